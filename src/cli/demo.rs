@@ -1,0 +1,154 @@
+//! `hydralog demo`: differential dataflows over seeded data, and then SQL about their lives.
+
+use std::io::Write;
+use std::sync::{Arc, Barrier};
+
+use differential_dataflow::operators::Iterate;
+use differential_dataflow::{AsCollection, VecCollection};
+use hydralog::server::Config;
+use hydralog::sql::Database;
+use hydralog::{ExportSpec, Hydralog, Recorder, Watched};
+use timely::dataflow::Scope;
+use timely::dataflow::operators::ToStream;
+use timely::worker::Worker;
+
+use crate::args::{Demo, Format};
+use crate::{Exit, Outcome, note, output, serve, unusable};
+
+const NODES: u32 = 20_000;
+const EDGES: usize = 40_000;
+
+const QUERIES: [(&str, &str); 3] = [
+    (
+        "How long did each export take to hydrate?",
+        "SELECT export_id,
+       max(occurred_at) FILTER (WHERE event = 'hydrated')
+     - min(occurred_at) FILTER (WHERE event = 'started') AS hydration_time
+FROM mz_compute_lifecycle_events_per_worker GROUP BY export_id ORDER BY export_id",
+    ),
+    (
+        "What became of the ones that are gone?",
+        "SELECT export_id, dataflow_id, name, stage, fate, superseded, hydration_time
+FROM hydralog.episodes WHERE fate <> 'live' ORDER BY dataflow_id",
+    ),
+    (
+        "u2 was installed twice. Does each worker still have each stage at most once?",
+        "SELECT dataflow_id, event, count(*) AS rows, count(DISTINCT worker_id) AS workers
+FROM mz_compute_lifecycle_events_per_worker WHERE export_id = 'u2'
+GROUP BY dataflow_id, event ORDER BY min(occurred_at)",
+    ),
+];
+
+pub async fn run(args: Demo) -> Outcome {
+    let hydralog = Hydralog::start().map_err(unusable)?;
+    let database = Database::new(&hydralog).map_err(unusable)?;
+    note(format!("Running differential dataflows on {} timely workers...\n", args.workers));
+    // The workers meet this thread twice: when they have computed, and when they may stop.
+    let meeting = Arc::new(Barrier::new(usize::from(args.workers) + 1));
+    let theirs = meeting.clone();
+    let _workers = timely::execute(timely::Config::process(args.workers.into()), move |worker| {
+        let recorder = hydralog.attach(worker);
+        let live = compute(worker, &recorder);
+        theirs.wait();
+        theirs.wait();
+        live.into_iter().for_each(|export| export.drop_dataflow(worker));
+    })
+    .map_err(Exit::Failed)?;
+    meeting.wait();
+    let outcome = ask(database, &args).await;
+    meeting.wait();
+    outcome
+}
+
+async fn ask(database: Database, args: &Demo) -> Outcome {
+    for (question, sql) in QUERIES {
+        let table = database.query(sql).await.map_err(|error| Exit::Failed(error.message))?;
+        writeln!(std::io::stdout(), "-- {question}\n{sql};\n")?;
+        output::print(&table, Format::Table)?;
+        writeln!(std::io::stdout())?;
+    }
+    match args.serve {
+        true => {
+            serve::until_stopped(
+                database,
+                &args.addresses,
+                &Config::default(),
+                "the demo stays open until Ctrl-C",
+            )
+            .await
+        }
+        false => Ok(()),
+    }
+}
+
+/// This worker's share of a random graph that is the same in every run.
+fn edges(scope: Scope<'_, u64>, count: usize) -> VecCollection<'_, u64, (u32, u32)> {
+    let mut random = fastrand::Rng::with_seed(7);
+    let all = std::iter::repeat_with(move || ((random.u32(..NODES), random.u32(..NODES)), 0, 1));
+    all.take(count).skip(scope.index()).step_by(scope.peers()).to_stream(scope).as_collection()
+}
+
+/// Runs the dataflows one after another, and gives those that stay live.
+fn compute(worker: &mut Worker, recorder: &Recorder) -> Vec<Watched<u64>> {
+    let named = |id: &str, name: &str| ExportSpec::new(id).name(name);
+    let hydrate = |worker: &mut Worker, export: Watched<u64>| {
+        worker.step_or_park_while(None, || !export.is_hydrated());
+        export
+    };
+    let two_hops = |worker: &mut Worker, count| {
+        let export = recorder.watch(worker, named("u2", "two_hops"), 0, |scope| {
+            let edges = edges(scope, count);
+            edges
+                .clone()
+                .map(|(from, to)| (to, from))
+                .join_map(edges, |_, from, to| (*from, *to))
+                .inner
+        });
+        hydrate(worker, export)
+    };
+
+    let degrees = recorder.watch(worker, named("u1", "degrees"), 0, |scope| {
+        edges(scope, EDGES).map(|edge| edge.0).count().inner
+    });
+    let degrees = hydrate(worker, degrees);
+    let first_two_hops = two_hops(worker, EDGES / 4);
+    let reachable = recorder.watch(worker, named("u3", "reachable"), 0, |scope| {
+        let edges = edges(scope, EDGES);
+        let roots = edges.clone().map(|edge| edge.0).filter(|node| *node < 10);
+        roots
+            .clone()
+            .iterate(|inner, reached| {
+                edges
+                    .enter(inner)
+                    .semijoin(reached)
+                    .map(|edge| edge.1)
+                    .concat(roots.enter(inner))
+                    .distinct()
+            })
+            .inner
+    });
+    let reachable = hydrate(worker, reachable);
+
+    // Counts upwards for ever, so it is dropped while it is still hydrating.
+    let runaway = recorder.watch(worker, named("u4", "never_converges"), 0, |scope| {
+        edges(scope, 100)
+            .map(|edge| edge.0)
+            .iterate(|_, numbers| numbers.map(|n| n.wrapping_add(NODES)).distinct())
+            .inner
+    });
+    for query in 1..=3 {
+        let export = recorder.watch(worker, format!("t{query}"), 0, |scope| {
+            edges(scope, EDGES / 10)
+                .filter(move |edge| edge.0 % 3 == query % 3)
+                .map(|edge| edge.0)
+                .count()
+                .inner
+        });
+        // Its dataflow is complete, so only the handle is left to drop.
+        drop(hydrate(worker, export));
+    }
+    runaway.drop_dataflow(worker);
+
+    first_two_hops.drop_because("reconciliation");
+    vec![degrees, two_hops(worker, EDGES), reachable]
+}

@@ -1,0 +1,173 @@
+//! Where a dataflow's output goes: an arrangement, a store, a waiting query or a subscriber.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, mpsc};
+
+use differential_dataflow::trace::TraceReader;
+use timely::dataflow::channels::pact::Exchange;
+use timely::dataflow::operators::Inspect;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::progress::ChangeBatch;
+use timely::progress::frontier::AntichainRef;
+
+use super::controller::Notice;
+use super::eval::row_error;
+use super::render::{Rows, Switch};
+use super::store::Store;
+use super::{Fallible, Row, Time};
+use crate::Watched;
+use crate::sql::SqlResult;
+use crate::sql::extension::Publisher;
+use crate::sync::lock;
+
+/// A row or an error, and which of the dataflow's outputs it belongs to.
+pub(super) type Output = (usize, Fallible);
+
+#[derive(Clone)]
+pub(super) enum Sink {
+    /// Arranges the rows by their first `keys` columns.
+    Index {
+        keys: usize,
+    },
+    Store(Arc<Store>),
+    /// Each worker sends one message: the rows at the as-of, or nothing.
+    Peek(tokio::sync::mpsc::UnboundedSender<SqlResult<Vec<(Output, i64)>>>),
+    Subscribe(Arc<Mutex<Publisher>>),
+}
+
+/// The one worker of `peers` that receives an export's output.
+fn owner(export_id: &str, peers: usize) -> usize {
+    foldhash::quality::FixedState::default().hash_one(export_id) as usize % peers
+}
+
+pub(super) struct Context<'a> {
+    pub export_id: &'a str,
+    pub as_of: Time,
+    pub watched: &'a Rc<Watched<Time>>,
+    pub read_only: &'a Rc<Switch>,
+    pub notices: &'a mpsc::Sender<Notice>,
+}
+
+impl Sink {
+    pub fn attach(self, output: Rows<'_, Time, Output>, context: &Context) {
+        let Context { as_of, watched, .. } = *context;
+        match self {
+            Self::Index { keys } => {
+                let keyed = output.map(move |(_, row)| {
+                    (row.as_ref().map_or(Row::default(), |row| row[..keys].into()), row)
+                });
+                let arranged = keyed.arrange_by_key();
+                let mut trace = arranged.trace;
+                watched.observe(arranged.stream).inspect_core(move |event| {
+                    if let Err(frontier) = event {
+                        trace.set_logical_compaction(AntichainRef::new(frontier));
+                        trace.set_physical_compaction(AntichainRef::new(frontier));
+                    }
+                });
+            }
+            Self::Store(store) => {
+                let (watched, read_only, notices) =
+                    (Rc::downgrade(watched), context.read_only.clone(), context.notices.clone());
+                let mut has_written = false;
+                gather(output, context, true, move |held, upper| {
+                    let Some(watched) = watched.upgrade() else { return };
+                    if read_only.is_on() && !has_written {
+                        return watched.write_blocked();
+                    }
+                    watched.write_unblocked();
+                    let updates = take_before(held, upper)
+                        .into_iter()
+                        .map(|((time, (_, row)), diff)| (row, time, diff as isize));
+                    store.write(updates.collect(), as_of, upper);
+                    has_written = true;
+                    watched.written();
+                    let _ = notices.send(Notice::Written);
+                });
+            }
+            Self::Peek(reply) => {
+                let mut reply = Some(reply);
+                gather(output, context, false, move |held, _| {
+                    let rows = std::mem::take(held)
+                        .into_inner()
+                        .into_iter()
+                        .filter(|((time, _), _)| *time <= as_of);
+                    reply.take().map(|reply| {
+                        reply.send(Ok(rows.map(|((_, row), copies)| (row, copies)).collect()))
+                    });
+                });
+            }
+            Self::Subscribe(publisher) => {
+                let mut last = None;
+                gather(output, context, true, move |held, upper| {
+                    let mut publisher = lock(&publisher);
+                    // The snapshot is published even if empty, and the last time marks progress.
+                    let marks = [
+                        last.is_none().then_some(as_of),
+                        (upper < Time::MAX && last != Some(upper)).then(|| upper - 1),
+                    ];
+                    let mut by_time: BTreeMap<_, _> =
+                        marks.into_iter().flatten().map(|time| (time, Vec::new())).collect();
+                    last = Some(upper);
+                    for ((time, (_, row)), diff) in take_before(held, upper) {
+                        by_time.entry(time).or_default().push(row.map(|row| (row.to_vec(), diff)));
+                    }
+                    for (time, updates) in by_time {
+                        match updates.into_iter().collect() {
+                            Ok(updates) => drop(publisher.publish(time as i64, updates)),
+                            Err(error) => publisher.fail(row_error(&error)),
+                        }
+                    }
+                });
+            }
+        }
+    }
+}
+
+type Held = ChangeBatch<(Time, Output)>;
+
+fn take_before(held: &mut Held, upper: Time) -> Vec<((Time, Output), i64)> {
+    let (ready, later): (Vec<_>, Vec<_>) = held.drain().partition(|((time, _), _)| *time < upper);
+    held.extend(later.into_iter());
+    ready
+}
+
+/// Sends the output to its owner, and once it is hydrated calls `ready` with what is held and the
+/// time before which that is complete: on the owner alone, or on every worker.
+fn gather(
+    output: Rows<'_, Time, Output>,
+    context: &Context,
+    owner_only: bool,
+    mut ready: impl FnMut(&mut Held, Time) + 'static,
+) {
+    let (scope, as_of) = (output.scope(), context.as_of);
+    let owner = owner(context.export_id, scope.peers());
+    let is_called = !owner_only || owner == scope.index();
+    let mut builder = OperatorBuilder::new("sink".into(), scope);
+    context.read_only.wakes(scope.activator_for(builder.operator_info().address));
+    let mut input = builder
+        .new_input(context.watched.observe(output.inner), Exchange::new(move |_| owner as u64));
+    let (mut held, watched) = (Held::new(), Rc::downgrade(context.watched));
+    builder.build_reschedule(|_| {
+        move |frontiers| {
+            // A constant may lie at a time before the as-of.
+            input.for_each(|_, updates| {
+                held.extend(
+                    updates
+                        .drain(..)
+                        .map(|(row, time, diff)| ((as_of.max(time), row), diff as i64)),
+                )
+            });
+            let upper = frontiers[0].frontier().first().copied().unwrap_or(Time::MAX);
+            if is_called
+                && upper > as_of
+                && watched.upgrade().is_some_and(|watched| watched.is_hydrated())
+            {
+                ready(&mut held, upper);
+            }
+            // Stays, even when its input is complete, for a read-only cluster to be opened.
+            true
+        }
+    });
+}

@@ -1,0 +1,122 @@
+//! Reads and writes events as JSON, one object to a line.
+
+#[cfg(any(feature = "report", feature = "server"))]
+pub(crate) mod protocol;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::record::{Field, Reader, Record};
+use super::{LINE_BYTES, LineError};
+use crate::ledger::Event;
+
+/// A string that borrows from its input unless it has escapes.
+#[derive(serde::Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Record<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(RecordVisitor)
+    }
+}
+
+struct RecordVisitor;
+
+impl<'de> Visitor<'de> for RecordVisitor {
+    type Value = Record<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Record<'de>, A::Error> {
+        let mut record = Record::default();
+        while let Some((Text(key), value)) = map.next_entry::<Text, &RawValue>()? {
+            let Some(field) = Field::named(&key) else { continue };
+            let text = match value.get().as_bytes() {
+                b"null" => Cow::Borrowed(""),
+                [b'"', ..] => {
+                    serde_json::from_str::<Text>(value.get()).map_err(de::Error::custom)?.0
+                }
+                [b'{' | b'[', ..] if !matches!(field, Field::Details | Field::WorkerIds) => {
+                    return Err(de::Error::custom(format!("{key} must be a string or a number")));
+                }
+                _ => Cow::Borrowed(value.get()),
+            };
+            record.set(field, text).map_err(de::Error::custom)?;
+        }
+        Ok(record)
+    }
+}
+
+fn record(line: &str) -> Result<Record<'_>, String> {
+    if line.len() > LINE_BYTES {
+        return Err(format!("the line has {} bytes; the limit is {LINE_BYTES}", line.len()));
+    }
+    serde_json::from_str(line).map_err(|error| match error.classify() {
+        serde_json::error::Category::Eof => "the line is cut short: its JSON does not end".into(),
+        _ => format!("bad JSON: {}", error.to_string().replace(" at line 1 column", " at column")),
+    })
+}
+
+/// Reads each line that is neither blank nor a comment.
+fn each_line<T>(
+    text: &str,
+    mut read: impl FnMut(&Record) -> Result<T, String>,
+) -> Result<Vec<T>, LineError> {
+    let lines = (1..).zip(text.lines().map(str::trim));
+    lines
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+        .map(|(line, text)| {
+            record(text).and_then(|r| read(&r)).map_err(|cause| LineError { line, cause })
+        })
+        .collect()
+}
+
+pub(super) fn read_lines(text: &str, reader: &mut Reader) -> Result<Vec<Event>, LineError> {
+    each_line(text, |record| reader.event(record))
+}
+
+/// Reads one JSON array of events, which is what `hydralog query --format json` prints.
+pub(super) fn read_array(text: &str, reader: &mut Reader) -> Result<Vec<Event>, LineError> {
+    let items: Vec<&RawValue> = serde_json::from_str(text)
+        .map_err(|error| LineError { line: error.line(), cause: format!("bad JSON: {error}") })?;
+    let read = |item: &RawValue| {
+        record(item.get()).and_then(|record| reader.event(&record)).map_err(|cause| {
+            let offset = item.get().as_ptr().addr() - text.as_ptr().addr();
+            LineError { line: text[..offset].matches('\n').count() + 1, cause }
+        })
+    };
+    items.into_iter().map(read).collect()
+}
+
+/// Appends `event` to `out` as one line of JSON, newline included.
+pub fn write_line(event: &Event, out: &mut String) {
+    use fmt::Write;
+    let quoted = |text: &str| serde_json::to_string(text).unwrap_or_default();
+    let Event { worker_id, dataflow_id, stage, occurred_at, .. } = event;
+    let _ = write!(
+        out,
+        "{{\"export_id\":{},\"worker_id\":{worker_id},\"dataflow_id\":{dataflow_id},\
+         \"event\":\"{stage}\",\"occurred_at\":\"{occurred_at}\",\"replica\":{},\"run\":{}",
+        quoted(&event.export_id),
+        quoted(&event.run.replica),
+        event.run.run,
+    );
+    let optional = [
+        (Field::Workers, event.workers.map(|workers| workers.to_string())),
+        (Field::Reason, stage.reason().map(quoted)),
+        (Field::Name, event.name.as_deref().map(quoted)),
+        (Field::Population, event.population.map(|population| quoted(population.name()))),
+        (Field::Details, event.details.as_ref().map(|details| details.as_str().into())),
+    ];
+    for (field, value) in optional {
+        if let Some(value) = value {
+            let _ = write!(out, ",\"{}\":{value}", field.name());
+        }
+    }
+    out.push_str("}\n");
+}

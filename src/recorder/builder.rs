@@ -1,0 +1,160 @@
+//! Chooses a ledger's settings and destinations.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::clock::Clock;
+use super::file::EventFile;
+use super::replica::RunSlot;
+use super::thread::{Journal, LedgerThread, Sink};
+use super::{Error, Hydralog};
+use crate::ledger::{Assignment, Input, Ledger, SettingError};
+
+/// Opens a journal, and gives the ledger that it held.
+type OpenJournal = Box<dyn FnOnce() -> Result<(Ledger, Arc<dyn Journal>), Error> + Send>;
+
+/// Configures a [`Hydralog`].
+///
+/// ```
+/// let hydralog = hydralog::Hydralog::builder()
+///     .replica("ingest-blue")
+///     .set("compute_lifecycle_retraction_delay", "1 hour")
+///     .start()?;
+/// # Ok::<(), hydralog::Error>(())
+/// ```
+#[must_use]
+pub struct Builder {
+    replica: String,
+    run: Option<u64>,
+    settings: Vec<Result<Assignment, SettingError>>,
+    keep_ledger: bool,
+    event_file: Option<PathBuf>,
+    #[cfg(feature = "report")]
+    collector: Option<super::Collector>,
+    flush_timeout: Duration,
+    pub(crate) journal: Option<OpenJournal>,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            replica: "default".into(),
+            run: None,
+            settings: Vec::new(),
+            keep_ledger: true,
+            event_file: None,
+            #[cfg(feature = "report")]
+            collector: None,
+            flush_timeout: Duration::from_secs(5),
+            journal: None,
+        }
+    }
+}
+
+impl std::fmt::Debug for Builder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Builder").field("replica", &self.replica).finish_non_exhaustive()
+    }
+}
+
+impl Builder {
+    /// Names the host's replica. Default: `default`.
+    pub fn replica(mut self, name: impl Into<String>) -> Self {
+        self.replica = name.into();
+        self
+    }
+
+    /// Numbers the host's run; each start needs a larger number. Default: the start time, in
+    /// microseconds since 1970.
+    pub fn run(mut self, run: u64) -> Self {
+        self.run = Some(run);
+        self
+    }
+
+    /// Gives a setting the value that `ALTER SYSTEM RESET` returns to. [`Self::start`] checks it.
+    pub fn set(mut self, name: &str, value: &str) -> Self {
+        self.settings.push(Assignment::parse(name, value));
+        self
+    }
+
+    /// As [`Self::set`], for values already checked.
+    pub fn assign(mut self, assignments: impl IntoIterator<Item = Assignment>) -> Self {
+        self.settings.extend(assignments.into_iter().map(Ok));
+        self
+    }
+
+    /// Whether the host's events go to a ledger in this process. Default: they do.
+    pub fn keep_ledger(mut self, keep: bool) -> Self {
+        self.keep_ledger = keep;
+        self
+    }
+
+    /// Also appends the host's events to a JSON Lines file, from a background thread.
+    pub fn event_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.event_file = Some(path.into());
+        self
+    }
+
+    /// Also sends the host's events to a collector, from a background thread.
+    #[cfg(feature = "report")]
+    pub fn collector(mut self, collector: impl Into<super::Collector>) -> Self {
+        self.collector = Some(collector.into());
+        self
+    }
+
+    /// How long a flush, and so stopping, waits for the file and the collector. Default: 5 s.
+    pub fn flush_timeout(mut self, timeout: Duration) -> Self {
+        self.flush_timeout = timeout.min(Duration::from_secs(86_400));
+        self
+    }
+
+    /// Checks the settings, opens the destinations and starts the ledger's thread.
+    pub fn start(mut self) -> Result<Hydralog, Error> {
+        let settings = self.settings.drain(..).collect::<Result<_, _>>()?;
+        let (ledger, journal) = match self.journal.take() {
+            Some(open) => open().map(|(ledger, journal)| (ledger, Some(journal)))?,
+            None => (Ledger::new(), None),
+        };
+        let opening = vec![Input::Restarted, Input::Configure(settings)];
+        self.launch(ledger, Clock::running(), journal, opening)
+    }
+
+    fn launch(
+        self,
+        ledger: Ledger,
+        clock: Clock,
+        journal: Option<Arc<dyn Journal>>,
+        opening: Vec<Input>,
+    ) -> Result<Hydralog, Error> {
+        let mut sinks: Vec<Arc<dyn Sink>> = Vec::new();
+        if let Some(path) = self.event_file {
+            sinks.push(Arc::new(EventFile::open(path)?));
+        }
+        #[cfg(feature = "report")]
+        if let Some(collector) = self.collector {
+            sinks.push(Arc::new(super::report::Reporter::start(collector)?));
+        }
+        let settings = Arc::new(ledger.settings().clone().into());
+        let (keeps_ledger, drains) = (self.keep_ledger, Vec::new());
+        let mut thread =
+            LedgerThread { ledger, clock, keeps_ledger, sinks, journal, settings, drains };
+        thread.apply(opening, None);
+        Hydralog::spawn(thread, RunSlot::new(&self.replica, self.run), self.flush_timeout)
+    }
+}
+
+impl Hydralog {
+    /// Serves `ledger`, such as a [replayed](crate::events::Replay) one, with its clock stopped.
+    pub fn frozen(ledger: Ledger) -> Result<Self, Error> {
+        Self::frozen_with(ledger, None)
+    }
+
+    pub(crate) fn frozen_with(
+        ledger: Ledger,
+        journal: Option<Arc<dyn Journal>>,
+    ) -> Result<Self, Error> {
+        let clock = Clock::frozen(ledger.snapshot().now());
+        Self::builder().launch(ledger, clock, journal, Vec::new())
+    }
+}

@@ -1,0 +1,116 @@
+//! Makes one request to the collector, and puts any failure into words.
+
+use std::time::Duration;
+
+use ureq::http::{Response, StatusCode, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use super::Collector;
+use crate::events::protocol::{self, Reply};
+use crate::ledger::Input;
+use crate::recorder::Error;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub(super) struct Failure {
+    pub message: String,
+    /// Trying again will not help until a person changes something.
+    pub lasting: bool,
+    pub retry_after: Option<Duration>,
+}
+
+pub(super) struct Transport {
+    agent: ureq::Agent,
+    uri: Uri,
+    authorization: Option<String>,
+}
+
+impl Transport {
+    pub fn new(collector: &Collector) -> Result<Self, Error> {
+        let base = collector.url.trim_end_matches('/').trim_end_matches(protocol::PATH);
+        let uri = format!("{base}{}", protocol::PATH).parse::<Uri>().ok();
+        let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        let uri = uri.ok_or_else(|| {
+            Error::Collector(format!("\"{base}\" is not a URL such as http://127.0.0.1:6876"))
+        })?;
+        let mut config = ureq::Agent::config_builder()
+            .timeout_global(Some(TIMEOUT))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .proxy(None);
+        if uri.scheme_str() == Some("https") {
+            let roots = crate::trust::roots(collector.root_certificate.as_deref());
+            let roots = roots.map_err(Error::Collector)?;
+            let roots = roots.iter().map(|der| Certificate::from_der(der).to_owned());
+            let tls = TlsConfig::builder()
+                .root_certs(RootCerts::from(roots))
+                .unversioned_rustls_crypto_provider(crate::trust::provider());
+            config = config.tls_config(tls.build());
+        }
+        let authorization =
+            collector.token.as_ref().map(|token| format!("Bearer {}", token.trim()));
+        Ok(Self { agent: config.build().into(), uri, authorization })
+    }
+
+    pub fn post(&self, inputs: &[Input]) -> Result<Reply, Failure> {
+        let mut body = String::new();
+        for input in inputs {
+            let start = body.len();
+            protocol::write(input, &mut body);
+            // The collector would refuse the whole request for this line, for ever.
+            let unreadable = body.len() - start > crate::events::LINE_BYTES
+                || matches!(input, Input::Event(e) if e.export_id.is_empty()
+                    || e.workers == Some(0) || i64::try_from(e.dataflow_id).is_err());
+            if unreadable {
+                tracing::error!(
+                    "not sending an invalid or oversized event: {:.200}",
+                    &body[start..]
+                );
+                body.truncate(start);
+            }
+        }
+        let mut request = self.agent.post(&self.uri).content_type(protocol::CONTENT_TYPE);
+        request = request.header(protocol::VERSION_HEADER, protocol::VERSION);
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        match request.send(body) {
+            Ok(response) => self.read(response),
+            Err(error) => Err(self.failure(format!("is unreachable: {error}"), false)),
+        }
+    }
+
+    fn read(&self, mut response: Response<ureq::Body>) -> Result<Reply, Failure> {
+        let text = response.body_mut().read_to_string().unwrap_or_default();
+        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let status = response.status();
+        if let Some(theirs) = header(protocol::VERSION_HEADER).filter(|v| *v != protocol::VERSION) {
+            let ours = protocol::VERSION;
+            let what = format!("speaks protocol version {theirs}, but this sender speaks {ours}");
+            return Err(self.failure(what, true));
+        }
+        if status.is_success() {
+            let unreadable =
+                |_| self.failure("did not answer as a hydralog collector".into(), true);
+            return serde_json::from_str(&text).map_err(unreadable);
+        }
+        let lasting = status.is_client_error()
+            && ![StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status);
+        let seconds = header("retry-after").and_then(|value| value.parse::<u64>().ok());
+        Err(Failure {
+            retry_after: seconds.map(|seconds| Duration::from_secs(seconds.min(10))),
+            ..self.failure(format!("answered {status}: {:.300}", text.trim()), lasting)
+        })
+    }
+
+    fn failure(&self, what: String, lasting: bool) -> Failure {
+        let host = self.uri.host().unwrap_or_default();
+        let port = self.uri.port().map(|port| format!(":{port}")).unwrap_or_default();
+        Failure {
+            message: format!("the collector at {host}{port} {what}"),
+            lasting,
+            retry_after: None,
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Serves a [`Database`] over the Postgres wire, and over HTTP as a collector with a timeline.
+//!
+//! A server runs on threads of its own, so a host needs no tokio, and may have any.
+//!
+//! ```
+//! let hydralog = hydralog::Hydralog::start()?;
+//! let server = hydralog.serve("127.0.0.1:0")?;
+//! println!("psql postgres://{}/hydralog", server.sql_addr());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod access;
+mod config;
+mod http;
+mod wire;
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use self::access::{Access, Secret};
+pub use self::config::Config;
+use crate::Hydralog;
+use crate::sql::{Database, STACK_BYTES, SqlError};
+
+/// How long a client may take to say who it is, or to finish what it has begun to send.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Why a server could not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServeError {
+    /// An address is unreadable, busy or not this machine's.
+    #[error("cannot listen on {address}: {error}")]
+    Listen {
+        /// The address as given.
+        address: String,
+        /// What the system said.
+        error: std::io::Error,
+    },
+    /// The configuration is unreadable or unsafe.
+    #[error("{0}")]
+    Config(String),
+    /// The relations could not be set up.
+    #[error(transparent)]
+    Sql(#[from] SqlError),
+    /// The server's threads could not start.
+    #[error("cannot start the server's threads: {0}")]
+    Threads(std::io::Error),
+}
+
+/// Configures a [`Server`].
+#[derive(Debug)]
+#[must_use]
+pub struct ServerBuilder {
+    database: Database,
+    sql_addr: String,
+    http_addr: Option<String>,
+    access: Access,
+    max_connections: usize,
+}
+
+/// A running server. Dropping it closes its ports and its connections.
+#[derive(Debug)]
+#[must_use = "dropping the server stops it"]
+pub struct Server {
+    sql_addr: SocketAddr,
+    http_addr: Option<SocketAddr>,
+    stop: CancellationToken,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Hydralog {
+    /// Opens a SQL port on a loopback address, such as `127.0.0.1:6875`.
+    pub fn serve(&self, address: &str) -> Result<Server, ServeError> {
+        Server::builder(Database::new(self)?).sql_addr(address).start()
+    }
+}
+
+impl Server {
+    /// A server for `database`, by default with SQL on `127.0.0.1:6875` and no HTTP.
+    pub fn builder(database: Database) -> ServerBuilder {
+        let (sql_addr, access) = ("127.0.0.1:6875".into(), Access::default());
+        ServerBuilder { database, sql_addr, http_addr: None, access, max_connections: 256 }
+    }
+
+    /// Where the Postgres wire listens.
+    pub fn sql_addr(&self) -> SocketAddr {
+        self.sql_addr
+    }
+
+    /// Where HTTP listens, if it does.
+    pub fn http_addr(&self) -> Option<SocketAddr> {
+        self.http_addr
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop.cancel();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// What every connection shares.
+struct Context {
+    database: Database,
+    gate: access::Gate,
+    max_connections: usize,
+}
+
+impl ServerBuilder {
+    /// The address of the Postgres wire; port 0 picks a free one.
+    pub fn sql_addr(self, address: impl Into<String>) -> Self {
+        Self { sql_addr: address.into(), ..self }
+    }
+
+    /// Also serves the collector, the timeline, `/metrics` and `/healthz` at this address.
+    pub fn http_addr(self, address: impl Into<String>) -> Self {
+        Self { http_addr: Some(address.into()), ..self }
+    }
+
+    /// Sets credentials and TLS. An address beyond loopback needs credentials.
+    pub fn access(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+
+    /// Limits SQL sessions. Default: 256.
+    pub fn max_connections(self, max_connections: usize) -> Self {
+        Self { max_connections: max_connections.min(1 << 20), ..self }
+    }
+
+    /// Binds the addresses and starts serving.
+    pub fn start(self) -> Result<Server, ServeError> {
+        let gate = self.access.into_gate()?;
+        let sql =
+            listen(&self.sql_addr, gate.guards_sql(), "a SQL password (HYDRALOG_SQL_PASSWORD)")?;
+        let http = self
+            .http_addr
+            .map(|a| listen(&a, gate.guards_http(), "an HTTP token (HYDRALOG_HTTP_TOKEN)"));
+        let http = http.transpose()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .thread_name("hydralog-server")
+            .thread_stack_size(STACK_BYTES)
+            // A query that is being planned holds its thread; others must still be heard.
+            .worker_threads(
+                std::thread::available_parallelism().map_or(4, |cores| cores.get().clamp(4, 16)),
+            )
+            .enable_all()
+            .build()
+            .map_err(ServeError::Threads)?;
+        let context = Arc::new(Context {
+            database: self.database,
+            gate,
+            max_connections: self.max_connections,
+        });
+        let (sql_addr, http_addr) = (sql.1, http.as_ref().map(|http| http.1));
+        // Beyond the sessions there is room for cancel requests, and for telling a client "too many".
+        let (wire, sockets) = (wire::Wire::new(context.clone()), 2 * self.max_connections + 64);
+        runtime.spawn(accept(sql.0, sockets, move |socket| wire.clone().serve(socket)));
+        if let Some((listener, address)) = http {
+            let web = http::Web::new(context, address);
+            runtime.spawn(accept(listener, http::CONNECTIONS, move |socket| {
+                web.clone().serve(socket)
+            }));
+        }
+        let stop = CancellationToken::new();
+        let stopped = stop.clone();
+        let thread = std::thread::Builder::new().name("hydralog-server".into()).spawn(move || {
+            runtime.block_on(stopped.cancelled());
+            runtime.shutdown_timeout(Duration::from_secs(2));
+        });
+        Ok(Server { sql_addr, http_addr, stop, thread: Some(thread.map_err(ServeError::Threads)?) })
+    }
+}
+
+fn listen(
+    address: &str,
+    guarded: bool,
+    guard: &str,
+) -> Result<(TcpListener, SocketAddr), ServeError> {
+    let failed = |error| ServeError::Listen { address: address.into(), error };
+    let candidates: Vec<_> = address.to_socket_addrs().map_err(failed)?.collect();
+    if !guarded && candidates.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
+        return Err(ServeError::Config(format!(
+            "refusing to listen on {address}, which is not loopback, without {guard}"
+        )));
+    }
+    let listener = TcpListener::bind(&candidates[..]).map_err(failed)?;
+    let local =
+        listener.set_nonblocking(true).and_then(|()| listener.local_addr()).map_err(failed)?;
+    Ok((listener, local))
+}
+
+/// Serves up to `sockets` connections at a time; further ones wait in the system's queue.
+async fn accept<F>(listener: TcpListener, sockets: usize, serve: impl Fn(TcpStream) -> F)
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let Ok(listener) = tokio::net::TcpListener::from_std(listener) else { return };
+    let room = Arc::new(Semaphore::new(sockets));
+    while let Ok(permit) = room.clone().acquire_owned().await {
+        match listener.accept().await {
+            Ok((socket, _)) => {
+                let _ = socket.set_nodelay(true);
+                let connection = serve(socket);
+                tokio::spawn(async move {
+                    connection.await;
+                    drop(permit);
+                });
+            }
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+/// A connection, with or without TLS.
+trait Socket: tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + Unpin {}
+
+impl<T: tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + Unpin> Socket for T {}

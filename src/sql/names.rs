@@ -1,0 +1,144 @@
+//! Resolves the names in a statement. Only relations can be named, so no statement reaches a file.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::catalog::cte_worktable::CteWorkTable;
+use datafusion::catalog::{TableFunctionArgs, TableProvider};
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{DFSchema, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
+};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::sql::planner::SqlToRel;
+use datafusion::sql::sqlparser::ast::Statement;
+
+use super::dialect::syntax::{self, SessionFunctions};
+use super::dialect::{PgTypes, semantics};
+use super::error::{SqlError, SqlResult, code};
+use super::relations::Relations;
+
+pub(super) struct Names<'a> {
+    pub state: &'a SessionState,
+    pub relations: &'a Relations,
+    /// Looks in the schema `public`, which comes first.
+    pub own: &'a dyn Fn(&str) -> Option<Arc<dyn TableProvider>>,
+}
+
+impl Names<'_> {
+    /// The statement's plan, with PostgreSQL's meaning but no types coerced yet.
+    pub fn plan(
+        &self,
+        mut statement: Statement,
+        functions: SessionFunctions,
+    ) -> SqlResult<LogicalPlan> {
+        syntax::rewrite(&mut statement, functions);
+        let plan = SqlToRel::new(self).sql_statement_to_plan(statement)?;
+        Ok(semantics::rewrite(plan)?)
+    }
+}
+
+impl ContextProvider for Names<'_> {
+    fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
+        let own =
+            name.schema().is_none_or(|schema| schema == "public").then(|| (self.own)(name.table()));
+        let built_in = || Some(self.relations.find(name.schema(), name.table())?.provider.clone());
+        own.flatten().or_else(built_in).map(provider_as_source).ok_or_else(|| {
+            let error =
+                SqlError::new(code::UNDEFINED_TABLE, format!("relation \"{name}\" does not exist"));
+            match self.relations.all.iter().find(|relation| relation.name == name.table()) {
+                Some(found) => {
+                    error.hint(format!("Did you mean \"{}.{}\"?", found.schema, found.name))
+                }
+                None => error
+                    .suggest(name.table(), self.relations.all.iter().map(|relation| relation.name)),
+            }
+            .into()
+        })
+    }
+
+    fn get_table_function_source(
+        &self,
+        name: &str,
+        args: Vec<Expr>,
+    ) -> Result<Arc<dyn TableSource>> {
+        let unknown =
+            || SqlError::new(code::UNDEFINED_FUNCTION, format!("function {name} does not exist"));
+        let function = self.state.table_functions().get(name).ok_or_else(unknown)?;
+        let context = SimplifyContext::builder()
+            .with_config_options(self.state.config_options().clone())
+            .with_query_execution_start_time(
+                self.state.execution_props().query_execution_start_time,
+            );
+        let simplifier = ExprSimplifier::new(context.build());
+        let constant =
+            |arg: Expr| match simplifier.simplify(simplifier.coerce(arg, &DFSchema::empty())?)? {
+                Expr::Literal(value, _) if value.data_type().is_integer() => {
+                    Ok(Expr::Literal(value.cast_to(&DataType::Int64)?, None))
+                }
+                other => Ok(other),
+            };
+        let args = args.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
+        Ok(provider_as_source(
+            function.create_table_provider_with_args(TableFunctionArgs::new(&args, self.state))?,
+        ))
+    }
+
+    fn create_cte_work_table(&self, name: &str, schema: SchemaRef) -> Result<Arc<dyn TableSource>> {
+        Ok(provider_as_source(Arc::new(CteWorkTable::new(name, schema))))
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        self.state.expr_planners()
+    }
+
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        Some(Arc::new(PgTypes))
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        self.state.scalar_functions().get(name).cloned()
+    }
+
+    fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.state.aggregate_functions().get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.state.window_functions().get(name).cloned()
+    }
+
+    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        self.state.config_options()
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.state.scalar_functions().keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.state.aggregate_functions().keys().cloned().collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.state.window_functions().keys().cloned().collect()
+    }
+}

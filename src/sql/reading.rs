@@ -1,0 +1,116 @@
+//! Everything that one statement may read, as of one moment, and which replica it shows.
+
+use std::sync::Arc;
+
+use super::error::{SqlError, SqlResult, code};
+use super::extension::{Extension, Objects};
+use crate::history::{History, HistoryView};
+use crate::ledger::{Run, Snapshot};
+use crate::{Error, Hydralog};
+
+/// The cluster that a session uses until it sets one.
+pub(crate) const DEFAULT_CLUSTER: &str = "quickstart";
+
+/// A session's `cluster` and `cluster_replica`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Choice {
+    pub cluster: Option<String>,
+    pub replica: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Reading {
+    pub snapshot: Snapshot,
+    pub history: Option<Arc<HistoryView>>,
+    pub objects: Arc<Objects>,
+    pub choice: Choice,
+    /// Limits scans of episodes to these slots, in order; a subscription reads only what changed.
+    pub only: Option<Vec<u32>>,
+}
+
+impl Reading {
+    pub async fn take(
+        hydralog: &Hydralog,
+        extension: Option<&dyn Extension>,
+        choice: Choice,
+    ) -> SqlResult<Self> {
+        let none = Arc::<Objects>::default();
+        let objects = || extension.map_or(none.clone(), Extension::objects);
+        loop {
+            let (before, history) = (objects(), History::of(hydralog));
+            let (reply, answer) = tokio::sync::oneshot::channel();
+            hydralog.run_on_thread(move |thread| {
+                let _ = reply.send((
+                    thread.ledger.snapshot(),
+                    history.map(|history| Arc::new(history.view())),
+                ));
+            });
+            let (snapshot, history) = answer.await.map_err(|_| Error::Stopped)?;
+            // A catalog that stood still around the snapshot is of the same moment.
+            if Arc::ptr_eq(&before, &objects()) {
+                return Ok(Self { snapshot, history, objects: before, choice, only: None });
+            }
+        }
+    }
+
+    /// The run that the `mz_introspection` relations show, if any.
+    pub fn shown_run(&self) -> SqlResult<Option<&Run>> {
+        // Cluster, name within it, and name in the ledger. An outside replica is its own cluster.
+        let clusters = self.objects.clusters.iter();
+        let mut all: Vec<(&str, &str, &str)> = clusters
+            .flat_map(|c| c.replicas.iter().map(|r| (&*c.name, &*r.name, &*r.run.replica)))
+            .collect();
+        let inside = all.len();
+        for name in self.snapshot.runs().map(|run| &*run.id().replica) {
+            if all[..inside].iter().chain(all.last()).all(|known| known.2 != name) {
+                all.push((name, name, name));
+            }
+        }
+        let run = |name: &str| self.snapshot.newest_run(name).filter(|run| run.is_live());
+        let (cluster, replica) = (self.choice.cluster.as_deref(), self.choice.replica.as_deref());
+        let mut found: Vec<_> = match (cluster, replica) {
+            (None, None) => all[inside..].iter().filter(|known| run(known.2).is_some()).collect(),
+            _ => {
+                let named = |known: &&(_, _, _)| {
+                    replica.is_none_or(|name| name == known.1 || name == known.2)
+                };
+                all.iter()
+                    .filter(|known| cluster.is_none_or(|name| name == known.0))
+                    .filter(named)
+                    .collect()
+            }
+        };
+        let in_default = |known: &&(&str, _, _)| known.0 == DEFAULT_CLUSTER;
+        match (cluster, replica) {
+            (None, None) if found.is_empty() => {
+                found = all[..inside].iter().filter(in_default).collect()
+            }
+            (None, Some(_)) if found.iter().any(in_default) => found.retain(in_default),
+            _ => {}
+        }
+        let unknown = |what, name: &str, candidates: Vec<&str>| {
+            Err(SqlError::new(code::UNDEFINED_OBJECT, format!("unknown {what} \"{name}\""))
+                .suggest(name, candidates))
+        };
+        match (&found[..], cluster, replica) {
+            ([only], ..) => Ok(run(only.2)),
+            ([], Some(name), _)
+                if all.iter().all(|k| k.0 != name)
+                    && self.objects.clusters.iter().all(|c| c.name != name) =>
+            {
+                unknown("cluster", name, all.iter().map(|known| known.0).collect())
+            }
+            ([], _, Some(name)) => {
+                unknown("cluster replica", name, all.iter().map(|known| known.1).collect())
+            }
+            ([], ..) => Ok(None),
+            (several, ..) => {
+                let names = several.iter().map(|known| known.2).collect::<Vec<_>>().join(", ");
+                let message =
+                    format!("mz_introspection shows one replica, but there are several: {names}");
+                Err(SqlError::new(code::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+                    .hint("Choose with SET cluster or SET cluster_replica, or read hydralog.episode_events."))
+            }
+        }
+    }
+}

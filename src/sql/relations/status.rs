@@ -1,0 +1,156 @@
+//! The relations in which the ledger accounts for itself.
+
+use std::sync::Arc;
+
+use super::Relations;
+use super::column::Column;
+use super::column::Getter::{Int, Span, Text, Time};
+use crate::ledger::{Anomaly, Period, Population, Retention, Run};
+
+const POPULATION: &str = "`user` or `transient`.";
+
+type Summarized = (Option<Arc<str>>, Population, Period);
+
+const fn bucket<const N: usize>(
+    name: &'static str,
+    description: &'static str,
+) -> Column<Summarized> {
+    Column::new(name, Int(|r| r.2.hydrations.counts[N].unsigned_abs()), description)
+}
+
+static SUMMARY: [Column<Summarized>; 16] = [
+    Column::new(
+        "replica",
+        Text(|r| r.0.as_deref()),
+        "The replica; NULL for those forgotten long ago, merged.",
+    ),
+    Column::new("population", Text(|r| Some(r.1.name())), POPULATION),
+    Column::new(
+        "minute",
+        Time(|r| Some(r.2.start)),
+        "The first minute that the row covers, on the ledger's clock.",
+    ),
+    Column::new(
+        "minutes",
+        Int(|r| r.2.minutes.unsigned_abs()),
+        "How many minutes it covers: 1 until older rows merge.",
+    ),
+    Column::new("ended", Int(|r| r.2.ended.unsigned_abs()), "Episodes that ended then."),
+    Column::new(
+        "ended_unhydrated",
+        Int(|r| r.2.ended_unhydrated.unsigned_abs()),
+        "Those that had not hydrated.",
+    ),
+    Column::new(
+        "evicted",
+        Int(|r| r.2.evicted.unsigned_abs()),
+        "Those that left early, over budget.",
+    ),
+    bucket::<0>("hydrated_1ms", "Those that hydrated in at most 1 ms."),
+    bucket::<1>("hydrated_10ms", "In more than that, and at most 10 ms."),
+    bucket::<2>("hydrated_100ms", "In more than that, and at most 100 ms."),
+    bucket::<3>("hydrated_1s", "In more than that, and at most 1 s."),
+    bucket::<4>("hydrated_10s", "In more than that, and at most 10 s."),
+    bucket::<5>("hydrated_1min", "In more than that, and at most 1 min."),
+    bucket::<6>("hydrated_10min", "In more than that, and at most 10 min."),
+    bucket::<7>("hydrated_slower", "In more than 10 min."),
+    Column::new(
+        "total_hydration_time",
+        Span(|r| Some(r.2.hydrations.total_micros)),
+        "The sum of their hydration times.",
+    ),
+];
+
+static RETENTION: [Column<(Population, Retention, u64)>; 8] = [
+    Column::new("population", Text(|r| Some(r.0.name())), POPULATION),
+    Column::new("live_episodes", Int(|r| r.1.live_episodes), "Episodes that have not ended."),
+    Column::new(
+        "lingering_episodes",
+        Int(|r| r.1.lingering_episodes),
+        "Ended episodes still held.",
+    ),
+    Column::new(
+        "row_count",
+        Int(|r| r.1.row_count),
+        "Lifecycle rows of live and lingering episodes.",
+    ),
+    Column::new(
+        "bytes",
+        Int(|r| r.1.bytes),
+        "Memory held by lingering episodes, indexes and details included.",
+    ),
+    Column::new("budget_bytes", Int(|r| r.2), "The most that `bytes` may be."),
+    Column::new("expired", Int(|r| r.1.expired), "Episodes that left when their delay ran out."),
+    Column::new("evicted", Int(|r| r.1.evicted), "Episodes that left early, over budget."),
+];
+
+static ANOMALIES: [Column<Anomaly>; 4] = [
+    Column::new(
+        "kind",
+        Text(|a| Some(a.kind.name())),
+        "`time_reversed`, `repeat`, `conflict`, `stale`, `out_of_order`, `over_limit` or `shed`.",
+    ),
+    Column::new("count", Int(|a| a.count), "How often it has happened."),
+    Column::new(
+        "last_seen_at",
+        Time(|a| Some(a.last_seen_at)),
+        "When it last did, on the ledger's clock.",
+    ),
+    Column::new("example", Text(|a| Some(&a.example)), "The latest case."),
+];
+
+static REPLICAS: [Column<Run>; 5] = [
+    Column::new("replica", Text(|r| Some(&r.id().replica)), "The replica's name."),
+    Column::new("run", Int(|r| r.id().run), "Which start of the replica; larger is newer."),
+    Column::new(
+        "workers",
+        Int(|r| r.workers().into()),
+        "How many workers it has, as far as is known.",
+    ),
+    Column::new(
+        "status",
+        Text(|r| Some(if r.is_live() { "live" } else { "lost" })),
+        "`live`, or `lost` once it is replaced, stopped or silent.",
+    ),
+    Column::new(
+        "last_seen_at",
+        Time(|r| Some(r.last_seen_at())),
+        "When it last spoke, on the ledger's clock.",
+    ),
+];
+
+pub(super) fn define(relations: &mut Relations) {
+    relations.add_small(
+        "episode_summary",
+        "Every episode that ever ended, counted by replica, population and minute of ending. Older \
+         minutes merge, so the relation stays small and its totals stay exact.",
+        &SUMMARY,
+        |reading| {
+            reading
+                .snapshot
+                .summary()
+                .map(|(name, kind, period)| (name.clone(), kind, *period))
+                .collect()
+        },
+    );
+    relations.add_small(
+        "retention",
+        "What is held of each population, and what has left.",
+        &RETENTION,
+        |reading| {
+            let snapshot = &reading.snapshot;
+            Population::ALL
+                .map(|kind| (kind, snapshot.retention(kind), snapshot.settings().budget(kind)))
+                .into()
+        },
+    );
+    relations.add_small("anomalies", "Odd input, counted by kind.", &ANOMALIES, |reading| {
+        reading.snapshot.anomalies().to_vec()
+    });
+    relations.add_small(
+        "replicas",
+        "Each run that is live, or whose replica still has its episodes.",
+        &REPLICAS,
+        |reading| reading.snapshot.runs().cloned().collect(),
+    );
+}
