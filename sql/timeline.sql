@@ -15,9 +15,11 @@ WITH shown AS (
     WHERE {replica} IN ('', replica) AND {population} IN ('', population)
       AND strpos(lower(concat(export_id, ' ', name)), lower({text})) > 0
     -- User episodes first, then transient ones that are live, never hydrated, or were slow.
-    ORDER BY population = 'user' DESC,
-             fate = 'live' OR hydration_time IS NULL
-                 OR hydration_time > current_setting('compute_lifecycle_slow_threshold')::interval DESC,
+    ORDER BY CASE WHEN population = 'user' THEN 0
+                  WHEN fate = 'live' OR hydration_time IS NULL
+                    OR hydration_time > current_setting('compute_lifecycle_slow_threshold')::interval THEN 1
+                  ELSE 2
+             END,
              installed_at DESC
     LIMIT {limit}
 )

@@ -7,6 +7,8 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::DFSchema;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
 
 use super::{Fallible, Row};
@@ -44,9 +46,14 @@ impl Evaluator {
         input: &DFSchema,
         state: &SessionState,
     ) -> SqlResult<Arc<Self>> {
-        let exprs = exprs
-            .into_iter()
-            .map(|expr| state.create_physical_expr(expr.unalias_nested().data, input));
+        let simplifier = ExprSimplifier::new(
+            SimplifyContext::builder().with_schema(Arc::new(input.clone())).build(),
+        );
+        let exprs = exprs.into_iter().map(|expr| {
+            // Some functions, such as `coalesce`, exist only as what they simplify to.
+            let expr = expr.unalias_nested().data;
+            state.create_physical_expr(simplifier.simplify(expr.clone()).unwrap_or(expr), input)
+        });
         let schema = nullable(
             input.fields().iter().map(|field| (field.name().clone(), field.data_type().clone())),
         );

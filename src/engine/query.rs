@@ -26,7 +26,7 @@ use crate::sql::{SqlError, SqlResult, Value};
 use crate::sync::lock;
 
 /// Rows in a query's result, or in one write.
-const RESULT_ROWS: usize = 10_000_000;
+pub(super) const RESULT_ROWS: usize = 10_000_000;
 
 /// A transient export, which is dropped with this unless it was finished.
 pub(super) struct Transient {
@@ -147,7 +147,7 @@ pub(super) async fn compute(
     })
 }
 
-fn too_many_rows() -> SqlError {
+pub(super) fn too_many_rows() -> SqlError {
     SqlError::new(
         code::OUT_OF_MEMORY,
         format!(

@@ -14,6 +14,7 @@ use timely::progress::frontier::AntichainRef;
 
 use super::controller::Notice;
 use super::eval::row_error;
+use super::query::{RESULT_ROWS, too_many_rows};
 use super::render::{Rows, Switch};
 use super::store::Store;
 use super::{Fallible, Row, Time};
@@ -87,6 +88,14 @@ impl Sink {
                 });
             }
             Self::Peek(reply) => {
+                // The query is stopped while its result grows, not once it has taken all memory.
+                let (alarm, peers, mut updates) = (reply.clone(), output.scope().peers(), 0);
+                let output = output.inspect_core(move |event| {
+                    updates += event.map_or(0, |(_, batch)| batch.len());
+                    if updates * peers > RESULT_ROWS {
+                        let _ = alarm.send(Err(too_many_rows()));
+                    }
+                });
                 let mut reply = Some(reply);
                 gather(output, context, false, move |held, _| {
                     let rows = std::mem::take(held)
@@ -144,11 +153,12 @@ fn gather(
     let (scope, as_of) = (output.scope(), context.as_of);
     let owner = owner(context.export_id, scope.peers());
     let is_called = !owner_only || owner == scope.index();
+    // Operators run in the order built, so `hydrated` is reported before the sink acts.
+    let observed = context.watched.observe(output.inner);
     let mut builder = OperatorBuilder::new("sink".into(), scope);
     context.read_only.wakes(scope.activator_for(builder.operator_info().address));
-    let mut input = builder
-        .new_input(context.watched.observe(output.inner), Exchange::new(move |_| owner as u64));
-    let (mut held, watched) = (Held::new(), Rc::downgrade(context.watched));
+    let mut input = builder.new_input(observed, Exchange::new(move |_| owner as u64));
+    let mut held = Held::new();
     builder.build_reschedule(|_| {
         move |frontiers| {
             // A constant may lie at a time before the as-of.
@@ -160,10 +170,7 @@ fn gather(
                 )
             });
             let upper = frontiers[0].frontier().first().copied().unwrap_or(Time::MAX);
-            if is_called
-                && upper > as_of
-                && watched.upgrade().is_some_and(|watched| watched.is_hydrated())
-            {
+            if is_called && upper > as_of {
                 ready(&mut held, upper);
             }
             // Stays, even when its input is complete, for a read-only cluster to be opened.

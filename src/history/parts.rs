@@ -30,7 +30,7 @@ pub(super) const PENDING: &str = ".pending";
 /// A file has this suffix once it is replaced, while queries may still be reading it.
 pub(super) const RETIRED: &str = ".retired";
 /// The one column that the files have and the relations do not. Retention counts from it.
-pub(super) const ENDED_AT: &str = "ended_at";
+const ENDED_AT: &str = "ended_at";
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -82,6 +82,11 @@ impl Part {
     /// The least and the greatest value of a column, if known.
     pub fn range(&self, column: &str) -> Option<(i64, i64)> {
         self.ranges.iter().find(|range| range.0 == column).map(|range| (range.1, range.2))
+    }
+
+    /// Whether every episode in the file ended by `horizon`.
+    pub fn is_expired(&self, horizon: Timestamp) -> bool {
+        self.range(ENDED_AT).is_some_and(|(_, last)| last <= horizon.micros())
     }
 
     /// Opens the file under whichever name it has by now.

@@ -11,7 +11,7 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::TimestampMicrosecondType;
 
 use super::directory::suffixed;
-use super::parts::{DAY_MICROS, ENDED_AT, PENDING, RETIRED};
+use super::parts::{DAY_MICROS, PENDING, RETIRED};
 use super::{Dataset, HistoryView, Part};
 use crate::Error;
 use crate::ledger::{Episode, Timestamp};
@@ -34,9 +34,8 @@ pub(super) fn settle(
     horizon: Timestamp,
 ) -> Result<Vec<Part>, Error> {
     let mut days = BTreeMap::<(Dataset, i64), (Vec<Part>, Vec<RecordBatch>)>::new();
-    let expired =
-        |part: &Part| part.range(ENDED_AT).is_some_and(|(_, last)| last <= horizon.micros());
-    for part in view.parts.iter().filter(|part| !expired(part)) {
+
+    for part in view.parts.iter().filter(|part| !part.is_expired(horizon)) {
         days.entry((part.dataset, part.day)).or_default().0.push(part.clone());
     }
     let fresh: Vec<_> =

@@ -22,6 +22,8 @@ pub struct Database {
     pub(super) state: Arc<SessionState>,
     pub(super) extension: Option<Arc<dyn Extension>>,
     pub(super) query_memory: usize,
+    /// Set up when it is first read.
+    pub(super) pg_catalog: Arc<tokio::sync::Mutex<Option<super::pg_catalog::PgCatalog>>>,
 }
 
 impl std::fmt::Debug for Database {
@@ -39,6 +41,7 @@ impl Database {
             state: Arc::new(dialect::base_state()),
             extension: None,
             query_memory: 1 << 30,
+            pg_catalog: Arc::default(),
         })
     }
 

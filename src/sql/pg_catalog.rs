@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::catalog::{MemoryCatalogProviderList, MemorySchemaProvider, SchemaProvider};
+use datafusion::catalog::{
+    CatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider, SchemaProvider,
+};
 use datafusion::datasource::MemTable;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::context::SQLOptions;
@@ -23,7 +25,7 @@ use super::dialect::syntax;
 use super::error::{SqlError, SqlResult};
 use super::planner::Planner;
 use super::types::{Type, Value, batch_of};
-use super::{database, tokens};
+use super::{Database, database, tokens};
 
 /// Whether a query names one of PostgreSQL's own relations.
 pub(super) fn is_read_by(query: &[TokenWithSpan]) -> bool {
@@ -39,7 +41,13 @@ pub(super) fn is_read_by(query: &[TokenWithSpan]) -> bool {
 }
 
 pub(super) async fn plan(planner: &Planner, query: &[TokenWithSpan]) -> SqlResult<LogicalPlan> {
-    let context = context(planner).await?;
+    let mut kept = planner.database.pg_catalog.lock().await;
+    let pg_catalog = match &mut *kept {
+        Some(pg_catalog) => pg_catalog,
+        none => none.insert(PgCatalog::new(&planner.database)?),
+    };
+    refresh(pg_catalog, planner).await?;
+    let context = &pg_catalog.context;
     let text: Vec<_> = query.iter().map(spell).collect();
     let mut statements = PostgresCompatibilityParser::new().parse(&text.join(" "))?;
     let mut statement = statements.pop().map_or_else(|| tokens::parse(query), Ok)?;
@@ -70,17 +78,34 @@ fn spell(token: &TokenWithSpan) -> String {
     }
 }
 
-/// A context whose catalog holds the built-in relations, the engine's, and `pg_catalog`.
-async fn context(planner: &Planner) -> SqlResult<SessionContext> {
-    let config = planner.state().config().clone();
-    let config =
-        config.with_default_catalog_and_schema("hydralog", "public").with_information_schema(true);
-    let state = SessionStateBuilder::new_from_existing(planner.state().clone())
-        .with_catalog_list(Arc::new(MemoryCatalogProviderList::new()))
-        .with_config(config.with_create_default_catalog_and_schema(false));
-    let context = SessionContext::new_with_state(state.build());
-    let (catalog, public) =
-        (database::catalog_of(&planner.database.relations)?, MemorySchemaProvider::new());
+/// The built-in relations, the engine's, and `pg_catalog`. It is kept between statements, because
+/// psql asks about a relation by the OID that an earlier statement gave.
+pub(super) struct PgCatalog {
+    context: SessionContext,
+    catalog: Arc<dyn CatalogProvider>,
+    /// The library's own `pg_catalog`.
+    theirs: Option<Arc<dyn SchemaProvider>>,
+}
+
+impl PgCatalog {
+    fn new(database: &Database) -> SqlResult<Self> {
+        let config = database.state.config().clone().with_information_schema(true);
+        let config = config.with_default_catalog_and_schema("hydralog", "public");
+        let state = SessionStateBuilder::new_from_existing((*database.state).clone())
+            .with_catalog_list(Arc::new(MemoryCatalogProviderList::new()))
+            .with_config(config.with_create_default_catalog_and_schema(false));
+        let context = SessionContext::new_with_state(state.build());
+        let catalog = database::catalog_of(&database.relations)?;
+        context.register_catalog("hydralog", catalog.clone());
+        setup_pg_catalog(&context, "hydralog", EmptyContextProvider).map_err(|error| *error)?;
+        Ok(Self { theirs: catalog.schema("pg_catalog"), context, catalog })
+    }
+}
+
+/// Brings the engine's objects up to date.
+async fn refresh(pg_catalog: &PgCatalog, planner: &Planner) -> SqlResult<()> {
+    let (PgCatalog { context, catalog, theirs }, public) =
+        (pg_catalog, MemorySchemaProvider::new());
     for object in &planner.reading.objects.objects {
         if let Some(relation) =
             planner.database.extension.as_ref().and_then(|e| e.relation(&object.name))
@@ -89,13 +114,10 @@ async fn context(planner: &Planner) -> SqlResult<SessionContext> {
         }
     }
     catalog.register_schema("public", Arc::new(public))?;
-    context.register_catalog("hydralog", catalog.clone());
-    setup_pg_catalog(&context, "hydralog", EmptyContextProvider).map_err(|error| *error)?;
 
-    // The library calls `jsonb` and `interval` columns text, so `pg_attribute` is corrected.
-    let (Some(theirs), ours) = (catalog.schema("pg_catalog"), MemorySchemaProvider::new()) else {
-        return Ok(context);
-    };
+    // The library calls `jsonb` and `interval` columns text, so `pg_attribute` is replaced.
+    let (Some(theirs), ours) = (theirs, MemorySchemaProvider::new()) else { return Ok(()) };
+    catalog.register_schema("pg_catalog", theirs.clone())?;
     let mut rows = Vec::new();
     let classes = "SELECT c.oid, n.nspname, c.relname FROM pg_catalog.pg_class c \
                    JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname <> 'pg_catalog'";
@@ -121,7 +143,7 @@ async fn context(planner: &Planner) -> SqlResult<SessionContext> {
         }
     }
     catalog.register_schema("pg_catalog", Arc::new(ours))?;
-    Ok(context)
+    Ok(())
 }
 
 const ATTRIBUTE: [(&str, DataType); 15] = [

@@ -262,7 +262,9 @@ impl Runner<'_> {
                 client
             }
             None => {
-                return Err(format!("unknown connection \"{name}\"; open it with postgres-connect"));
+                return Err(format!(
+                    "unknown connection \"{name}\"; open it with postgres-connect"
+                ));
             }
         };
         let limit = self.timeout.max(self.options.timeout) * if background { 10 } else { 1 };

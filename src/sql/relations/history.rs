@@ -56,6 +56,7 @@ pub(super) fn partitions(
     let settings = reading.snapshot.settings();
     let horizon = reading.snapshot.now().minus(settings.history_retention());
     let stored = reading.history.iter().flat_map(|history| history.parts.iter());
+    let stored = stored.filter(|part| !part.is_expired(horizon));
     let parts =
         stored.filter(|part| part.dataset == dataset && filters.iter().all(|f| may_match(part, f)));
     let parts: Vec<_> = parts.cloned().collect();

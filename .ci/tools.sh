@@ -1,0 +1,47 @@
+# Installs and starts the programs that the ignored tests and the benchmarks use. Source it.
+
+TARGET=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+SCRATCH=$(mktemp -d)
+chmod 755 "$SCRATCH"
+trap 'stop_postgres; rm -rf "$SCRATCH"' EXIT
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+# PostgreSQL refuses to run as root.
+as_postgres() { if [ "$(id -u)" = 0 ]; then (cd / && runuser -u postgres -- "$@"); else "$@"; fi; }
+
+postgres_bin() { ls -d /usr/lib/postgresql/*/bin/initdb 2>/dev/null | sort -V | tail -n 1 | xargs -r dirname; }
+
+install_tools() {
+    local missing=()
+    [ -n "$(postgres_bin)" ] || missing+=(postgresql)
+    command -v psql >/dev/null || missing+=(postgresql-client)
+    command -v chromium >/dev/null || missing+=(chromium)
+    command -v prlimit >/dev/null || missing+=(util-linux)
+    python3 -c 'import venv, ensurepip' 2>/dev/null || missing+=(python3-venv)
+    if [ ${#missing[@]} -gt 0 ]; then
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
+    fi
+    [ -x "$TARGET/venv/bin/pip" ] || python3 -m venv "$TARGET/venv"
+    "$TARGET/venv/bin/pip" install --quiet --disable-pip-version-check 'psycopg[binary]' duckdb playwright pytz
+    export PATH="$TARGET/venv/bin:$PATH"
+}
+
+# Starts a scratch server on a free loopback port, and names it in HYDRALOG_TEST_POSTGRES.
+start_postgres() {
+    local port data="$SCRATCH/postgres"
+    port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+    mkdir "$data"
+    [ "$(id -u)" != 0 ] || chown postgres "$data"
+    as_postgres "$(postgres_bin)/initdb" -D "$data" -U postgres -A trust -E UTF8 --no-locale --no-sync >/dev/null
+    as_postgres "$(postgres_bin)/pg_ctl" -D "$data" -l "$data/log" -s -w \
+        -o "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c timezone=UTC" start
+    export HYDRALOG_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres"
+}
+
+stop_postgres() {
+    if [ -e "$SCRATCH/postgres/postmaster.pid" ]; then
+        as_postgres "$(postgres_bin)/pg_ctl" -D "$SCRATCH/postgres" -s -m immediate stop
+    fi
+}

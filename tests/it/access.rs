@@ -1,0 +1,88 @@
+//! Passwords, tokens, TLS, and pages on other origins.
+
+use hydralog::client::Target;
+use hydralog::{Collector, Hydralog};
+
+use crate::support::*;
+
+#[test]
+fn a_page_on_another_origin_can_neither_post_nor_read() {
+    let server = serve(&[]);
+    let status =
+        |head: &str| request(&server.http, head, &events("u1", 1, &["installed"], "")).unwrap().0;
+    assert_eq!(status(&format!("{POST}\r\nOrigin: http://example.test")), 403);
+    assert_eq!(status("GET /timeline.json HTTP/1.1\r\nHost: example.test"), 403);
+    assert_eq!(status("POST /v1/events HTTP/1.1\r\nContent-Type: text/plain"), 415);
+    assert_eq!(server.rows("SELECT count(*) FROM episodes"), "0");
+    assert_eq!(status(&format!("{POST}\r\nOrigin: http://{}", server.http)), 200);
+}
+
+#[test]
+fn both_ports_need_tls_and_their_credentials() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    let key = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let config = "sql_password_file: a\nsql_reader_password_file: r\nhttp_token_file: t\ntls_certificate_file: cert\ntls_key_file: key";
+    for (name, text) in [
+        ("cert", &*key.cert.pem()),
+        ("key", &key.signing_key.serialize_pem()),
+        ("a", "alpha\n"),
+        ("r", "rho"),
+        ("t", "tau\r\n"),
+        ("c", config),
+    ] {
+        std::fs::write(path(name), text).unwrap();
+    }
+    let server = serve(&["--config", &path("c")]);
+    let url = |login: &str| {
+        format!(
+            "{}?sslrootcert={}",
+            server.url.replace("hydralog@", &format!("{login}@")),
+            path("cert")
+        )
+    };
+    let state = |url: String, sql: &str| {
+        let result = block_on(async { url.parse::<Target>()?.connect().await?.query(sql).await });
+        result.map_or_else(|error| error.code.unwrap_or(error.message), |_| "ok".into())
+    };
+    assert_eq!(state(url("hydralog:alpha"), "ALTER SYSTEM RESET ALL"), "ok");
+    assert_eq!(state(url("reader:rho"), "SELECT * FROM episodes"), "ok");
+    for sql in [
+        "ALTER SYSTEM RESET ALL",
+        "CREATE TABLE t (a int)",
+        "ALTER SYSTEM RESTART CONTROLLER",
+        "DROP CLUSTER quickstart",
+    ] {
+        assert_eq!(state(url("reader:rho"), sql), "42501");
+    }
+    for login in ["hydralog:rho", "nobody:alpha"] {
+        assert_eq!(state(url(login), "SELECT 1"), "28P01");
+    }
+    assert_eq!(state(url("hydralog:alpha") + "&sslmode=disable", "SELECT 1"), "28000");
+
+    assert!(post(&server.http, "").is_err(), "plaintext gets no answer");
+    let report = |token: &str| {
+        let hydralog = Hydralog::to_collector(
+            Collector::new(format!("https://{}", server.http))
+                .token(token)
+                .root_certificate(path("cert")),
+        )
+        .unwrap();
+        let _export = hydralog.recorder(0, 1).install(token, 0);
+        hydralog.flush()
+    };
+    assert!(report("wrong").unwrap_err().to_string().contains("401"));
+    report("tau").unwrap();
+    assert_eq!(
+        hydralog(&[
+            "query",
+            "--url",
+            &url("reader:rho"),
+            "--format",
+            "csv",
+            "SELECT export_id FROM episodes"
+        ])
+        .1,
+        "export_id\ntau\n"
+    );
+}

@@ -1,0 +1,250 @@
+//! The data directory: restarts, crashes, damage and a full disk.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use hydralog::Hydralog;
+use hydralog::sql::Database;
+
+use crate::support::*;
+
+const LIFE: [&str; 3] = ["installed", "hydrated", "dropped"];
+/// Episodes leave the ledger almost at once, and so reach Parquet.
+pub const BRIEF: [&str; 4] =
+    ["--set", "compute_lifecycle_retraction_delay=0", "--set", "introspection_interval=10ms"];
+
+fn read(directory: &Path, sql: &str) -> Result<String, String> {
+    let database =
+        Database::new(&Hydralog::read_data_dir(directory).map_err(|error| error.to_string())?)
+            .unwrap();
+    block_on(database.query(sql)).map(|table| text(&table)).map_err(|error| error.message)
+}
+
+pub fn stop(mut server: Served) {
+    server.signal("-TERM");
+    assert!(server.process.0.wait().unwrap().success());
+}
+
+fn files(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn a_restart_finds_everything_as_it_was() {
+    let folder = tempfile::tempdir().unwrap();
+    let args = ["--data-dir", folder.path().to_str().unwrap()];
+    let all = |server: &Served| {
+        [
+            "SELECT * FROM episode_events ORDER BY 3, 4, 5, 6",
+            "SELECT * FROM episode_summary",
+            "SELECT * FROM retention",
+            "SHOW ALL",
+        ]
+        .map(|sql| server.rows(sql))
+    };
+    let server = serve(&args);
+    server.post(&fs::read_to_string(SAMPLE).unwrap());
+    server.rows("ALTER SYSTEM SET compute_lifecycle_retraction_delay = '1h'");
+    let before = all(&server);
+    assert_eq!(
+        read(folder.path(), "SELECT count(*) FROM history").as_deref(),
+        Ok("5"),
+        "beside a running server"
+    );
+    assert!(hydralog(&["serve", args[0], args[1]]).2.contains("another process is writing"));
+    drop(server);
+    let server = serve(&args);
+    assert_eq!(all(&server), before, "from the journal");
+    stop(server);
+    assert_eq!(all(&serve(&args)), before, "from the checkpoint");
+}
+
+/// Each round stores batches while it kills the server at a seeded moment. Every other round first
+/// asks it to stop, so that the kill lands in or near a checkpoint and its compaction.
+fn kill_at_seeded_points(rounds: u64) {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(11));
+    let (mut next, mut acknowledged) = (0, Vec::new());
+    for round in 0..rounds {
+        let server =
+            serve(&[&["--data-dir", folder.path().to_str().unwrap()], &BRIEF[..]].concat());
+        let (address, pauses) = (
+            server.http.clone(),
+            [random.u64(..60_000), random.u64(..80_000)].map(Duration::from_micros),
+        );
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                std::thread::sleep(pauses[0]);
+                if round % 2 == 1 {
+                    server.signal("-TERM");
+                    std::thread::sleep(pauses[1]);
+                }
+            });
+            loop {
+                next += 1;
+                let batch: String = (next * 10..next * 10 + 10)
+                    .map(|n| events(&format!("u{next}"), n, &LIFE, ""))
+                    .collect();
+                match post(&address, &batch) {
+                    Ok((200, _)) => acknowledged.push(format!("u{next}")),
+                    _ => break,
+                }
+            }
+        });
+    }
+    let stored = read(folder.path(), "SELECT export_id FROM history GROUP BY 1").unwrap();
+    let stored: std::collections::HashSet<_> = stored.split("; ").collect();
+    assert!(!acknowledged.is_empty() && acknowledged.iter().all(|id| stored.contains(id.as_str())));
+    let uneven = "SELECT export_id FROM history GROUP BY 1 HAVING count(*) <> 10 UNION ALL \
+                  SELECT export_id FROM history_events GROUP BY 1 HAVING count(*) <> 40";
+    assert_eq!(
+        read(folder.path(), uneven).as_deref(),
+        Ok(""),
+        "a batch is there once and whole, or not at all"
+    );
+    let parquet = files(folder.path())
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|e| e == "parquet"))
+        .count();
+    assert!(parquet <= 24 && (rounds < 100 || parquet > 0), "{parquet} files");
+}
+
+#[test]
+fn kill_9_loses_and_doubles_nothing() {
+    kill_at_seeded_points(20);
+}
+
+#[test]
+#[ignore = "slow"]
+fn kill_9_at_200_points_loses_and_doubles_nothing() {
+    kill_at_seeded_points(200);
+}
+
+#[test]
+fn the_version_1_directory_opens_whole_and_damage_to_it_is_named() {
+    let fixture = Path::new("tests/fixtures/data-v1");
+    let copy = |change: &str, how: fn(&mut Vec<u8>)| {
+        let folder = tempfile::tempdir().unwrap();
+        for from in files(fixture) {
+            let (to, mut bytes) =
+                (folder.path().join(from.strip_prefix(fixture).unwrap()), fs::read(&from).unwrap());
+            if from.to_str().unwrap().contains(change) {
+                how(&mut bytes);
+            }
+            fs::create_dir_all(to.parent().unwrap()).and_then(|()| fs::write(to, bytes)).unwrap();
+        }
+        folder
+    };
+    let sql = "SELECT count(*), sum(dataflow_id), max(hydration_time), (SELECT count(*) FROM history_events), \
+               current_setting('hydration_history_retention_period') FROM history";
+    assert_eq!(read(fixture, sql).as_deref(), Ok("6 25 00:00:03 36 3650d"));
+    let torn = copy("journal", |bytes| bytes.truncate(bytes.len() - 3));
+    assert_eq!(
+        serve(&["--data-dir", torn.path().to_str().unwrap()]).rows(sql),
+        "5 16 00:00:03 35 3650d"
+    );
+    for name in ["journal", "checkpoint", ".parquet"] {
+        let error = read(copy(name, |bytes| bytes[14] ^= 1).path(), sql).unwrap_err();
+        assert!(error.contains(name) && error.contains("damaged"), "{error}");
+    }
+    let newer = copy("FORMAT", |bytes| *bytes = b"hydralog data directory, format 2\n".into());
+    let before = files(newer.path());
+    assert!(
+        Hydralog::builder()
+            .data_dir(newer.path())
+            .start()
+            .unwrap_err()
+            .to_string()
+            .contains("format version is 2")
+    );
+    assert_eq!(files(newer.path()), before);
+}
+
+#[test]
+fn a_query_on_one_day_reads_only_that_day_and_history_expires() {
+    let folder = tempfile::tempdir().unwrap();
+    let args = [&["--data-dir", folder.path().to_str().unwrap()], &BRIEF[..]].concat();
+    let server = serve(&args);
+    server.post(
+        &(events("u1", 1, &LIFE, "") + &events("u2", 2, &LIFE, "").replace("03-01", "03-02")),
+    );
+    eventually("0", || server.rows("SELECT count(*) FROM episodes"));
+    stop(server);
+    for path in
+        files(folder.path()).iter().filter(|path| path.to_str().unwrap().contains("day=2026-03-01"))
+    {
+        fs::write(path, vec![0; fs::read(path).unwrap().len()]).unwrap();
+    }
+    assert_eq!(
+        read(folder.path(), "SELECT export_id FROM history WHERE installed_at >= '2026-03-02'")
+            .as_deref(),
+        Ok("u2")
+    );
+    assert!(read(folder.path(), "SELECT export_id FROM history").is_err());
+    let server = serve(&[&args[..], &["--set", "hydration_history_retention_period=1s"]].concat());
+    eventually("true", || {
+        block_on(async { connect(&server.url).await.query("SELECT * FROM history").await })
+            .is_ok_and(|t| t.rows.is_empty())
+            .to_string()
+    });
+    stop(server);
+    assert!(files(folder.path()).iter().all(|path| !path.to_str().unwrap().contains("parquet")));
+}
+
+#[test]
+fn an_episode_that_returns_with_its_process_is_in_the_history_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let args = [
+        &["--data-dir", folder.path().to_str().unwrap(), "--set", "replica_heartbeat_timeout=1s"],
+        &BRIEF[..],
+    ]
+    .concat();
+    let (server, installed) = (serve(&args), events("u1", 1, &["installed"], ""));
+    server.post(&format!("{{\"event\":\"heartbeat\"}}\n{installed}"));
+    eventually("0", || server.rows("SELECT count(*) FROM episodes"));
+    stop(server);
+    let server = serve(&[&args[..], &["--set", "replica_heartbeat_timeout=1h"]].concat());
+    assert_eq!(server.rows("SELECT fate FROM history"), "lost");
+    server.post(&format!(
+        "{{\"event\":\"sync_begin\",\"worker_ids\":[0]}}\n{installed}{{\"event\":\"sync_end\"}}"
+    ));
+    assert_eq!(server.rows("SELECT fate FROM history"), "live");
+    stop(server);
+    assert_eq!(read(folder.path(), "SELECT fate FROM history").as_deref(), Ok("live"));
+}
+
+/// A limit on the size of the server's files stands in for a full disk: writes fail part-way.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_refuses_writes_keeps_answering_and_recovers() {
+    let (folder, mut shell) = (tempfile::tempdir().unwrap(), Command::new("sh"));
+    shell.args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\"", BINARY]);
+    let server = start(shell, &["--data-dir", folder.path().to_str().unwrap()]);
+    let limit = |bytes: &str| {
+        assert_eq!(
+            run(Command::new("prlimit")
+                .args([format!("--pid={}", server.process.0.id()), format!("--fsize={bytes}:")]))
+            .0,
+            0
+        )
+    };
+    assert_eq!(server.post(&events("u1", 1, &LIFE, "")).0, 200);
+    limit("100");
+    for id in [2, 3] {
+        let (status, reply) = server.post(&events(&format!("u{id}"), id, &LIFE, ""));
+        assert!(status == 507 && reply.contains("cannot store events"), "{reply}");
+    }
+    assert_eq!(server.rows("SELECT export_id FROM history WHERE export_id <> 'u2'"), "u1");
+    assert_eq!(request(&server.http, "GET /healthz HTTP/1.1", "").unwrap().0, 503);
+    limit("unlimited");
+    eventually("200", || {
+        server.post(&(events("u2", 2, &LIFE, "") + &events("u3", 3, &LIFE, ""))).0.to_string()
+    });
+    drop(server);
+    assert_eq!(
+        read(folder.path(), "SELECT export_id FROM history ORDER BY 1").as_deref(),
+        Ok("u1; u2; u3")
+    );
+}

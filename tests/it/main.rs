@@ -1,0 +1,13 @@
+//! Tests that use hydralog from outside. They share one binary, since each links DataFusion.
+//!
+//! Those marked `ignore` need psql, Python, Chromium or PostgreSQL; `.ci/run` provides them.
+
+mod access;
+mod cli;
+mod collector;
+mod docs;
+mod durability;
+mod outside;
+mod sql;
+mod support;
+mod wire;

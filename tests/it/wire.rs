@@ -1,0 +1,144 @@
+//! The Postgres wire, as tokio-postgres sees it.
+
+use std::time::{Duration, SystemTime};
+
+use tokio_postgres::{Client, NoTls};
+
+use crate::support::{SAMPLE, block_on, events, eventually, serve};
+
+const ENDLESS: &str = "SELECT count(*) FROM generate_series(1, 9999999999999)";
+
+async fn open(url: &str) -> Client {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
+}
+
+async fn state(client: &Client, sql: &str) -> String {
+    client.simple_query(sql).await.map_or_else(
+        |error| error.code().map_or_else(|| format!("{error:?}"), |code| code.code().into()),
+        |_| "ok".into(),
+    )
+}
+
+#[test]
+fn parameters_and_results_travel_in_binary() {
+    let server = serve(&["--events", SAMPLE]);
+    block_on(async {
+        let mut client = open(&server.url).await;
+        let sql = "SELECT export_id, hydrated_at, superseded, ARRAY[run, dataflow_id] FROM episodes \
+                   WHERE export_id = $1 AND dataflow_id > $2 AND installed_at > $3 AND fate = ANY($4::text[]) LIMIT $5";
+        let row = client
+            .query_one(sql, &[&"u1", &0i64, &SystemTime::UNIX_EPOCH, &vec!["live"], &1i64])
+            .await
+            .unwrap();
+        assert_eq!((row.get(0), row.get(2), row.get(3)), ("u1", false, vec![0i64, 1]));
+        assert_eq!(
+            row.get::<_, SystemTime>(1),
+            SystemTime::UNIX_EPOCH + Duration::from_millis(1_772_355_601_510)
+        );
+        let text = "'); DROP TABLE t; -- \\' $2";
+        assert_eq!(client.query_one("SELECT $1", &[&text]).await.unwrap().get::<_, &str>(0), text);
+
+        let transaction = client.transaction().await.unwrap();
+        let portal = transaction.bind("SELECT * FROM episodes", &[]).await.unwrap();
+        for (most, count) in [(5, 5), (i32::MAX, 2)] {
+            assert_eq!(transaction.query_portal(&portal, most).await.unwrap().len(), count);
+        }
+    });
+}
+
+#[test]
+fn errors_have_their_sqlstates_and_the_session_lives() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "query_memory: 16MB").unwrap();
+    let server = serve(&["--config", config.path().to_str().unwrap()]);
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("out.csv").display().to_string();
+    let doubling: String = (1..40)
+        .map(|n| format!(", c{n} AS (SELECT * FROM c{0} UNION ALL SELECT * FROM c{0})", n - 1))
+        .collect();
+    let cases = [
+        ("SELEC 1".to_owned(), "42601"),
+        ("SELECT * FROM nowhere".into(), "42P01"),
+        ("SELECT nothing FROM episodes".into(), "42703"),
+        ("SELECT nothing(1)".into(), "42883"),
+        ("SELECT fate, count(*) FROM episodes".into(), "42803"),
+        ("ALTER SYSTEM SET introspection_interval = '1ms'".into(), "22023"),
+        ("SET nothing = 1".into(), "42704"),
+        ("SET statement_timeout = 100".into(), "ok"),
+        (ENDLESS.into(), "57014"),
+        ("BEGIN; RESET statement_timeout; SELECT 1 / 0".into(), "22012"),
+        ("SELECT 1".into(), "25P02"),
+        (format!("COMMIT; {ENDLESS}"), "57014"),
+        ("RESET ALL".into(), "ok"),
+        (format!("SELECT '{}'", "x".repeat(2 << 20)), "54000"),
+        (format!("SELECT 1{}", "+1".repeat(400_000)), "54001"),
+        (format!("SELECT 1{}", "+1".repeat(100)), "ok"),
+        (format!("SELECT {}1{}", "(".repeat(9000), ")".repeat(9000)), "54001"),
+        (format!("SELECT 1{}", " UNION SELECT 1, 2".repeat(9000)), "54001"),
+        (format!("WITH c0 AS (SELECT 1){doubling} SELECT * FROM c39"), "54001"),
+        ("SELECT repeat('x', 2000000000)".into(), "53200"),
+        ("SELECT generate_series(1, 99999999999)".into(), "53200"),
+        (
+            "SELECT array_agg(repeat(n::text, 100)) FROM generate_series(1, 9999999) AS n".into(),
+            "53200",
+        ),
+        (format!("COPY (SELECT 1) TO '{file}'"), "42501"),
+        (format!("CREATE EXTERNAL TABLE x STORED AS CSV LOCATION '{SAMPLE}'"), "0A000"),
+        (format!("SELECT * FROM '{SAMPLE}'"), "42P01"),
+        ("SELECT 1 INTO x".into(), "0A000"),
+    ];
+    block_on(async {
+        let client = open(&server.url).await;
+        for (sql, expected) in cases {
+            assert_eq!(state(&client, &sql).await, expected, "{sql:.80}");
+        }
+    });
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn cancelling_or_hanging_up_drops_a_transient_export() {
+    let server = serve(&[]);
+    let spin = "WITH MUTUALLY RECURSIVE x (a int) AS (SELECT 1 EXCEPT ALL SELECT a FROM x) SELECT * FROM x";
+    block_on(async {
+        let (client, watcher) = (open(&server.url).await, open(&server.url).await);
+        let started = async || {
+            while watcher
+                .query("SELECT 1 FROM episodes WHERE fate = 'live'", &[])
+                .await
+                .unwrap()
+                .is_empty()
+            {}
+        };
+        let cancel =
+            async { (started().await, client.cancel_token().cancel_query(NoTls).await.unwrap()) };
+        assert_eq!(tokio::join!(state(&client, spin), cancel).0, "57014");
+        while !watcher.query("SELECT * FROM mz_compute_exports", &[]).await.unwrap().is_empty() {}
+        tokio::select! { _ = state(&client, spin) => unreachable!(), () = started() => {} }
+    });
+    eventually("t1 dropped; t2 dropped", || {
+        server.rows("SELECT export_id, fate FROM episodes ORDER BY 1")
+    });
+}
+
+#[test]
+fn a_subscriber_that_falls_behind_is_cut_off() {
+    let server = serve(&["--set", "introspection_interval=10ms"]);
+    server.rows("CREATE TABLE t (a bigint)");
+    block_on(async {
+        let (reader, writer) = (open(&server.url).await, open(&server.url).await);
+        reader.batch_execute("BEGIN; DECLARE c CURSOR FOR SUBSCRIBE t").await.unwrap();
+        let copy = writer
+            .copy_out("COPY (SUBSCRIBE mz_compute_exports_per_worker) TO STDOUT")
+            .await
+            .unwrap();
+        let first = futures::StreamExt::next(&mut std::pin::pin!(copy)).await.unwrap().unwrap();
+        assert!(first.ends_with(b"\t1\tt1\t0\t0\n"), "{first:?}");
+        let writer = open(&server.url).await;
+        writer.batch_execute("INSERT INTO t SELECT * FROM generate_series(1, 100001); SELECT count(*) FROM t; INSERT INTO t VALUES (0); SELECT count(*) FROM t").await.unwrap();
+        assert_eq!(state(&reader, "FETCH ALL c WITH (timeout = '60s')").await, "54000");
+    });
+    assert_eq!(server.post(&events("u1", 1, &["installed"], "")).0, 200);
+}
