@@ -44,7 +44,7 @@ function bar(episode, percent) {
   const marks = [episode.fate, episode.superseded && "superseded"].filter((name) => name in MARKS);
   marks.forEach((name, at) => {
     const mark = Object.assign(make("span", "mark", MARKS[name]), { title: name });
-    mark.style.left = `calc(${percent(episode.end)}% + ${5 + 14 * at}px)`;
+    mark.style.left = `calc(${percent(episode.end)}% + ${9 + 14 * at}px)`;
     track.append(mark);
   });
   const hydrating = episode.phases.find((phase) => phase.name === "hydrating");

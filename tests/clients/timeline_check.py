@@ -12,7 +12,7 @@ MARKUP = "<img src=x onerror=document.title='run'>"
 
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1280, "height": 440})
+    page = browser.new_page(viewport={"width": 1280, "height": 480})
     problems, requests = [], []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("request", lambda request: requests.append(request.url))

@@ -84,6 +84,15 @@ fn errors_have_their_sqlstates_and_the_session_lives() {
             "SELECT array_agg(repeat(n::text, 100)) FROM generate_series(1, 9999999) AS n".into(),
             "53200",
         ),
+        (
+            "SELECT array_agg(repeat(n::text, 1000)) FROM generate_series(1, 50000) AS n".into(),
+            "53200",
+        ),
+        (
+            "SELECT repeat(n::text, 1000) FROM generate_series(1, 50000) AS n ORDER BY 1".into(),
+            "53200",
+        ),
+        ("SELECT fate FROM history ORDER BY hydration_time > '1s', installed_at".into(), "ok"),
         (format!("COPY (SELECT 1) TO '{file}'"), "42501"),
         (format!("CREATE EXTERNAL TABLE x STORED AS CSV LOCATION '{SAMPLE}'"), "0A000"),
         (format!("SELECT * FROM '{SAMPLE}'"), "42P01"),

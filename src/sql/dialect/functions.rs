@@ -8,6 +8,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::{ScalarValue, plan_datafusion_err};
 use datafusion::error::Result;
+use datafusion::logical_expr::interval_arithmetic::Interval as Bounds;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
@@ -100,6 +101,12 @@ impl ScalarUDFImpl for Function {
             Kind::JsonGet { .. } | Kind::JsonTypeOf | Kind::Concatenate => Type::Text.arrow(),
             Kind::JsonHas | Kind::JsonContains => DataType::Boolean,
         })
+    }
+
+    /// The default bounds have no type, and DataFusion cannot then sort by a comparison with them.
+    fn evaluate_bounds(&self, input: &[&Bounds]) -> Result<Bounds> {
+        let types: Vec<_> = input.iter().map(|bounds| bounds.data_type()).collect();
+        Bounds::make_unbounded(&self.return_type(&types)?)
     }
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -137,6 +137,17 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
             let mut call = e.clone();
             order_by_length(&mut call.params.order_by, schema);
             let arg = e.params.args.first()?.get_type(schema).ok()?;
+            // DataFusion does not count the text behind string views that `array_agg` keeps.
+            if e.func.name() == "array_agg" && arg == DataType::Utf8View {
+                let (view, owned) = (
+                    call.params.args[0].clone(),
+                    cast(call.params.args[0].clone(), DataType::Utf8),
+                );
+                let keys = call.params.order_by.iter_mut().map(|key| &mut key.expr);
+                keys.chain(&mut call.params.args)
+                    .filter(|expr| **expr == view)
+                    .for_each(|expr| *expr = owned.clone());
+            }
             let ours = aggregates::replacement(e.func.name(), &arg).filter(|_| !e.params.distinct);
             call.func = ours.unwrap_or(call.func);
             (call != *e).then_some(Expr::AggregateFunction(call))
