@@ -1,4 +1,5 @@
-//! Memory and speed inside one process. Prints rows of a Markdown table; `benches/run` adds the rest.
+//! Memory and speed inside one process. Prints rows of a Markdown table; `benches/run` adds the
+//! rest.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -119,7 +120,8 @@ fn ledger() {
         ledger.advance(Timestamp::from_micros(i64::MAX));
         let (first, last, after) = (parts[0], parts[4], resident() - idle);
         let measured = format!(
-            "first fifth {:.0} ns an event, {:.0} MB; last fifth {:.0} ns, {:.0} MB; once idle {after:.0} MB",
+            "first fifth {:.0} ns an event, {:.0} MB; last fifth {:.0} ns, {:.0} MB; once idle \
+             {after:.0} MB",
             first.0, first.1, last.0, last.1
         );
         row(name, "flat, and given back", measured);
@@ -133,7 +135,9 @@ fn recording() {
     let logger = Logger::<CapacityContainerBuilder<Vec<(Duration, (u64, u64))>>>::new(
         Instant::now(),
         Duration::ZERO,
-        |_, batch| drop(black_box(batch)),
+        |_, batch| {
+            black_box(batch);
+        },
     );
     let ids: Vec<_> = (0..CALLS).map(|n| format!("t{n}")).collect();
     let rounds: Vec<_> = (0..201)
@@ -203,9 +207,7 @@ fn churn(hydralog: Option<Hydralog>) -> f64 {
         let recorder = hydralog.map(|hydralog| hydralog.attach(worker));
         let once = |_| {
             let _export = match &recorder {
-                Some(recorder) => {
-                    Some(recorder.watch(worker, "t1", 0u64, |scope| empty::<_, Vec<()>>(scope)))
-                }
+                Some(recorder) => Some(recorder.watch(worker, "t1", 0u64, empty::<_, Vec<()>>)),
                 None => {
                     worker.dataflow::<u64, _, _>(|scope| Some(empty::<_, Vec<()>>(scope)).and(None))
                 }

@@ -24,7 +24,7 @@ COLUMNS = ("export_id text, worker_id bigint, dataflow_id bigint, event text,"
 STORM = """
 SELECT 't' || n AS export_id, w AS worker_id, n AS dataflow_id, event,
        TIMESTAMPTZ '2026-03-01 09:00:00Z' + to_microseconds(n * 4900 + w * 13 + after
-           + CASE WHEN after > 400 THEN n * 7919 % 5000 + (n % 1000 = 0)::int * (1000000 + n) ELSE 0 END) AS occurred_at,
+           + CASE WHEN after > 400 THEN n * 7919 % 5000 + (n % 1000 = 0)::int * (1000000 + 9 * n) ELSE 0 END) AS occurred_at,
        8 AS workers, '{{"as_of": "' || (1772355600000 + n) || '"}}' AS details
 FROM range({}) AS e (n), range(8) AS k (w),
      (VALUES ('installed', 0), ('started', 400), ('hydrated', 20000), ('dropped', 90000)) AS s (event, after)

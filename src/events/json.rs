@@ -38,6 +38,9 @@ impl<'de> Visitor<'de> for RecordVisitor {
             let Some(field) = Field::named(&key) else { continue };
             let text = match value.get().as_bytes() {
                 b"null" => Cow::Borrowed(""),
+                [b'"', text @ .., _] if !text.contains(&b'\\') => {
+                    Cow::Borrowed(&value.get()[1..=text.len()])
+                }
                 [b'"', ..] => {
                     serde_json::from_str::<Text>(value.get()).map_err(de::Error::custom)?.0
                 }

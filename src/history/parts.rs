@@ -60,7 +60,7 @@ pub(crate) struct Part {
     /// The checkpoint that wrote it.
     pub(super) generation: u64,
     pub(super) number: u32,
-    pub(super) rows: u64,
+    pub rows: u64,
     bytes: u64,
     checksum: u32,
     /// The least and the greatest value of each time column, and of `run` and `dataflow_id`.

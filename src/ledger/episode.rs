@@ -223,6 +223,15 @@ impl Episode {
         self.progress.workers(self.first_installed)
     }
 
+    #[cfg(feature = "sql")]
+    #[inline]
+    pub(crate) fn grid(&self) -> Option<super::progress::Grid<'_>> {
+        // A run lost early can leave an episode whose later workers never came.
+        self.progress
+            .grid(self.first_installed)
+            .filter(|_| self.counts.installed == self.worker_count())
+    }
+
     pub(super) fn worker(&self, id: u16) -> WorkerStages {
         self.progress.worker(id, self.first_installed)
     }

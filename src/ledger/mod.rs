@@ -42,20 +42,20 @@ pub use anomalies::{Anomaly, AnomalyKind};
 pub use details::Details;
 pub use episode::{Episode, Fate};
 pub use event::{Event, Population, RunId, Stage};
+pub(crate) use input::Input;
 pub use input::Receipt;
-pub(crate) use input::{Input, Sender};
+#[cfg(any(feature = "report", feature = "server"))]
+pub(crate) use input::Sender;
 pub use retention::Retention;
 pub use runs::Run;
 pub use settings::{Assignment, Setting, SettingError, Settings};
 pub use snapshot::Snapshot;
+#[cfg(feature = "server")]
+pub(crate) use summary::Histogram;
 pub use time::Timestamp;
 pub use units::{parse_duration, parse_size};
 #[cfg(feature = "sql")]
-pub(crate) use {
-    details::write_jsonb,
-    snapshot::SavedLedger,
-    summary::{Histogram, Period},
-};
+pub(crate) use {details::write_jsonb, snapshot::SavedLedger, summary::Period};
 
 /// A change to the set of episodes that only the durable history still has.
 #[derive(Debug)]

@@ -60,6 +60,7 @@ impl WorkerStages {
     /// Whether the worker left without a `dropped` row. Showing its rows would show an
     /// unmarked orphan.
     #[inline]
+    #[cfg(any(test, feature = "sql"))]
     pub fn vanished(&self) -> bool {
         self.presence == Presence::Gone && !self.has(Stage::Dropped)
     }
@@ -132,6 +133,16 @@ impl Progress {
         }
     }
 
+    #[cfg(feature = "sql")]
+    #[inline]
+    pub fn grid(&self, base: Timestamp) -> Option<Grid<'_>> {
+        let Self::Packed(bytes) = self else { return None };
+        let (&[width, stages], offsets) = bytes.split_first_chunk()?;
+        let width = usize::from(width);
+        let stride = width * stages.count_ones() as usize;
+        (stages != 0).then_some(Grid { stages, width, stride, offsets, base: base.micros() })
+    }
+
     pub fn worker(&self, id: u16, base: Timestamp) -> WorkerStages {
         let found = match self {
             Self::Open(workers) => position(workers, id).ok().map(|index| workers[index]),
@@ -192,6 +203,32 @@ fn position(workers: &[WorkerStages], id: u16) -> Result<usize, usize> {
     match workers.get(usize::from(id)) {
         Some(worker) if worker.id == id => Ok(usize::from(id)),
         _ => workers.binary_search_by_key(&id, |worker| worker.id),
+    }
+}
+
+/// The times of an ended episode whose workers `0..n` all have the same stages, as most do.
+/// A scan reads just the cells that it wants from here, without unpacking a worker.
+#[cfg(feature = "sql")]
+pub(crate) struct Grid<'a> {
+    pub stages: u8,
+    width: usize,
+    /// Bytes from one worker's offsets to the next's.
+    stride: usize,
+    offsets: &'a [u8],
+    base: i64,
+}
+
+#[cfg(feature = "sql")]
+impl Grid<'_> {
+    /// For each of `workers`, the time in microseconds of `stage`, which is one of `self.stages`.
+    #[inline]
+    pub fn column(&self, stage: Stage, workers: u16) -> impl Iterator<Item = i64> {
+        let first = self.width * (self.stages & (stage.bit() - 1)).count_ones() as usize;
+        let mask = u64::MAX >> (64 - 8 * self.width);
+        (0..usize::from(workers)).map(move |worker| {
+            let bytes = self.offsets[first + worker * self.stride..].first_chunk().copied();
+            self.base + (u64::from_le_bytes(bytes.unwrap_or_default()) & mask) as i64
+        })
     }
 }
 

@@ -258,7 +258,8 @@ impl Ledger {
             self.set_status(&sender.run, Status::Live);
             self.due = self.state.now;
         } else if status == Status::Silent {
-            // One that synced and fell silent again must sync again, or nothing would revive the run.
+            // One that synced and fell silent again must sync again, or nothing would revive the
+            // run.
             let stale =
                 run.processes.values_mut().filter(|p| p.heard_at.plus(timeout) <= self.state.now);
             stale.for_each(|process| process.synced = false);

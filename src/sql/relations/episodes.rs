@@ -33,7 +33,8 @@ static COLUMNS: [Column<Episode>; 17] = [
     Column::new(
         "stage",
         Text(|e| Some(e.stage().name())),
-        "`installed`, `started`, or once all workers have hydrated, `hydrated` or the last write stage.",
+        "`installed`, `started`, or once all workers have hydrated, `hydrated` or the last write \
+         stage.",
     ),
     Column::new(
         "fate",

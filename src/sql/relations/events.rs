@@ -32,14 +32,16 @@ impl Cell {
             Self::Event => (
                 "event",
                 Type::Text,
-                "`installed`, `started`, `hydrated`, `write_blocked`, `write_unblocked`, `written` or `dropped`.",
+                "`installed`, `started`, `hydrated`, `write_blocked`, `write_unblocked`, \
+                 `written` or `dropped`.",
             ),
             Self::OccurredAt => ("occurred_at", Type::TimestampTz, "When, to the microsecond."),
             Self::Reason => ("reason", Type::Text, "`read_only` for `write_blocked`; else NULL."),
             Self::Details => (
                 "details",
                 Type::Jsonb,
-                "What was given at installation, such as `as_of` and `sink`; a drop may add `cause`.",
+                "What was given at installation, such as `as_of` and `sink`; a drop may add \
+                 `cause`.",
             ),
         };
         (name, ty.arrow(), description)
@@ -74,8 +76,10 @@ pub(super) fn define(relations: &mut Relations) {
         "mz_introspection.mz_compute_lifecycle_events_per_worker",
         PerWorker::Lifecycle,
         "The stages that the current incarnation of each export has reached, at most once each for \
-         each worker. An orphan row, whose export and worker are not in `mz_compute_exports_per_worker`, \
-         is expected exactly when that export has a `dropped` row on that worker: the export is gone, \
+         each worker. An orphan row, whose export and worker are not in \
+         `mz_compute_exports_per_worker`, \
+         is expected exactly when that export has a `dropped` row on that worker: the export is \
+         gone, \
          and its rows linger until the retraction delay runs out or its id is installed again.",
     );
     add(
@@ -129,6 +133,22 @@ impl Rows {
         &self.episode
     }
 
+    /// Adds one row for each of the workers `0..workers`.
+    #[inline]
+    fn extend(
+        &mut self,
+        episode: u32,
+        stage: Stage,
+        workers: u16,
+        times: impl Iterator<Item = i64>,
+    ) {
+        let length = self.len() + usize::from(workers);
+        self.episode.resize(length, episode);
+        self.stage.resize(length, stage as u8);
+        self.worker.extend(0..i64::from(workers));
+        self.at.extend(times);
+    }
+
     #[inline]
     fn push(&mut self, episode: u32, (at, worker): (i64, u16), stage: Stage) {
         self.episode.push(episode);
@@ -166,6 +186,23 @@ impl PerWorker {
         let passing = if self == Self::Exports { Stage::Installed.bit() } else { wanted.passing };
         let (every, extreme) =
             (wanted.every & passing, (wanted.earliest | wanted.latest) & passing & !wanted.every);
+        if let Some(grid) = episode.grid().filter(|grid| grid.stages & (every | extreme) != 0) {
+            let (workers, present) = (episode.worker_count(), grid.stages);
+            for stage in Stage::ALL.into_iter().filter(|stage| present & stage.bit() != 0) {
+                let times = || grid.column(stage, workers);
+                if every & stage.bit() != 0 {
+                    rows.extend(index, stage, workers, times());
+                } else if extreme & stage.bit() != 0 {
+                    // No query that wants only extremes reads `worker_id`.
+                    let earliest = (wanted.earliest & stage.bit() != 0).then(|| times().min());
+                    let latest = (wanted.latest & stage.bit() != 0).then(|| times().max());
+                    for at in [earliest, latest].into_iter().flatten().flatten() {
+                        rows.push(index, (at, 0), stage);
+                    }
+                }
+            }
+            return;
+        }
         let (start, mut stand_in) = (rows.len(), None);
         let (mut earliest, mut latest, mut seen) = ([(i64::MAX, 0); 7], [(i64::MIN, 0); 7], 0);
         for worker in episode.workers() {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::{Expr, Operator};
 
+use super::episode_scan::next_batch;
 use super::events::{PerWorker, Wanted};
-use super::scan::{Batches, Partitions, Scan, next_batch};
+use super::scan::{Batches, Partitions, Scan};
 use super::{Heading, Relations, arrow_schema, episodes};
 use crate::history::{Dataset, Part};
-use crate::ledger::{Episode, Timestamp};
+use crate::ledger::{Episode, Population, Timestamp};
 use crate::sql::dialect::BATCH_ROWS;
 use crate::sql::reading::Reading;
 use crate::sql::types::{Type, Value};
@@ -35,7 +36,8 @@ pub(super) fn define(relations: &mut Relations) {
     add(
         "history",
         Dataset::Episodes,
-        "Every user episode and every notable transient one, live or ended, exactly once. With a data \
+        "Every user episode and every notable transient one, live or ended, exactly once. With a \
+         data \
          directory it reaches back `hydration_history_retention_period`; without, only as far as \
          `hydralog.episodes`.",
     );
@@ -44,6 +46,18 @@ pub(super) fn define(relations: &mut Relations) {
         Dataset::Events,
         "The lifecycle rows of every episode in `hydralog.history`.",
     );
+}
+
+/// Roughly how many rows the dataset has.
+pub(super) fn estimate(dataset: Dataset, reading: &Reading) -> usize {
+    let parts = reading.history.iter().flat_map(|history| history.parts.iter());
+    let stored: u64 = parts.filter(|part| part.dataset == dataset).map(|part| part.rows).sum();
+    let held = reading.snapshot.retention(Population::User);
+    let held = match dataset {
+        Dataset::Episodes => held.live_episodes + held.lingering_episodes,
+        Dataset::Events => held.row_count,
+    };
+    (stored + held) as usize
 }
 
 pub(super) fn partitions(

@@ -2,7 +2,9 @@
 //! `hydralog.ontology` and the reference page all follow from that.
 
 mod column;
+mod episode_scan;
 pub(crate) mod episodes;
+mod estimated;
 pub(crate) mod events;
 mod history;
 mod narrow;

@@ -1,6 +1,7 @@
 //! The views, which `sql/views/` defines.
 //!
-//! Each file opens with its documentation: a paragraph, then `-- * column: meaning` for each column.
+//! Each file opens with its documentation: a paragraph, then `-- * column: meaning` for each
+//! column.
 
 use std::sync::Arc;
 
