@@ -185,7 +185,8 @@ impl Controller {
                 && (options.size.is_some() || options.replication_factor.is_some())
         {
             return Err(invalid(
-                "this cluster's replicas are made with CREATE CLUSTER REPLICA and DROP CLUSTER REPLICA",
+                "this cluster's replicas are made with CREATE CLUSTER REPLICA and DROP CLUSTER \
+                 REPLICA",
             ));
         }
         let (resized, wanted) =

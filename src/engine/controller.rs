@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::SystemTime;
 
 use super::Time;
+use super::budget::Usage;
 use super::clusters::{Cluster, Replica};
 use super::lower::Rel;
 use super::objects::Object;
@@ -167,7 +168,7 @@ impl Controller {
                 })
             });
         }
-        let blueprint = Arc::new(blueprint);
+        let (blueprint, usage) = (Arc::new(blueprint), Usage::default());
         if let Some(replica) = self.replicas().find(|own| own.id == replica) {
             // All workers must split the same snapshot, though another replica may be writing.
             let mut feeds: Vec<_> =
@@ -175,7 +176,8 @@ impl Controller {
             replica.workers.send(ack, || {
                 let feeds =
                     stores.iter().cloned().zip(feeds.iter_mut().filter_map(Vec::pop)).collect();
-                Command::Install { key, blueprint: blueprint.clone(), as_of, feeds }
+                let (blueprint, usage) = (blueprint.clone(), usage.clone());
+                Command::Install { key, blueprint, as_of, feeds, usage }
             });
             stores.retain(|store| !store.is_constant);
             replica

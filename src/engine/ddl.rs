@@ -258,7 +258,7 @@ fn cluster(words: &mut Words, planner: &Planner) -> SqlResult<String> {
 }
 
 fn lower(query: &[TokenWithSpan], planner: &Planner) -> SqlResult<Relation> {
-    let (plan, mut lowering) = (planner.plan(query, &[])?, Lowering::new(planner.state()));
+    let (plan, mut lowering) = (planner.plan(query, &[])?, Lowering::new(planner));
     let schema = plan.schema().inner().clone();
     Ok(Relation {
         schema,

@@ -21,6 +21,7 @@ use super::Row;
 use super::eval::{Aggregate, Evaluator, Function, row_error};
 use super::store::Store;
 use crate::sql::dialect::semantics::is_set_operation;
+use crate::sql::extension::Planner;
 use crate::sql::{SqlError, SqlResult};
 
 /// A relation as the engine computes it. Where there are `keys`, they are a row's first columns.
@@ -39,7 +40,10 @@ pub(super) enum Rel {
         right: Arc<Rel>,
         keys: usize,
         nulls_match: bool,
+        memory: usize,
     },
+    /// Its input, until that takes this many bytes.
+    Bounded(Arc<Rel>, usize),
     /// Gives the left's columns after the keys, less one copy for each on the right.
     Except {
         left: Arc<Rel>,
@@ -67,7 +71,10 @@ impl Rel {
         }
         let inputs = match &**self {
             Self::Source(_) | Self::Variable(_) => Vec::new(),
-            Self::Map(input, _) | Self::Filter(input, _) | Self::Reduce { input, .. } => {
+            Self::Map(input, _)
+            | Self::Filter(input, _)
+            | Self::Bounded(input, _)
+            | Self::Reduce { input, .. } => {
                 vec![input]
             }
             Self::Join { left, right, .. } | Self::Except { left, right, .. } => vec![left, right],
@@ -185,12 +192,13 @@ fn expr_obstacle(expr: &Expr) -> Option<String> {
 /// Lowers plans, and collects the objects that they read.
 pub(super) struct Lowering<'a> {
     state: &'a SessionState,
+    memory: usize,
     pub objects: BTreeSet<u64>,
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(state: &'a SessionState) -> Self {
-        Self { state, objects: BTreeSet::new() }
+    pub fn new(planner: &'a Planner) -> Self {
+        Self { state: planner.state(), memory: planner.memory(), objects: BTreeSet::new() }
     }
 
     pub fn lower(&mut self, plan: LogicalPlan) -> SqlResult<Arc<Rel>> {
@@ -314,6 +322,7 @@ impl<'a> Lowering<'a> {
             right,
             keys,
             nulls_match: join.null_equality == NullEquality::NullEqualsNull,
+            memory: self.memory,
         });
         let Some(filter) = join.filter.clone() else { return Ok(joined) };
         Ok(Arc::new(Rel::Filter(

@@ -9,6 +9,7 @@
 //!                                          └─────── store ◄───────┘
 //! ```
 
+mod budget;
 mod clusters;
 mod controller;
 mod ddl;

@@ -254,7 +254,8 @@ impl Controller {
             let (needed, kind) =
                 (needed.cloned().unwrap_or_default(), other.entry.kind.name().replace('-', " "));
             let message = format!(
-                "cannot drop \"{needed}\" because other objects depend on it: still depended upon by {kind} \"{}\"",
+                "cannot drop \"{needed}\" because other objects depend on it: still depended \
+                 upon by {kind} \"{}\"",
                 other.entry.name
             );
             return Err(SqlError::new(code::DEPENDENT_OBJECTS_STILL_EXIST, message)

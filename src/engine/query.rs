@@ -71,8 +71,7 @@ pub(super) async fn subscribe(
     publisher: Publisher,
     planner: &Planner,
 ) -> SqlResult<Transient> {
-    let (mut lowering, publisher) =
-        (Lowering::new(planner.state()), Arc::new(Mutex::new(publisher)));
+    let (mut lowering, publisher) = (Lowering::new(planner), Arc::new(Mutex::new(publisher)));
     let (outputs, sink, (ack, installed)) =
         (vec![lowering.lower(plan)?], Sink::Subscribe(publisher.clone()), Ack::new());
     let owner =
@@ -84,7 +83,10 @@ pub(super) async fn subscribe(
 }
 
 fn reads_objects(plan: &LogicalPlan) -> bool {
-    let is_ours = |node: &LogicalPlan| matches!(node, LogicalPlan::TableScan(scan) if Relation::behind(&scan.source).is_some());
+    let is_ours = |node: &LogicalPlan| match node {
+        LogicalPlan::TableScan(scan) => Relation::behind(&scan.source).is_some(),
+        _ => false,
+    };
     let stop_at_ours = |node: &_| {
         Ok(if is_ours(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
     };
@@ -105,13 +107,14 @@ fn replace_parts(
     Ok(replaced.data)
 }
 
-/// Computes those parts in one dataflow. DataFusion does the rest, such as `ORDER BY`, on their rows.
+/// Computes those parts in one dataflow. DataFusion does the rest, such as `ORDER BY`, on their
+/// rows.
 pub(super) async fn compute(
     controller: &Mutex<Controller>,
     plan: LogicalPlan,
     planner: &Planner,
 ) -> SqlResult<LogicalPlan> {
-    let (mut lowering, mut outputs) = (Lowering::new(planner.state()), Vec::new());
+    let (mut lowering, mut outputs) = (Lowering::new(planner), Vec::new());
     replace_parts(plan.clone(), |part| {
         lowering.lower(part.clone()).map(|rel| outputs.push(rel)).map(|()| part)
     })?;
@@ -281,7 +284,7 @@ pub(super) fn plan_recursive(query: &[TokenWithSpan], planner: &Planner) -> SqlR
             .collect()
     };
     let (variables, mut lowering, mut rels) =
-        (named(&BTreeSet::new(), &Rel::Variable), Lowering::new(planner.state()), Vec::new());
+        (named(&BTreeSet::new(), &Rel::Variable), Lowering::new(planner), Vec::new());
     for (name, schema, query) in &bindings {
         let plan = planner.plan(query, &variables)?;
         let (declared, given) = (schema.fields().len(), plan.schema().fields().len());
@@ -295,7 +298,8 @@ pub(super) fn plan_recursive(query: &[TokenWithSpan], planner: &Planner) -> SqlR
         let typed = columns.map(|(column, field)| {
             cast(Expr::Column(column), field.data_type().clone()).alias(field.name())
         });
-        rels.push(lowering.lower(LogicalPlanBuilder::from(plan).project(typed)?.build()?)?);
+        let rel = lowering.lower(LogicalPlanBuilder::from(plan).project(typed)?.build()?)?;
+        rels.push(Arc::new(Rel::Bounded(rel, planner.memory())));
     }
     let rels = Arc::new(rels);
     planner.plan(&body, &named(&lowering.objects, &|at| Rel::Recursive(rels.clone(), at)))

@@ -18,6 +18,7 @@ use timely::order::Product;
 use timely::progress::Timestamp;
 use timely::scheduling::Activator;
 
+use super::budget::{Budget, Usage};
 use super::eval::{Aggregate, Evaluator, error_row};
 use super::lower::Rel;
 use super::store::{Feed, Store, Update};
@@ -61,9 +62,10 @@ pub(super) fn render<'s>(
     outputs: &[Arc<Rel>],
     as_of: Time,
     feeds: Feeds,
+    usage: Usage,
     started: &Rc<Switch>,
 ) -> (Vec<Rows<'s, Time>>, Vec<Rows<'s, Time>>) {
-    let mut outer = Renderer::new(scope);
+    let mut outer = Renderer::new(scope, usage);
     for (store, feed) in feeds {
         let rows = outer.split(read(scope, feed, as_of, started.clone()));
         outer.given.insert(Given::Store(Arc::as_ptr(&store)), rows);
@@ -85,7 +87,7 @@ pub(super) fn render<'s>(
 fn recurse(outer: &mut Renderer<'_, Time>, bindings: &Arc<Vec<Arc<Rel>>>) {
     let scope = outer.scope;
     scope.iterative::<u64, _, _>(|inner| {
-        let mut renderer = Renderer::new(inner);
+        let mut renderer = Renderer::new(inner, outer.usage.clone());
         let mut seen = BTreeSet::new();
         for binding in bindings.iter() {
             binding.walk(&mut seen, &mut |rel| {
@@ -223,13 +225,14 @@ impl Given {
 
 struct Renderer<'s, T: Timestamp> {
     scope: Scope<'s, T>,
+    usage: Usage,
     given: HashMap<Given, Rows<'s, T>>,
     errors: Vec<Rows<'s, T>>,
 }
 
 impl<'s, T: Timestamp + Lattice + std::hash::Hash> Renderer<'s, T> {
-    fn new(scope: Scope<'s, T>) -> Self {
-        Self { scope, given: HashMap::new(), errors: Vec::new() }
+    fn new(scope: Scope<'s, T>, usage: Usage) -> Self {
+        Self { scope, usage, given: HashMap::new(), errors: Vec::new() }
     }
 
     fn split(&mut self, results: Rows<'s, T, Fallible>) -> Rows<'s, T> {
@@ -256,14 +259,21 @@ impl<'s, T: Timestamp + Lattice + std::hash::Hash> Renderer<'s, T> {
                     (values[0] == Value::Bool(true)).then_some(row)
                 })
             }
-            Rel::Join { left, right, keys, nulls_match } => {
+            Rel::Join { left, right, keys, nulls_match, memory } => {
                 let nulls_match = *nulls_match;
                 let left = self
                     .keyed(left, *keys)
                     .filter(move |(key, _)| nulls_match || !key.contains(&Value::Null));
-                left.join_map(self.keyed(right, *keys), |_, left, right| {
-                    left.iter().chain(&**right).cloned().collect()
-                })
+                let budget = Budget::new(&self.usage, *memory);
+                let (right, own) = (self.keyed(right, *keys).arrange_by_key(), budget.clone());
+                let joined = left.join_core(right, move |_, left, right| {
+                    own.admit(|| left.iter().chain(&**right).cloned().collect())
+                });
+                self.split(budget.watch(joined))
+            }
+            Rel::Bounded(input, memory) => {
+                let rows = self.rows(input);
+                self.split(Budget::new(&self.usage, *memory).watch(rows))
             }
             Rel::Except { left, right, keys } => {
                 let left = self.keyed(left, *keys).map(|(key, row)| (key, Some(row)));

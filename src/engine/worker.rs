@@ -10,6 +10,7 @@ use timely::worker::Worker;
 use tokio::sync::oneshot;
 
 use super::Time;
+use super::budget::Usage;
 use super::controller::Notice;
 use super::lower::Rel;
 use super::render::{Feeds, Switch, render};
@@ -46,7 +47,7 @@ pub(super) struct Blueprint {
 
 /// Every worker gets the same commands in the same order, and so builds the same dataflows.
 pub(super) enum Command {
-    Install { key: u64, blueprint: Arc<Blueprint>, as_of: Time, feeds: Feeds },
+    Install { key: u64, blueprint: Arc<Blueprint>, as_of: Time, feeds: Feeds, usage: Usage },
     Start(u64),
     Drop { key: u64, cause: Option<&'static str> },
     ReadOnly(bool),
@@ -162,8 +163,8 @@ impl State {
 
     fn obey(&mut self, worker: &mut Worker, command: Command) {
         match command {
-            Command::Install { key, blueprint, as_of, feeds } => {
-                let dataflow = self.build(worker, &blueprint, as_of, feeds);
+            Command::Install { key, blueprint, as_of, feeds, usage } => {
+                let dataflow = self.build(worker, &blueprint, as_of, feeds, usage);
                 self.dataflows.insert(key, dataflow);
             }
             Command::Start(key) => {
@@ -199,6 +200,7 @@ impl State {
         blueprint: &Blueprint,
         as_of: Time,
         feeds: Feeds,
+        usage: Usage,
     ) -> Dataflow {
         let Blueprint { export_id, name, outputs, sink } = blueprint;
         let spec = name.iter().fold(ExportSpec::new(export_id).suspended(), ExportSpec::name);
@@ -207,7 +209,7 @@ impl State {
         read_only.set(self.read_only);
         worker.dataflow_named(export_id, |scope| {
             let watched = Rc::new(self.recorder.install_in(scope, spec, as_of));
-            let (rows, errors) = render(scope, outputs, as_of, feeds, &started);
+            let (rows, errors) = render(scope, outputs, as_of, feeds, usage, &started);
             let rows =
                 rows.into_iter().enumerate().map(|(at, rows)| rows.map(move |row| (at, Ok(row))));
             let output = concatenate(scope, errors).map(|error| (0, Err(error))).concatenate(rows);

@@ -90,6 +90,13 @@ impl SqlError {
         Self::new(code::FEATURE_NOT_SUPPORTED, format!("{what} is not supported"))
     }
 
+    /// The statement has gone past its [memory](super::extension::Planner::memory).
+    pub fn out_of_memory() -> Self {
+        Self::new(code::OUT_OF_MEMORY, "the query needs too much memory").hint(
+            "Filter or aggregate earlier; `query_memory` in the configuration file sets the limit.",
+        )
+    }
+
     /// Adds a hint.
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
@@ -166,8 +173,7 @@ impl From<DataFusionError> for SqlError {
             E::SchemaError(inner, _) => from_schema(inner),
             E::ArrowError(inner, _) => from_arrow(inner),
             E::NotImplemented(_) => Self::new(code::FEATURE_NOT_SUPPORTED, message),
-            E::ResourcesExhausted(_) => Self::new(code::OUT_OF_MEMORY, "the query needs too much memory")
-                .hint("Filter or aggregate earlier; `query_memory` in the configuration file sets the limit."),
+            E::ResourcesExhausted(_) => Self::out_of_memory(),
             E::Plan(_) => Self::new(plan_code(&message), message),
             E::Execution(_) if message.contains("more than one row") => {
                 Self::new(code::CARDINALITY_VIOLATION, message)

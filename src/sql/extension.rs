@@ -32,10 +32,12 @@ pub trait Extension: Send + Sync {
     /// Plans a query that starts with `WITH MUTUALLY RECURSIVE`.
     fn plan_recursive(&self, query: &[TokenWithSpan], planner: &Planner) -> SqlResult<LogicalPlan>;
 
-    /// Computes the parts of `plan` that read the engine's objects, and puts their rows in their place.
+    /// Computes the parts of `plan` that read the engine's objects, and puts their rows in their
+    /// place.
     async fn compute(&self, plan: LogicalPlan, planner: &Planner) -> SqlResult<LogicalPlan>;
 
-    /// Works out an `INSERT` or `DELETE`, to be [committed](Self::commit), and how many rows it changes.
+    /// Works out an `INSERT` or `DELETE`, to be [committed](Self::commit), and how many rows it
+    /// changes.
     async fn prepare_write(
         &self,
         write: DmlStatement,

@@ -120,7 +120,8 @@ async fn refresh(pg_catalog: &PgCatalog, planner: &Planner) -> SqlResult<()> {
     catalog.register_schema("pg_catalog", theirs.clone())?;
     let mut rows = Vec::new();
     let classes = "SELECT c.oid, n.nspname, c.relname FROM pg_catalog.pg_class c \
-                   JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname <> 'pg_catalog'";
+                   JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname <> \
+                   'pg_catalog'";
     for batch in context.sql(classes).await?.collect().await? {
         for class in super::types::rows_of(&batch)? {
             let [oid, Value::Text(schema), Value::Text(name)] = &class[..] else { continue };

@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::ast::{self, Statement};
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
 use futures::TryStreamExt;
 
-use super::dialect::{BATCH_ROWS, semantics};
+use super::dialect::{BATCH_ROWS, metering, semantics};
 use super::error::{SqlError, SqlResult};
 use super::names::Names;
 use super::reading::{DEFAULT_CLUSTER, Reading};
@@ -65,6 +65,11 @@ impl Planner {
     /// The session's `cluster_replica`, if it set one.
     pub fn cluster_replica(&self) -> Option<&str> {
         self.reading.choice.replica.as_deref()
+    }
+
+    /// The bytes that the statement may use.
+    pub fn memory(&self) -> usize {
+        self.database.query_memory
     }
 
     /// DataFusion's state for this statement.
@@ -156,9 +161,10 @@ impl Planner {
         self.variables.show(name, self.reading.snapshot.settings()).ok()
     }
 
-    /// Runs a plan from [`Self::plan`] that reads none of the extension's objects, and gives its rows.
+    /// Runs a plan from [`Self::plan`] that reads none of the extension's objects, and gives its
+    /// rows.
     pub async fn collect(&self, plan: LogicalPlan) -> SqlResult<Vec<Vec<Value>>> {
-        self.run(plan).await?.into_values().await
+        self.run(plan).await?.into_values(self.memory()).await
     }
 
     pub(super) async fn physical(
@@ -174,7 +180,7 @@ impl Planner {
             *state.config_mut() = state.config().clone().with_batch_size(rows);
         }
         let state = smaller.as_ref().unwrap_or(&self.state);
-        Ok(state.query_planner().create_physical_plan(&plan, state).await?)
+        Ok(metering::meter(state.query_planner().create_physical_plan(&plan, state).await?)?)
     }
 
     pub(super) async fn run(&self, plan: LogicalPlan) -> SqlResult<Rows> {

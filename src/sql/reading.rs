@@ -108,8 +108,10 @@ impl Reading {
                 let names = several.iter().map(|known| known.2).collect::<Vec<_>>().join(", ");
                 let message =
                     format!("mz_introspection shows one replica, but there are several: {names}");
-                Err(SqlError::new(code::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
-                    .hint("Choose with SET cluster or SET cluster_replica, or read hydralog.episode_events."))
+                Err(SqlError::new(code::OBJECT_NOT_IN_PREREQUISITE_STATE, message).hint(
+                    "Choose with SET cluster or SET cluster_replica, or read \
+                           hydralog.episode_events.",
+                ))
             }
         }
     }

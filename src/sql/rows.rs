@@ -7,9 +7,12 @@ use datafusion::arrow::datatypes::{Field, Schema};
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
 
-use super::SqlResult;
 use super::dialect::syntax::shown_name;
 use super::types::{Type, Value, batch_of, rows_of};
+use super::{SqlError, SqlResult};
+
+/// Rows that are unpacked between looks at their size.
+const CHUNK: usize = 256;
 
 /// Each column's name and type.
 pub(crate) type Columns = Vec<(String, Type)>;
@@ -77,10 +80,15 @@ impl Rows {
         }
     }
 
-    pub async fn into_values(mut self) -> SqlResult<Vec<Vec<Value>>> {
+    /// All the rows, unless they take more than `memory` bytes.
+    pub async fn into_values(mut self, mut memory: usize) -> SqlResult<Vec<Vec<Value>>> {
         let mut rows = Vec::new();
-        while let Some(batch) = self.next(usize::MAX).await? {
-            rows.extend(rows_of(&batch)?);
+        while let Some(batch) = self.next(CHUNK).await? {
+            for row in rows_of(&batch)? {
+                let bytes = size_of_val(&row) + row.iter().map(Value::bytes).sum::<usize>();
+                memory = memory.checked_sub(bytes).ok_or_else(SqlError::out_of_memory)?;
+                rows.push(row);
+            }
         }
         Ok(rows)
     }

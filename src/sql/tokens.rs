@@ -122,7 +122,8 @@ pub(crate) fn starts_with(tokens: &[TokenWithSpan], phrase: &str) -> bool {
 }
 
 fn is_word(token: &TokenWithSpan, word: &str) -> bool {
-    matches!(&token.token, Token::Word(own) if own.quote_style.is_none() && own.value.eq_ignore_ascii_case(word))
+    let Token::Word(own) = &token.token else { return false };
+    own.quote_style.is_none() && own.value.eq_ignore_ascii_case(word)
 }
 
 /// Reads the statements that sqlparser does not know, a word at a time.

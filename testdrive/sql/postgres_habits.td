@@ -31,6 +31,9 @@ true "1 day 02:00:00" 01:30:00 00:05:00
 > SELECT '2026-03-01 10:00:00.25+01'::timestamptz::text, timestamptz '2026-03-01 09:00:00Z' + '1 day'
 "2026-03-01 09:00:00.25+00" "2026-03-02 09:00:00 UTC"
 
+> SELECT -d, extract(second FROM '2026-03-01 09:00:07.25+00'::timestamptz)::float8, 2 ^ 3 FROM ${spans} ORDER BY d LIMIT 1
+-10:00:00.5 7.25 8
+
 > SELECT 1, 1, count(*), count(*), 'a' AS x, 'b' AS x
 \?column? ?column? count count x x
 ---

@@ -26,8 +26,10 @@ fn parameters_and_results_travel_in_binary() {
     let server = serve(&["--events", SAMPLE]);
     block_on(async {
         let mut client = open(&server.url).await;
-        let sql = "SELECT export_id, hydrated_at, superseded, ARRAY[run, dataflow_id] FROM episodes \
-                   WHERE export_id = $1 AND dataflow_id > $2 AND installed_at > $3 AND fate = ANY($4::text[]) LIMIT $5";
+        let sql = "SELECT export_id, hydrated_at, superseded, ARRAY[run, dataflow_id] FROM \
+                   episodes \
+                   WHERE export_id = $1 AND dataflow_id > $2 AND installed_at > $3 AND fate = \
+                   ANY($4::text[]) LIMIT $5";
         let row = client
             .query_one(sql, &[&"u1", &0i64, &SystemTime::UNIX_EPOCH, &vec!["live"], &1i64])
             .await
@@ -50,6 +52,9 @@ fn parameters_and_results_travel_in_binary() {
 
 #[test]
 fn errors_have_their_sqlstates_and_the_session_lives() {
+    const WIDE: &str = "(SELECT range(k) AS a FROM generate_series(500000, 500000) AS k)";
+    const MANY: &str = "generate_series(1, 9999999) AS n";
+    const DIVERGING: &str = "SELECT a FROM t UNION ALL SELECT a + 1000 FROM x";
     let config = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&config, "query_memory: 16MB").unwrap();
     let server = serve(&["--config", config.path().to_str().unwrap()]);
@@ -92,6 +97,17 @@ fn errors_have_their_sqlstates_and_the_session_lives() {
             "SELECT repeat(n::text, 1000) FROM generate_series(1, 50000) AS n ORDER BY 1".into(),
             "53200",
         ),
+        (format!("SELECT a, n FROM {WIDE}, {MANY}"), "53200"),
+        (format!("SELECT (SELECT a FROM {WIDE}), n FROM {MANY}"), "53200"),
+        (format!("SELECT a, unnest(a) FROM {WIDE}"), "53200"),
+        (format!("SELECT count(*) FROM (SELECT unnest(a) FROM {WIDE})"), "ok"),
+        (format!("SELECT sum(n) OVER () FROM {MANY}"), "53200"),
+        (format!("SELECT array_agg(n) OVER () FROM {MANY}"), "0A000"),
+        (format!("CREATE TABLE t (a int); INSERT INTO t SELECT * FROM {MANY}"), "53200"),
+        ("INSERT INTO t SELECT * FROM generate_series(1, 1000)".into(), "ok"),
+        ("SELECT count(*) FROM t AS x, t AS y".into(), "53200"),
+        ("SELECT count(*) FROM t AS x JOIN t AS y USING (a)".into(), "ok"),
+        (format!("WITH MUTUALLY RECURSIVE x (a int) AS ({DIVERGING}) SELECT * FROM x"), "53200"),
         ("SELECT fate FROM history ORDER BY hydration_time > '1s', installed_at".into(), "ok"),
         (format!("COPY (SELECT 1) TO '{file}'"), "42501"),
         (format!("CREATE EXTERNAL TABLE x STORED AS CSV LOCATION '{SAMPLE}'"), "0A000"),
@@ -110,7 +126,8 @@ fn errors_have_their_sqlstates_and_the_session_lives() {
 #[test]
 fn cancelling_or_hanging_up_drops_a_transient_export() {
     let server = serve(&[]);
-    let spin = "WITH MUTUALLY RECURSIVE x (a int) AS (SELECT 1 EXCEPT ALL SELECT a FROM x) SELECT * FROM x";
+    let spin = "WITH MUTUALLY RECURSIVE x (a int) AS (SELECT 1 EXCEPT ALL SELECT a FROM x) \
+                SELECT * FROM x";
     block_on(async {
         let (client, watcher) = (open(&server.url).await, open(&server.url).await);
         let started = async || {
@@ -146,7 +163,13 @@ fn a_subscriber_that_falls_behind_is_cut_off() {
         let first = futures::StreamExt::next(&mut std::pin::pin!(copy)).await.unwrap().unwrap();
         assert!(first.ends_with(b"\t1\tt1\t0\t0\n"), "{first:?}");
         let writer = open(&server.url).await;
-        writer.batch_execute("INSERT INTO t SELECT * FROM generate_series(1, 100001); SELECT count(*) FROM t; INSERT INTO t VALUES (0); SELECT count(*) FROM t").await.unwrap();
+        writer
+            .batch_execute(
+                "INSERT INTO t SELECT * FROM generate_series(1, 100001); SELECT \
+                              count(*) FROM t; INSERT INTO t VALUES (0); SELECT count(*) FROM t",
+            )
+            .await
+            .unwrap();
         assert_eq!(state(&reader, "FETCH ALL c WITH (timeout = '60s')").await, "54000");
     });
     assert_eq!(server.post(&events("u1", 1, &["installed"], "")).0, 200);

@@ -1,12 +1,13 @@
 //! Makes DataFusion read and answer SQL as PostgreSQL does, where the two differ.
 //!
 //! A statement passes [`limits`] as tokens, [`syntax`] as a tree, [`operators`] while it is
-//! planned, and [`semantics`] as a plan.
+//! planned, [`semantics`] as a plan, and [`metering`] as it runs.
 
 mod aggregates;
 pub(crate) mod functions;
 mod hunger;
 pub(crate) mod limits;
+pub(crate) mod metering;
 mod operators;
 pub(crate) mod semantics;
 pub(crate) mod syntax;

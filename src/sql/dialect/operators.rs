@@ -207,7 +207,7 @@ pub(super) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema)
             let constant = operands.iter().all(|operand| operand.expr.column_refs().is_empty());
             let to = match width(l).max(width(r)) {
                 0 => return None,
-                ..=2 => DataType::Int16,
+                1..=2 => DataType::Int16,
                 4 if !constant || either(&Type::Int4) => DataType::Int32,
                 _ => DataType::Int64,
             };

@@ -12,6 +12,7 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Expr, ExprFunctionExt, ExprSchemable, Join, JoinType, LogicalPlan, LogicalPlanBuilder, cast,
+    lit,
 };
 
 use super::functions::{Kind, length};
@@ -31,6 +32,7 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         let node = node.map_expressions(|expr| {
             let name = names.save(&expr);
             let rewritten = expr.transform_up(|expr| {
+                hunger::check_window(&expr)?;
                 let new = rewrite_expr(&expr, &schema);
                 retyped |= new
                     .as_ref()
@@ -125,6 +127,16 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
             ),
             "date_part" if Operand::new(e.args.get(1)?, schema)?.ty == Type::Interval => {
                 Some(Kind::IntervalPart.call(e.args.clone()))
+            }
+            // DataFusion's seconds have no fraction.
+            "date_part" => {
+                let Expr::Literal(field, _) = e.args.first()? else { return None };
+                let field = field.try_as_str()??.to_ascii_lowercase();
+                let units = [("second", 1e6), ("millisecond", 1e3)];
+                let (_, micros) =
+                    units.into_iter().find(|unit| unit.0 == field.trim_end_matches('s'))?;
+                let whole = e.func.call(vec![lit("microsecond"), e.args.get(1)?.clone()]);
+                Some(cast(whole, DataType::Float64) / lit(micros))
             }
             "concat" | "concat_ws" => {
                 let as_text = |operand: &Operand| operand.to(&Type::Text.arrow());

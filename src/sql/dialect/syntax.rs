@@ -103,6 +103,19 @@ impl Rewriter<'_> {
             {
                 (self.functions)(&fold(ident), None).map(Expr::value)
             }
+            Expr::BinaryOp { left, op: BinaryOperator::PGExp, right } => {
+                let float = |side: &Expr| cast(side.clone(), DataType::DoublePrecision);
+                Some(call("power", vec![float(left), float(right)]))
+            }
+            // DataFusion cannot negate a duration, and lets the least integer wrap.
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr }
+                if !matches!(**expr, Expr::Value(_)) =>
+            {
+                let factor = Expr::value(Value::Number("-1".into(), false));
+                let right = Box::new(cast(factor, DataType::SmallInt(None)));
+                let (left, op) = (expr.clone(), BinaryOperator::Multiply);
+                Some(Expr::Nested(Box::new(Expr::BinaryOp { left, op, right })))
+            }
             Expr::Function(function) => self.rewrite_call(function),
             _ => None,
         }

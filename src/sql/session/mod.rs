@@ -179,7 +179,8 @@ impl Session {
     }
 
     fn extension(&self) -> SqlResult<&dyn Extension> {
-        let hint = "Tables, views and clusters need the engine, which `hydralog serve` runs unless it reads --events.";
+        let hint = "Tables, views and clusters need the engine, which `hydralog serve` runs \
+                    unless it reads --events.";
         self.database
             .extension
             .as_deref()

@@ -266,6 +266,17 @@ pub enum Value {
 }
 
 impl Value {
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) => text.len(),
+                Self::Bytes(bytes) => bytes.len(),
+                Self::Array(items) => items.iter().map(Self::bytes).sum(),
+                _ => 0,
+            }
+    }
+
     /// The value of any kind of number.
     pub(crate) fn as_f64(&self) -> Option<f64> {
         match self {
