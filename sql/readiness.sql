@@ -18,5 +18,6 @@ LEFT JOIN (
       AND w.dataflow_id = e.dataflow_id
 WHERE {replica} IN ('', r.replica)
    OR r.replica IN (SELECT m.replica FROM mz_catalog.mz_cluster_replicas AS m
-                    JOIN mz_catalog.mz_clusters AS c ON c.id = m.cluster_id WHERE c.name = {replica})
+                    JOIN mz_catalog.mz_clusters AS c ON c.id = m.cluster_id
+                    WHERE c.name = {replica})
 ORDER BY r.replica, e.dataflow_id, e.export_id

@@ -2,7 +2,8 @@
 -- The names in braces are filled in with quoted values.
 SELECT replica,
        count(*) FILTER (WHERE {replica} IN ('', replica) AND {population} IN ('', population)
-                          AND strpos(lower(concat(export_id, ' ', name)), lower({text})) > 0) AS matching,
+                          AND strpos(lower(concat(export_id, ' ', name)), lower({text})) > 0)
+                              AS matching,
        now() AS now
 FROM {episodes} AS e
 GROUP BY replica
@@ -17,7 +18,8 @@ WITH shown AS (
     -- User episodes first, then transient ones that are live, never hydrated, or were slow.
     ORDER BY CASE WHEN population = 'user' THEN 0
                   WHEN fate = 'live' OR hydration_time IS NULL
-                    OR hydration_time > current_setting('compute_lifecycle_slow_threshold')::interval THEN 1
+                    OR hydration_time
+                       > current_setting('compute_lifecycle_slow_threshold')::interval THEN 1
                   ELSE 2
              END,
              installed_at DESC

@@ -11,7 +11,10 @@ pub struct Report {
 
 macro_rules! reports {
     ($($name:literal),*) => {
-        [$(Report { name: $name, template: include_str!(concat!("../sql/reports/", $name, ".sql")) }),*]
+        [$(Report {
+            name: $name,
+            template: include_str!(concat!("../sql/reports/", $name, ".sql")),
+        }),*]
     };
 }
 

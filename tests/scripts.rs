@@ -8,7 +8,8 @@ use libtest_mimic::{Arguments, Trial};
 const MUST_FAIL: [(&str, &str); 5] = [
     (
         "wrong_row",
-        ":3:1: the rows differ (expected 1, got 1; - missing, + unexpected)\n    3 | > SELECT 1\n- 2\n+ 1",
+        ":3:1: the rows differ (expected 1, got 1; - missing, + unexpected)\n    3 | > SELECT 1\n\
+         - 2\n+ 1",
     ),
     ("extra_duplicate", "the rows differ (expected 1, got 2"),
     ("wrong_error_text", "\n+ contains:relation \"nowhere\" does not exist"),

@@ -1,6 +1,7 @@
 -- Whether the rules hold in every replica, and whether any event was refused on the way in.
 WITH stages AS (
-    SELECT replica, run, export_id, dataflow_id, worker_id, count(*) - count(DISTINCT event) AS extra,
+    SELECT replica, run, export_id, dataflow_id, worker_id,
+           count(*) - count(DISTINCT event) AS extra,
            max(occurred_at) FILTER (WHERE event = 'installed') AS installed,
            max(occurred_at) FILTER (WHERE event = 'started') AS started,
            max(occurred_at) FILTER (WHERE event = 'hydrated') AS hydrated,
@@ -28,7 +29,8 @@ WITH stages AS (
     -- Rows belong to an episode, and one that is called dropped is marked so on every worker.
     SELECT 'R4 orphans', coalesce(s.export_id, e.export_id)
     FROM stages AS s FULL JOIN hydralog.episodes AS e
-        ON e.export_id = s.export_id AND e.dataflow_id = s.dataflow_id AND e.run = s.run AND e.replica = s.replica
+        ON e.export_id = s.export_id AND e.dataflow_id = s.dataflow_id AND e.run = s.run
+            AND e.replica = s.replica
     WHERE s.export_id IS NULL OR e.export_id IS NULL OR (e.fate = 'dropped' AND s.dropped IS NULL)
 )
 SELECT r.rule AS "check", CASE WHEN count(v.export_id) = 0 THEN 'ok' ELSE 'FAILED' END AS result,

@@ -7,6 +7,7 @@ LEFT JOIN (
     FROM {events} AS v
     WHERE event = 'dropped' AND strpos(details, '"cause"') > 0
     GROUP BY replica, run, export_id, dataflow_id
-) AS c ON c.replica = e.replica AND c.run = e.run AND c.export_id = e.export_id AND c.dataflow_id = e.dataflow_id
+) AS c ON c.replica = e.replica AND c.run = e.run AND c.export_id = e.export_id
+    AND c.dataflow_id = e.dataflow_id
 WHERE e.fate <> 'live'
 ORDER BY e.hydrated_at IS NULL DESC, e.population DESC, e.installed_at DESC, e.replica, e.export_id

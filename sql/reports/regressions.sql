@@ -1,6 +1,7 @@
 -- Each user id's latest hydration against the median of its earlier ones; worst first.
 WITH hydrated AS (
-    SELECT *, row_number() OVER (PARTITION BY replica, export_id ORDER BY run DESC, dataflow_id DESC) AS age
+    SELECT *, row_number()
+        OVER (PARTITION BY replica, export_id ORDER BY run DESC, dataflow_id DESC) AS age
     FROM hydralog.history
     WHERE population = 'user' AND hydrated_at IS NOT NULL
 ), earlier AS (
@@ -10,7 +11,8 @@ WITH hydrated AS (
 )
 SELECT h.replica, h.export_id, h.dataflow_id, h.name, h.hydration_time,
        e.median AS earlier_median, e.episodes AS earlier_episodes,
-       round(extract(epoch FROM h.hydration_time) / nullif(extract(epoch FROM e.median), 0), 2) AS ratio
+       round(extract(epoch FROM h.hydration_time) / nullif(extract(epoch FROM e.median), 0), 2)
+           AS ratio
 FROM hydrated AS h JOIN earlier AS e ON e.replica = h.replica AND e.export_id = h.export_id
 WHERE h.age = 1
 ORDER BY ratio DESC NULLS LAST, h.replica, h.export_id

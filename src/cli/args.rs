@@ -63,16 +63,16 @@ pub enum Command {
   hydralog testdrive --url postgres://postgres@localhost/test --junit report.xml types.td")]
     Testdrive(Testdrive),
     /// Print a completion script for a shell
-    #[command(
-        after_help = "Example:\n  hydralog completions bash > ~/.local/share/bash-completion/completions/hydralog"
-    )]
+    #[command(after_help = "Example:\n  hydralog completions bash > \
+                      ~/.local/share/bash-completion/completions/hydralog")]
     Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Args)]
 pub struct Demo {
     /// Timely workers to run
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=64))]
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
     pub workers: u8,
     /// Stay open for psql and a browser afterwards
     #[arg(long)]
@@ -101,7 +101,8 @@ pub struct Stored {
     #[arg(long, value_name = "FILE")]
     pub events: Option<PathBuf>,
     /// Stop the replay at this time [default: the last event]
-    #[arg(long, value_name = "TIME", requires = "events", conflicts_with = "data_dir", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", requires = "events", conflicts_with = "data_dir")]
+    #[arg(value_parser = parse_time)]
     pub at: Option<Timestamp>,
     /// Turn expiry and budgets off for the replay
     #[arg(long, requires = "events", conflicts_with = "data_dir")]
@@ -125,7 +126,8 @@ pub struct Serve {
 #[derive(Debug, Args)]
 pub struct SourceArgs {
     /// A running server, as postgres://user@host:port/database
-    #[arg(long, value_name = "URL", conflicts_with_all = ["events", "data_dir", "at", "keep_all", "set"])]
+    #[arg(long, value_name = "URL")]
+    #[arg(conflicts_with_all = ["events", "data_dir", "at", "keep_all", "set"])]
     pub url: Option<String>,
     #[command(flatten)]
     pub stored: Stored,
@@ -164,7 +166,7 @@ pub struct ReportArgs {
     #[arg(long)]
     pub sql: bool,
     /// The report [default: an overview]
-    #[arg(value_parser = PossibleValuesParser::new(Report::ALL.iter().map(|r| PossibleValue::new(r.name()).help(r.description()))))]
+    #[arg(value_parser = report_names())]
     pub name: Option<String>,
 }
 
@@ -179,7 +181,8 @@ pub struct Timeline {
     #[arg(long, value_name = "NAME")]
     pub replica: Option<String>,
     /// The most episodes to draw; user and notable ones come first
-    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", default_value_t = 2000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub limit: u32,
 }
 
@@ -223,7 +226,8 @@ pub struct Testdrive {
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
     /// Scripts to run at once
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub jobs: u16,
     /// Set ${arg.K}
     #[arg(long, value_name = "K=V", value_parser = pair)]
@@ -237,6 +241,12 @@ pub struct Testdrive {
     /// Scripts, or folders to search for *.td
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
+}
+
+fn report_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(
+        Report::ALL.iter().map(|r| PossibleValue::new(r.name()).help(r.description())),
+    )
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {

@@ -32,7 +32,8 @@ pub async fn run(args: args::Serve) -> Outcome {
             (
                 hydralog,
                 format!(
-                    "{history}; the built-in engine is a workbench, whose tables live in memory only"
+                    "{history}; the built-in engine is a workbench, whose tables live in memory \
+                     only"
                 ),
             )
         }

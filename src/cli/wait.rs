@@ -149,7 +149,8 @@ impl Gate<'_> {
     fn judge(&mut self, rows: &[Row]) -> Standing {
         use Column::*;
         let mut standing = Standing::default();
-        // With no replica named, one that is long lost is no reason to wait, unless it is all there is.
+        // With no replica named, one that is long lost is no reason to wait, unless it is all there
+        // is.
         let watched = |row: &&Row| row[Status] == *"live" || self.args.replica.is_some();
         for name in &self.args.exports {
             let named: Vec<_> =

@@ -96,7 +96,8 @@ impl<'a> Record<'a> {
         match whole.parse::<i64>().ok().and_then(|number| u64::try_from(number).ok()) {
             Some(number) => Ok(Some(number)),
             None => Err(format!(
-                "{} \"{text:.80}\" is not a whole number from 0 to 2^63 - 1, written in plain digits",
+                "{} \"{text:.80}\" is not a whole number from 0 to 2^63 - 1, written in plain \
+                 digits",
                 field.name()
             )),
         }

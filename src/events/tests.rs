@@ -24,9 +24,15 @@ fn every_way_of_saving_a_file_gives_the_same_event() {
         format!("[\n{written}]"),
         format!("\u{feff}{}", CSV.replace('\n', "\r\n\r\n")),
         format!("Lifecycle, March\n\n{CSV},,,,,\n"),
-        "Occurred At;EVENT;Export ID;worker_id;dataflow_id;details;other\n13.03.2026 09:00:00,25;Hydrated;u1;\"0\";7.0;{\"as_of\":\"é\"};x".into(),
-        "export_id\tworker_id\tdataflow_id\tevent\toccurred_at\treason\tdetails\nu1\t0\t7\tsnapshot_complete\t3/13/2026 9:00:00.25 AM\t\\N\t{\"as_of\": \"é\"}".into(),
-        " export_id | worker_id | dataflow_id | event | occurred_at | details\n---+---\n u1 | 0 | 7 | hydrated | 2026-03-13 10:00:00.25+01 | {\"as_of\": \"é\"}\n(1 row)\n".into(),
+        "Occurred At;EVENT;Export ID;worker_id;dataflow_id;details;other\n13.03.2026 \
+         09:00:00,25;Hydrated;u1;\"0\";7.0;{\"as_of\":\"é\"};x"
+            .into(),
+        "export_id\tworker_id\tdataflow_id\tevent\toccurred_at\treason\tdetails\n\
+         u1\t0\t7\tsnapshot_complete\t3/13/2026 9:00:00.25 AM\t\\N\t{\"as_of\": \"é\"}"
+            .into(),
+        " export_id | worker_id | dataflow_id | event | occurred_at | details\n---+---\n u1 | 0 \
+         | 7 | hydrated | 2026-03-13 10:00:00.25+01 | {\"as_of\": \"é\"}\n(1 row)\n"
+            .into(),
     ];
     let utf16 = |order: fn(u16) -> [u8; 2], text: &str| {
         text.encode_utf16().flat_map(order).collect::<Vec<_>>()

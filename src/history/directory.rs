@@ -31,14 +31,16 @@ pub(super) fn check_format(root: &Path) -> Result<(), Error> {
         Some(version) => Err(Error::at(
             root,
             format!(
-                "its format version is {version}, and this release reads up to version {VERSION}; use a newer hydralog"
+                "its format version is {version}, and this release reads up to version \
+                 {VERSION}; use a newer hydralog"
             ),
         )),
         None => Err(Error::at(&root.join(FORMAT), "damaged: it names no format version")),
     }
 }
 
-/// Locks a directory of this format, or makes one of an empty directory. Any other is left untouched.
+/// Locks a directory of this format, or makes one of an empty directory. Any other is left
+/// untouched.
 pub(super) fn claim(root: &Path) -> Result<Claim, Error> {
     let at_root = |error| Error::at(root, error);
     fs::create_dir_all(root).map_err(at_root)?;

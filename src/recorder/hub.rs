@@ -109,7 +109,8 @@ impl Hydralog {
         self.submit_and_wait(vec![Input::Set(Assignment::parse(name, value)?)]).map(drop)
     }
 
-    /// Applies events from elsewhere, in order. With a data directory, returns once they are durable.
+    /// Applies events from elsewhere, in order. With a data directory, returns once they are
+    /// durable.
     pub fn ingest(&self, events: impl IntoIterator<Item = Event>) -> Result<Receipt, Error> {
         self.submit_and_wait(events.into_iter().map(Input::Event).collect())
     }

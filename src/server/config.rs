@@ -78,7 +78,8 @@ impl Config {
         self.query_memory.as_ref().map(parse).transpose()
     }
 
-    /// The credentials, from the files named here or else from the environment, and the certificate.
+    /// The credentials, from the files named here or else from the environment, and the
+    /// certificate.
     pub fn access(&self) -> Result<Access, ServeError> {
         let secret =
             |file: &Option<PathBuf>, variable: &str| match (file, std::env::var_os(variable)) {

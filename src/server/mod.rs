@@ -160,7 +160,8 @@ impl ServerBuilder {
             max_connections: self.max_connections,
         });
         let (sql_addr, http_addr) = (sql.1, http.as_ref().map(|http| http.1));
-        // Beyond the sessions there is room for cancel requests, and for telling a client "too many".
+        // Beyond the sessions there is room for cancel requests, and for telling a client "too
+        // many".
         let (wire, sockets) = (wire::Wire::new(context.clone()), 2 * self.max_connections + 64);
         runtime.spawn(accept(sql.0, sockets, move |socket| wire.clone().serve(socket)));
         if let Some((listener, address)) = http {

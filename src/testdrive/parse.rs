@@ -96,7 +96,9 @@ fn finish(Draft { sigil, header, mut body }: Draft) -> Result<Command, Fault> {
         Some(rest) => {
             let guard =
                 rest.split_once(']').and_then(|(guard, rest)| Some((Some(versions(guard)?), rest)));
-            guard.ok_or_else(|| Fault::syntax(at + 1, "unreadable version guard; write it like [version>=2601] or [2500<=version<2601]"))?
+            let unreadable = "unreadable version guard; write it like [version>=2601] or \
+                              [2500<=version<2601]";
+            guard.ok_or_else(|| Fault::syntax(at + 1, unreadable))?
         }
         None => (None, &*header.text),
     };
@@ -182,7 +184,8 @@ fn action(text: &str) -> Result<Kind, String> {
             || !key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         {
             return Err(format!(
-                "the argument name \"{key:.80}\" is not made of lower-case letters, digits and dashes"
+                "the argument name \"{key:.80}\" is not made of lower-case letters, digits and \
+                 dashes"
             ));
         }
         if !seen.insert(key) {

@@ -281,7 +281,8 @@ impl<'a> Runner<'a> {
         let (started, mut pause, mut tries) = (Instant::now(), FIRST_PAUSE, 1);
         let mut earlier = None;
         let mismatch = loop {
-            // A late try gets a moment too, or it would report a timeout in place of the difference.
+            // A late try gets a moment too, or it would report a timeout in place of the
+            // difference.
             let limit = self
                 .timeout
                 .saturating_sub(started.elapsed())

@@ -13,7 +13,11 @@ fn failure(script: &str) -> String {
 
 #[test]
 fn arguments_keep_what_is_inside_brackets_and_lose_their_quotes() {
-    let commands = parse("\u{feff}$[2500<=version<2601] go a=\"x y\" flag  \r\n  b={\"k\": [1, \"}\"]}\r\n# note\r\n\\# body").unwrap();
+    let commands = parse(
+        "\u{feff}$[2500<=version<2601] go a=\"x y\" flag  \r\n  b={\"k\": \
+                          [1, \"}\"]}\r\n# note\r\n\\# body",
+    )
+    .unwrap();
     let args = [("a", "x y"), ("flag", ""), ("b", "{\"k\": [1, \"}\"]}")]
         .map(|(k, v)| (k.to_owned(), v.to_owned()));
     assert_eq!(commands[0].kind, Kind::Action { name: "go".into(), args: args.into() });
@@ -52,8 +56,10 @@ fn no_input_panics_the_parser_and_any_row_can_be_pasted_back() {
 
 #[test]
 fn a_rewrite_keeps_comments_and_line_ends_and_then_changes_nothing() {
-    let script = "$ set-max-tries max-tries=1\r\n> VALUES (1), (2), (3)\r\n  UNION ALL SELECT 4\r\n1\r\n# why\r\n9\r\n\r\n\
-                  ! SELECT 1 / 0\r\ncontains:other\r\n> SELECT 1 WHERE false\r\n1\r\n? SELECT '> a'";
+    let script = "$ set-max-tries max-tries=1\r\n> VALUES (1), (2), (3)\r\n  UNION ALL SELECT \
+                  4\r\n1\r\n# why\r\n9\r\n\r\n\
+                  ! SELECT 1 / 0\r\ncontains:other\r\n> SELECT 1 WHERE false\r\n1\r\n? SELECT '> \
+                  a'";
     let rewritten = run(script, true).rewritten.unwrap();
     let expected = script
         .replace("9\r\n", "2\r\n3\r\n4\r\n")
@@ -69,7 +75,8 @@ fn a_rewrite_keeps_comments_and_line_ends_and_then_changes_nothing() {
 fn unknown_names_fail_with_their_place_and_a_hint() {
     assert_eq!(
         failure("> SELECT 1\n2\n$ set-regx match=a"),
-        "s.td:3:1: unknown action \"set-regx\"\n    3 | $ set-regx match=a\nhint: did you mean \"set-regex\"?"
+        "s.td:3:1: unknown action \"set-regx\"\n    3 | $ set-regx match=a\nhint: did you \
+         mean \"set-regex\"?"
     );
     assert!(
         failure("$ set orders=1\n> SELECT ${ordrs}").ends_with("hint: did you mean \"orders\"?")
@@ -88,10 +95,13 @@ fn unknown_names_fail_with_their_place_and_a_hint() {
 
 #[test]
 fn actions_set_skip_and_guard() {
-    let script = "$ set-arg-default n=2\n$ file-append path=f repeat=${arg.n}\nab\n$ set-from-file f=${testdrive.temp-dir}/f\n\
+    let script = "$ set-arg-default n=2\n$ file-append path=f repeat=${arg.n}\nab\n$ \
+                  set-from-file f=${testdrive.temp-dir}/f\n\
                   $ file-delete path=f\n> SELECT length('${f}')\n5\n>[version<2500] SELECT broken\n\
-                  $ skip-if\nSELECT true\n> SELECT broken\n$ skip-end\n$ set dot=(.\n! SELECT '(.'::int\nregex:\"${dot}\"$\n\
-                  $ set-sql-timeout duration=200ms force=true\n! SELECT count(*) FROM generate_series(1, 9999999999999)\ntimeout\n\
+                  $ skip-if\nSELECT true\n> SELECT broken\n$ skip-end\n$ set dot=(.\n! SELECT \
+                  '(.'::int\nregex:\"${dot}\"$\n\
+                  $ set-sql-timeout duration=200ms force=true\n! SELECT count(*) FROM \
+                  generate_series(1, 9999999999999)\ntimeout\n\
                   $ set-sql-timeout duration=default\n> SELECT 1\n1";
     assert_eq!(run(script, false).failure.map(|failure| failure.to_string()), None);
 }
@@ -100,7 +110,8 @@ fn actions_set_skip_and_guard() {
 #[test]
 fn a_write_that_succeeded_is_never_run_again() {
     let message = failure(
-        "> CREATE TABLE t (a int)\n$ always name=once\nSELECT 1 FROM t HAVING count(*) > 1\n> INSERT INTO t VALUES (1)\n1",
+        "> CREATE TABLE t (a int)\n$ always name=once\nSELECT 1 FROM t HAVING count(*) > 1\n> \
+         INSERT INTO t VALUES (1)\n1",
     );
     assert!(
         message.starts_with("s.td:4:1: the rows differ") && !message.contains("tries"),

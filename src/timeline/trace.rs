@@ -16,7 +16,10 @@ impl Timeline {
         for (tid, bar) in (1..).zip(&self.episodes) {
             let run = format!("{} (run {})", bar.replica, bar.run);
             let pid = 1 + runs.iter().position(|known| *known == run).unwrap_or_else(|| {
-                events.push(json!({ "ph": "M", "name": "process_name", "pid": runs.len() + 1, "args": { "name": run } }));
+                events.push(json!({
+                    "ph": "M", "name": "process_name", "pid": runs.len() + 1,
+                    "args": { "name": run },
+                }));
                 runs.push(run);
                 runs.len() - 1
             });
@@ -26,17 +29,27 @@ impl Timeline {
                 bar.dataflow_id,
                 bar.name.as_deref().unwrap_or_default()
             );
-            events.push(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": name.trim_end() } }));
-            let args = json!({ "export_id": bar.export_id, "dataflow_id": bar.dataflow_id, "fate": bar.fate,
-                "superseded": bar.superseded, "details": bar.details, "cause": bar.cause });
+            events.push(json!({
+                "ph": "M", "name": "thread_name", "pid": pid, "tid": tid,
+                "args": { "name": name.trim_end() },
+            }));
+            let args = json!({
+                "export_id": bar.export_id, "dataflow_id": bar.dataflow_id, "fate": bar.fate,
+                "superseded": bar.superseded, "details": bar.details, "cause": bar.cause,
+            });
             let (starts, end) = bar.phases(self.now);
             let ends = starts.iter().skip(1).map(|next| next.1).chain([end]);
             for ((phase, ts), end) in starts.iter().zip(ends) {
-                let dur = (end - ts).max(0);
-                events.push(json!({ "ph": "X", "name": phase, "cat": bar.population, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": args }));
+                events.push(json!({
+                    "ph": "X", "name": phase, "cat": bar.population, "pid": pid, "tid": tid,
+                    "ts": ts, "dur": (end - ts).max(0), "args": args,
+                }));
             }
             if bar.fate != "live" {
-                events.push(json!({ "ph": "i", "s": "t", "name": bar.fate, "pid": pid, "tid": tid, "ts": end, "args": args }));
+                events.push(json!({
+                    "ph": "i", "s": "t", "name": bar.fate, "pid": pid, "tid": tid,
+                    "ts": end, "args": args,
+                }));
             }
         }
         json!({ "traceEvents": events, "displayTimeUnit": "ms" }).to_string()

@@ -22,7 +22,8 @@ fn both_ports_need_tls_and_their_credentials() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).display().to_string();
     let key = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    let config = "sql_password_file: a\nsql_reader_password_file: r\nhttp_token_file: t\ntls_certificate_file: cert\ntls_key_file: key";
+    let config = "sql_password_file: a\nsql_reader_password_file: r\nhttp_token_file: t\n\
+                  tls_certificate_file: cert\ntls_key_file: key";
     for (name, text) in [
         ("cert", &*key.cert.pem()),
         ("key", &key.signing_key.serialize_pem()),

@@ -137,7 +137,8 @@ fn the_version_1_directory_opens_whole_and_damage_to_it_is_named() {
         }
         folder
     };
-    let sql = "SELECT count(*), sum(dataflow_id), max(hydration_time), (SELECT count(*) FROM history_events), \
+    let sql = "SELECT count(*), sum(dataflow_id), max(hydration_time), (SELECT count(*) FROM \
+               history_events), \
                current_setting('hydration_history_retention_period') FROM history";
     assert_eq!(read(fixture, sql).as_deref(), Ok("6 25 00:00:03 36 3650d"));
     let torn = copy("journal", |bytes| bytes.truncate(bytes.len() - 3));

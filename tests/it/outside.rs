@@ -31,14 +31,16 @@ fn maintained_views_match_postgresql_under_random_writes() {
         "SELECT a, b * 2 AS c, s || '!' AS t FROM l WHERE a > 1 OR s IS NULL",
         "SELECT l.a, r.b, coalesce(l.s, r.s) AS s FROM l, r WHERE l.a = r.a AND l.b < r.b",
         "SELECT x.b, y.s FROM l AS x JOIN r AS y USING (a, s) JOIN l AS z ON z.b = y.b + 1",
-        "SELECT s, count(*) AS n, count(DISTINCT b) AS d, sum(b) AS t, min(a) AS lo, max(a) FILTER (WHERE b > 1) AS hi, \
+        "SELECT s, count(*) AS n, count(DISTINCT b) AS d, sum(b) AS t, min(a) AS lo, max(a) \
+         FILTER (WHERE b > 1) AS hi, \
          avg(b::float8) AS m FROM l GROUP BY s HAVING count(*) > 1",
         "SELECT count(b) AS n, sum(a) AS t, max(s) AS s FROM r WHERE a = 0",
         "SELECT DISTINCT a % 2 AS parity, s FROM l",
         "SELECT a FROM l UNION SELECT b FROM r UNION ALL SELECT 1",
         "SELECT a, s FROM l EXCEPT ALL SELECT a, s FROM r",
         "SELECT b FROM l EXCEPT SELECT a FROM r WHERE b = 1",
-        "WITH MUTUALLY RECURSIVE p (x int, y int) AS (SELECT a, b FROM l UNION SELECT x, b FROM p JOIN r ON y = a) SELECT * FROM p",
+        "WITH MUTUALLY RECURSIVE p (x int, y int) AS (SELECT a, b FROM l UNION SELECT x, b FROM \
+         p JOIN r ON y = a) SELECT * FROM p",
     ];
     let server = serve(&[]);
     block_on(async {

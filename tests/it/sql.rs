@@ -29,7 +29,8 @@ fn the_sample_recording_gives_its_known_answers() {
         .unwrap()
     };
     let counts = format!(
-        "SELECT (SELECT count(*) FROM {LIFECYCLE}), (SELECT count(*) FROM mz_compute_exports_per_worker), (SELECT count(*) FROM episodes)"
+        "SELECT (SELECT count(*) FROM {LIFECYCLE}), (SELECT count(*) FROM \
+         mz_compute_exports_per_worker), (SELECT count(*) FROM episodes)"
     );
     for (time, expected) in [
         ("09:00:10.1", "29 5 6"),
@@ -40,7 +41,8 @@ fn the_sample_recording_gives_its_known_answers() {
     ] {
         assert_eq!(rows(&at(time), &counts), expected, "{time}");
     }
-    let millis = "SELECT round(extract(epoch FROM hydration_time) * 1000) FROM episodes ORDER BY dataflow_id";
+    let millis = "SELECT round(extract(epoch FROM hydration_time) * 1000) FROM episodes ORDER BY \
+                  dataflow_id";
     assert_eq!(rows(&at("last"), millis), "1500; 2001; NULL; 600; 4; 3000; 9");
 }
 
@@ -103,14 +105,20 @@ fn narrowed_and_partitioned_scans_give_the_same_answers_as_plain_ones() {
     }
     let database = Database::new(&Hydralog::frozen(ledger).unwrap()).unwrap();
     let plain = format!(
-        "(SELECT export_id || '' AS export_id, worker_id, event, occurred_at FROM {LIFECYCLE} LIMIT 1000000)"
+        "(SELECT export_id || '' AS export_id, worker_id, event, occurred_at FROM {LIFECYCLE} \
+         LIMIT 1000000)"
     );
     let queries = [
-        "SELECT export_id, max(occurred_at) FILTER (WHERE event = 'hydrated') - min(occurred_at) FILTER (WHERE event = 'started') FROM @ l GROUP BY 1 ORDER BY 1",
-        "SELECT export_id, worker_id, count(*) FILTER (WHERE event IN ('dropped', 'hydrated')) FROM @ l GROUP BY 1, 2 ORDER BY 1, 2",
-        "SELECT export_id, min(occurred_at), count(*) FILTER (WHERE event = 'dropped') FROM @ l WHERE event IN ('started', 'dropped') GROUP BY 1 ORDER BY 1",
-        "SELECT max(occurred_at) FILTER (WHERE event = 'started' AND worker_id = 0) FROM @ l WHERE export_id IN ('an export called 7', 'none')",
-        "SELECT count(*) FROM @ l JOIN (SELECT export_id || '' AS id FROM episodes) AS e ON l.export_id = e.id",
+        "SELECT export_id, max(occurred_at) FILTER (WHERE event = 'hydrated') - min(occurred_at) \
+         FILTER (WHERE event = 'started') FROM @ l GROUP BY 1 ORDER BY 1",
+        "SELECT export_id, worker_id, count(*) FILTER (WHERE event IN ('dropped', 'hydrated')) \
+         FROM @ l GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT export_id, min(occurred_at), count(*) FILTER (WHERE event = 'dropped') FROM @ l \
+         WHERE event IN ('started', 'dropped') GROUP BY 1 ORDER BY 1",
+        "SELECT max(occurred_at) FILTER (WHERE event = 'started' AND worker_id = 0) FROM @ l \
+         WHERE export_id IN ('an export called 7', 'none')",
+        "SELECT count(*) FROM @ l JOIN (SELECT export_id || '' AS id FROM episodes) AS e ON \
+         l.export_id = e.id",
     ];
     for query in queries {
         let sql = |from: &str| format!("SET cluster = 'default'; {}", query.replace('@', from));

@@ -121,9 +121,8 @@ pub fn post(address: &str, body: &str) -> std::io::Result<(u16, String)> {
 /// The lines for these stages of one episode on one worker. `extra` adds members.
 pub fn events(id: &str, dataflow: u64, stages: &[&str], extra: &str) -> String {
     let line = |stage| {
-        format!(
-            r#"{{"export_id":"{id}","dataflow_id":{dataflow},"worker_id":0,"event":"{stage}","occurred_at":"2026-03-01T09:00:00Z"{extra}}}"#
-        ) + "\n"
+        let key = format!(r#""export_id":"{id}","dataflow_id":{dataflow},"worker_id":0"#);
+        format!(r#"{{{key},"event":"{stage}","occurred_at":"2026-03-01T09:00:00Z"{extra}}}"#) + "\n"
     };
     stages.iter().map(line).collect()
 }

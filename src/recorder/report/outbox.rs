@@ -209,7 +209,8 @@ impl Outbox {
         inputs
     }
 
-    /// Adds unsent events to `request`, and gives what to [acknowledge](Self::acknowledge) for them.
+    /// Adds unsent events to `request`, and gives what to [acknowledge](Self::acknowledge) for
+    /// them.
     pub fn batch(&self, request: &mut Vec<Input>) -> Vec<(u64, usize)> {
         let unsent =
             self.unsent.iter().filter_map(|number| Some((*number, self.held.get(number)?)));

@@ -70,7 +70,8 @@ impl Collector for Metrics {
             exports,
         )?;
 
-        let retention: [(_, fn(Retention) -> u64); 5] = [
+        type Getter = fn(Retention) -> u64;
+        let retention: [(_, Getter); 5] = [
             (("lingering_episodes", Gauge, "Ended episodes still held."), |r| r.lingering_episodes),
             (("rows", Gauge, "Lifecycle rows of live and lingering episodes."), |r| r.row_count),
             (("retention_bytes", Gauge, "Memory held by lingering episodes."), |r| r.bytes),

@@ -49,13 +49,11 @@ fn encode_array(items: &[Value], ty: &Type, out: &mut BytesMut) {
     while let Some(Value::Array(first)) = cells.first() {
         lengths.push(first.len());
         // PostgreSQL's arrays are rectangular; a ragged one is cut or padded to its first row.
-        let row = |cell| match cell {
-            &Value::Array(ref items) => {
-                items.iter().chain(std::iter::repeat(&Value::Null)).take(first.len())
-            }
-            _ => [].iter().chain(std::iter::repeat(&Value::Null)).take(first.len()),
-        };
-        cells = cells.iter().copied().flat_map(row).collect();
+        let rows =
+            cells.iter().map(|cell| if let Value::Array(row) = cell { &row[..] } else { &[] });
+        cells = rows
+            .flat_map(|row| row.iter().chain(std::iter::repeat(&Value::Null)).take(first.len()))
+            .collect();
     }
     lengths.retain(|_| !cells.is_empty());
     let header = [lengths.len() as u32, cells.contains(&&Value::Null).into(), ty.oid()];

@@ -115,7 +115,8 @@ impl Connection {
             () = self.registration.cancel.notified() => canceled("user request"),
             () = tokio::time::sleep(limit) => canceled("statement timeout"),
             result = AssertUnwindSafe(work(&mut self.client)).catch_unwind() => {
-                Ok(result.unwrap_or_else(|_| Err(SqlError::new(code::INTERNAL_ERROR, "internal error: the statement panicked"))))
+                let panicked = "internal error: the statement panicked";
+                Ok(result.unwrap_or_else(|_| Err(SqlError::new(code::INTERNAL_ERROR, panicked))))
             }
             () = self.inbound.closed() => Err(Hangup(None)),
         }
