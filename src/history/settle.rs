@@ -100,7 +100,8 @@ fn by_day(
             "installed_at",
         ),
         Dataset::Events => {
-            let (kind, mut rows) = (PerWorker::EpisodeEvents, Rows::default());
+            let kind = PerWorker::EpisodeEvents;
+            let mut rows = Rows::new(kind, &projection, 0);
             (0..)
                 .zip(episodes)
                 .for_each(|(index, episode)| kind.unpack(episode, index, Wanted::ALL, &mut rows));

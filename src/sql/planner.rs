@@ -4,12 +4,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use datafusion::sql::sqlparser::ast::{self, Statement};
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
@@ -21,9 +20,6 @@ use super::names::Names;
 use super::reading::{DEFAULT_CLUSTER, Reading};
 use super::session::Variables;
 use super::{Database, Rows, Value, pg_catalog, relations, tokens};
-
-/// What copies of one constant may take up in a batch.
-const CONSTANT_BYTES: usize = 16 << 20;
 
 /// Plans and runs queries on behalf of one statement.
 pub struct Planner {
@@ -173,18 +169,18 @@ impl Planner {
     ) -> SqlResult<Arc<dyn datafusion::physical_plan::ExecutionPlan>> {
         let plan = semantics::count_copies(relations::narrow_scans(plan)?)?;
         let plan = self.state.optimizer().optimize(plan, &self.state, |_, _| {})?;
-        // A constant is copied into every row of a batch, out of the memory pool's sight.
-        let rows = (CONSTANT_BYTES / largest_constant(&plan)?.max(1)).max(1);
+        let rows = metering::batch_rows(&plan)?;
         let mut smaller = (rows < BATCH_ROWS).then(|| self.state.clone());
         if let Some(state) = &mut smaller {
             *state.config_mut() = state.config().clone().with_batch_size(rows);
         }
         let state = smaller.as_ref().unwrap_or(&self.state);
-        Ok(metering::meter(state.query_planner().create_physical_plan(&plan, state).await?)?)
+        let physical = state.query_planner().create_physical_plan(&plan, state).await?;
+        Ok(metering::meter(relations::group_by_id(physical)?)?)
     }
 
     pub(super) async fn run(&self, plan: LogicalPlan) -> SqlResult<Rows> {
-        let rows = (CONSTANT_BYTES / largest_constant(&plan)?.max(1)).clamp(1, BATCH_ROWS);
+        let rows = metering::batch_rows(&plan)?;
         let physical = self.physical(plan).await?;
         let runtime = RuntimeEnv {
             memory_pool: Arc::new(GreedyMemoryPool::new(self.database.query_memory)),
@@ -199,19 +195,4 @@ impl Planner {
         let stream = execute_stream(physical, Arc::new(context))?;
         Ok(Rows::new(&stream.schema(), stream.map_err(SqlError::from)))
     }
-}
-
-fn largest_constant(plan: &LogicalPlan) -> SqlResult<usize> {
-    let mut largest = 0;
-    plan.apply_with_subqueries(|node| {
-        node.apply_expressions(|expr| {
-            expr.apply(|expr| {
-                if let Expr::Literal(value, _) = expr {
-                    largest = largest.max(value.size());
-                }
-                Ok(TreeNodeRecursion::Continue)
-            })
-        })
-    })?;
-    Ok(largest)
 }

@@ -117,6 +117,11 @@ fn narrowed_and_partitioned_scans_give_the_same_answers_as_plain_ones() {
          WHERE event IN ('started', 'dropped') GROUP BY 1 ORDER BY 1",
         "SELECT max(occurred_at) FILTER (WHERE event = 'started' AND worker_id = 0) FROM @ l \
          WHERE export_id IN ('an export called 7', 'none')",
+        "SELECT event, export_id, count(*), avg(worker_id), bool_or(worker_id = 1) FROM @ l \
+         GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT export_id, nullif(worker_id, 1), n % 3, sum(n), count(event) \
+         FROM @ l LEFT JOIN generate_series(1, 9000) AS n ON export_id = 'an export called ' || n / 9 \
+         GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
         "SELECT count(*) FROM @ l JOIN (SELECT export_id || '' AS id FROM episodes) AS e ON \
          l.export_id = e.id",
     ];
@@ -141,4 +146,18 @@ fn a_hosts_own_context_reads_fresh_snapshots() {
     assert_eq!(count(), 1);
     drop(export);
     assert_eq!(count(), 0);
+}
+
+#[test]
+fn an_id_with_more_rows_than_a_batch_is_grouped_whole() {
+    let mut ledger = Ledger::new();
+    for (dataflow, worker) in (0..9000).flat_map(|dataflow| [(dataflow, 0), (dataflow, 1)]) {
+        let (id, at) = (["a", "c"].get(dataflow as usize).unwrap_or(&"b"), Timestamp::default());
+        ledger.record(at, &Event::new(id, dataflow, worker, Stage::Installed, at));
+    }
+    let database = Database::new(&Hydralog::frozen(ledger).unwrap()).unwrap();
+    let sql =
+        "SELECT export_id, worker_id, count(*) FROM episode_events GROUP BY 1, 2 ORDER BY 1, 2";
+    assert!(rows(&database, &format!("EXPLAIN {sql}")).contains("GroupById"));
+    assert_eq!(rows(&database, sql), "a 0 1; a 1 1; b 0 8998; b 1 8998; c 0 1; c 1 1");
 }

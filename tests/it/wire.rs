@@ -103,6 +103,7 @@ fn errors_have_their_sqlstates_and_the_session_lives() {
         (format!("SELECT count(*) FROM (SELECT unnest(a) FROM {WIDE})"), "ok"),
         (format!("SELECT sum(n) OVER () FROM {MANY}"), "53200"),
         (format!("SELECT array_agg(n) OVER () FROM {MANY}"), "0A000"),
+        ("SELECT array_agg(oid) OVER () FROM pg_catalog.pg_type".into(), "0A000"),
         (format!("CREATE TABLE t (a int); INSERT INTO t SELECT * FROM {MANY}"), "53200"),
         ("INSERT INTO t SELECT * FROM generate_series(1, 1000)".into(), "ok"),
         ("SELECT count(*) FROM t AS x, t AS y".into(), "53200"),

@@ -6,7 +6,7 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
 
 use crate::sql::error::{SqlError, code};
@@ -148,14 +148,4 @@ pub(super) fn guard_all(functions: &mut [Arc<ScalarUDF>]) {
 /// Refuses to join two strings that are together too long for a batch of them.
 pub(super) fn check_concatenation(args: &ScalarFunctionArgs) -> Result<()> {
     check("||", args, |args| args.iter().map(|arg| arg.bytes).sum())
-}
-
-/// Refuses to give every row a value that grows with the number of rows.
-pub(super) fn check_window(expr: &Expr) -> Result<()> {
-    match expr {
-        Expr::WindowFunction(call) if ["array_agg", "string_agg"].contains(&call.fun.name()) => {
-            Err(SqlError::unsupported(format!("{} as a window function", call.fun.name())).into())
-        }
-        _ => Ok(()),
-    }
 }

@@ -12,6 +12,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -24,6 +25,9 @@ use crate::sql::error::{SqlError, code};
 
 /// Bytes in a value that may be copied into every row of a batch.
 const REPEATED_BYTES: usize = 64 << 10;
+/// Bytes that the copies of one constant may take up in a batch.
+const CONSTANT_BYTES: usize = 16 << 20;
+const GROWING: [&str; 2] = ["array_agg", "string_agg"];
 /// Bytes in a cell that holds no text or list of its own.
 const CELL_BYTES: usize = 16;
 
@@ -34,6 +38,26 @@ enum Use {
     /// These columns are lists to expand; the others are repeated for each item.
     Unnest(Vec<usize>),
     Keep,
+}
+
+/// The most rows in a batch of `plan`: a constant is copied into each of them.
+///
+/// Refuses a window function whose value for each row grows with the number of rows.
+pub(crate) fn batch_rows(plan: &LogicalPlan) -> Result<usize> {
+    let mut largest = 1;
+    let mut measure = |expr: &Expr| {
+        match expr {
+            Expr::Literal(value, _) => largest = largest.max(value.size()),
+            Expr::WindowFunction(call) if GROWING.contains(&call.fun.name()) => {
+                let what = format!("{} as a window function", call.fun.name());
+                return Err(SqlError::unsupported(what).into());
+            }
+            _ => {}
+        }
+        Ok(TreeNodeRecursion::Continue)
+    };
+    plan.apply_with_subqueries(|node| node.apply_expressions(|expr| expr.apply(&mut measure)))?;
+    Ok((CONSTANT_BYTES / largest).clamp(1, BATCH_ROWS))
 }
 
 /// Puts a check under each such operator of an optimized plan.

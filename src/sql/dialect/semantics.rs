@@ -32,7 +32,6 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         let node = node.map_expressions(|expr| {
             let name = names.save(&expr);
             let rewritten = expr.transform_up(|expr| {
-                hunger::check_window(&expr)?;
                 let new = rewrite_expr(&expr, &schema);
                 retyped |= new
                     .as_ref()

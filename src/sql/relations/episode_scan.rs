@@ -1,11 +1,11 @@
 //! Unpacks a snapshot's episodes into batches, reading only the ids and stages that are asked for.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringViewArray};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::hash_utils::create_hashes;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result, SharedResult};
 use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::repartition::REPARTITION_RANDOM_STATE;
 
@@ -31,11 +31,14 @@ pub(super) struct EpisodeScan {
     /// The slots to read, if not all.
     slots: Option<Vec<u32>>,
     batch_rows: usize,
-    /// Partitions are by export id, as DataFusion would make them, so that it need not.
+    /// Partitions are by export id, as DataFusion would make them, so that it need not. Each is
+    /// in order of id, so that grouping can forget an id once past it.
     pub by_id: bool,
-    /// Each partition is in order of export id, so that grouping can forget an id once past it.
-    pub sorted: bool,
+    dealt: OnceLock<Vec<OnceLock<SharedResult<Dealt>>>>,
 }
+
+/// For each partition, the [`prefix`] and the slot of some of its episodes.
+type Dealt = Vec<Vec<(u64, u32)>>;
 
 impl EpisodeScan {
     pub fn new(
@@ -66,8 +69,8 @@ impl EpisodeScan {
             }
         }
         let by_id = per_worker.is_some() && schema.index_of("export_id").is_ok();
-        let sorted = by_id && per_worker.is_some_and(|(_, wanted)| wanted.by_worker);
-        Ok(Self { reading, schema, projection, per_worker, run, slots, batch_rows, by_id, sorted })
+        let dealt = OnceLock::new();
+        Ok(Self { reading, schema, projection, per_worker, run, slots, batch_rows, by_id, dealt })
     }
 
     pub fn candidates(&self) -> u32 {
@@ -89,40 +92,47 @@ impl EpisodeScan {
         }
     }
 
+    /// The episodes in one of `count` shares of the candidates, with their slots.
+    fn share(&self, share: usize, count: usize) -> impl Iterator<Item = (u32, &Episode)> {
+        let all = self.candidates() as usize;
+        let live_only = matches!(self.per_worker, Some((PerWorker::Exports, _)));
+        (all * share / count..all * (share + 1) / count)
+            .map(|at| self.slots.as_ref().map_or(at as u32, |slots| slots[at]))
+            .map(|slot| (slot, self.reading.snapshot.episode(slot)))
+            .filter(move |(_, episode)| {
+                self.run.as_ref().is_none_or(|run| run.shows(episode))
+                    && !(live_only && episode.ended_at().is_some())
+            })
+    }
+
+    /// Deals a share out to the `count` partitions, by DataFusion's hash of each id.
+    fn deal(&self, share: usize, count: usize) -> Result<Dealt> {
+        let (mut dealt, episodes) =
+            (vec![Vec::new(); count], Vec::from_iter(self.share(share, count)));
+        let ids = episodes.iter().map(|(_, episode)| episode.export_id());
+        let (ids, mut hashes) = (StringViewArray::from_iter_values(ids), vec![0; episodes.len()]);
+        create_hashes([&ids as &dyn Array], REPARTITION_RANDOM_STATE.random_state(), &mut hashes)?;
+        for (at, (hash, (slot, _))) in hashes.into_iter().zip(episodes).enumerate() {
+            dealt[(hash % count as u64) as usize].push((prefix(ids.value(at)), slot));
+        }
+        Ok(dealt)
+    }
+
     /// The slots of one partition's episodes, in order.
     fn select(&self, partition: usize, count: usize) -> Result<Vec<u32>> {
-        let (snapshot, all) = (&self.reading.snapshot, self.candidates() as usize);
-        let range = if self.by_id {
-            0..all
-        } else {
-            all * partition / count..all * (partition + 1) / count
-        };
-        let mut slots: Vec<_> =
-            range.map(|at| self.slots.as_ref().map_or(at as u32, |slots| slots[at])).collect();
-        if let Some(run) = &self.run {
-            let live_only = matches!(self.per_worker, Some((PerWorker::Exports, _)));
-            let shown = |episode: &Episode| {
-                run.shows(episode) && !(live_only && episode.ended_at().is_some())
-            };
-            slots.retain(|slot| shown(snapshot.episode(*slot)));
-        }
         if !self.by_id {
-            return Ok(slots);
+            return Ok(self.share(partition, count).map(|(slot, _)| slot).collect());
         }
-        let ids = StringViewArray::from_iter_values(
-            slots.iter().map(|slot| snapshot.episode(*slot).export_id()),
-        );
-        let mut hashes = vec![0; slots.len()];
-        create_hashes([&ids as &dyn Array], REPARTITION_RANDOM_STATE.random_state(), &mut hashes)?;
-        let own = (0..slots.len()).filter(|at| hashes[*at] % count as u64 == partition as u64);
-        if !self.sorted {
-            return Ok(own.map(|at| slots[at]).collect());
+        let shares = self.dealt.get_or_init(|| vec![OnceLock::new(); count]);
+        let mut own = Vec::new();
+        // Each partition starts with another share, so that they divide the work.
+        for share in (partition..count).chain(0..partition) {
+            let dealt = shares[share].get_or_init(|| self.deal(share, count).map_err(Arc::new));
+            own.extend(&dealt.as_ref().map_err(DataFusionError::from)?[partition]);
         }
-        let mut keyed: Vec<_> = own.map(|at| (prefix(ids.value(at)), at)).collect();
-        keyed.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| (ids.value(a.1), a.1).cmp(&(ids.value(b.1), b.1)))
-        });
-        Ok(keyed.into_iter().map(|(_, at)| slots[at]).collect())
+        let id = |slot: u32| (self.reading.snapshot.episode(slot).export_id(), slot);
+        own.sort_by(|a: &(u64, u32), b| a.0.cmp(&b.0).then_with(|| id(a.1).cmp(&id(b.1))));
+        Ok(own.into_iter().map(|(_, slot)| slot).collect())
     }
 
     pub fn batches(self: Arc<Self>, partition: usize, count: usize) -> Batches {
@@ -157,7 +167,9 @@ pub(super) fn next_batch<'a>(
         return (!episodes.is_empty())
             .then(|| batch(schema, episodes::arrays(&episodes, projection), episodes.len()));
     };
-    let (mut episodes, mut rows) = (Vec::new(), Rows::default());
+    // The last episode takes a batch somewhat past its size.
+    let capacity = source.size_hint().1.map_or(usize::MAX, |left| left * 32).min(batch_rows + 256);
+    let (mut episodes, mut rows) = (Vec::new(), Rows::new(kind, projection, capacity));
     while rows.len() < batch_rows
         && episodes.len() < batch_rows
         && let Some(episode) = source.next()

@@ -115,15 +115,26 @@ impl Wanted {
 }
 
 /// Rows of a slice of episodes, as columns.
-#[derive(Default)]
 pub(crate) struct Rows {
     episode: Vec<u32>,
     worker: Vec<i64>,
     stage: Vec<u8>,
-    at: Vec<i64>,
+    /// `None` if the times are not wanted.
+    at: Option<Vec<i64>>,
 }
 
 impl Rows {
+    /// Room for `capacity` rows, from which the columns in `projection` will be made.
+    pub fn new(kind: PerWorker, projection: &[usize], capacity: usize) -> Self {
+        let timed = projection.iter().any(|at| matches!(kind.cells()[*at], Cell::OccurredAt));
+        Self {
+            episode: Vec::with_capacity(capacity),
+            worker: Vec::with_capacity(capacity),
+            stage: Vec::with_capacity(capacity),
+            at: timed.then(|| Vec::with_capacity(capacity)),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.episode.len()
     }
@@ -146,7 +157,9 @@ impl Rows {
         self.episode.resize(length, episode);
         self.stage.resize(length, stage as u8);
         self.worker.extend(0..i64::from(workers));
-        self.at.extend(times);
+        if let Some(at) = &mut self.at {
+            at.extend(times);
+        }
     }
 
     #[inline]
@@ -154,7 +167,9 @@ impl Rows {
         self.episode.push(episode);
         self.worker.push(worker.into());
         self.stage.push(stage as u8);
-        self.at.push(at);
+        if let Some(times) = &mut self.at {
+            times.push(at);
+        }
     }
 }
 
@@ -251,7 +266,8 @@ impl PerWorker {
     ) -> Result<Vec<ArrayRef>> {
         let (places, stages) = (UInt32Array::from(rows.episode), UInt8Array::from(rows.stage));
         let workers = Int64Array::from(rows.worker);
-        let times = TimestampMicrosecondArray::from(rows.at).with_timezone(UTC.clone());
+        let times =
+            TimestampMicrosecondArray::from(rows.at.unwrap_or_default()).with_timezone(UTC.clone());
         let array = |index: &usize| -> Result<ArrayRef> {
             Ok(match &self.cells()[*index] {
                 Cell::Episode(column) => take(&column.getter.array(episodes), &places, None)?,

@@ -6,6 +6,7 @@ mod episode_scan;
 pub(crate) mod episodes;
 mod estimated;
 pub(crate) mod events;
+mod grouping;
 mod history;
 mod narrow;
 mod objects;
@@ -19,6 +20,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 
 use self::column::{Column, Getter};
+pub(super) use self::grouping::group_by_id;
 pub(super) use self::narrow::narrow_scans;
 pub(super) use self::scan::Source;
 use self::scan::{Scan, Table};

@@ -159,10 +159,7 @@ impl TableProvider for Table {
                     rows,
                 )?;
                 count = if scan.candidates() < PARALLEL_EPISODES { 1 } else { count };
-                by_id = scan
-                    .by_id
-                    .then(|| col("export_id", &schema).map(|id| (id, scan.sorted)))
-                    .transpose()?;
+                by_id = scan.by_id.then(|| col("export_id", &schema)).transpose()?;
                 estimate = scan.estimate();
                 let scan = Arc::new(scan);
                 Arc::new(move |partition, count| scan.clone().batches(partition, count))
@@ -176,9 +173,8 @@ impl TableProvider for Table {
                 count,
             })
         };
-        let order = by_id.iter().filter(|(_, sorted)| *sorted);
         let order = LexOrdering::new(
-            order.map(|(id, _)| PhysicalSortExpr::new_default(id.clone()).nulls_last()),
+            by_id.clone().map(|id| PhysicalSortExpr::new_default(id).nulls_last()),
         );
         let mut exec = StreamingTableExec::try_new(
             schema.clone(),
@@ -188,7 +184,7 @@ impl TableProvider for Table {
             false,
             limit,
         )?;
-        if let Some((id, _)) = by_id.filter(|_| count > 1) {
+        if let Some(id) = by_id.filter(|_| count > 1) {
             exec = exec.with_output_partitioning(Partitioning::Hash(vec![id], count))?;
         }
         Ok(Arc::new(Estimated { scan: exec, rows: estimate }))
