@@ -35,6 +35,13 @@ pub async fn report(args: args::ReportArgs) -> Outcome {
         return Ok(writeln!(std::io::stdout(), "{};", report.sql().trim_end())?);
     }
     let source = Source::open(&args.source, true).await?;
+    let at_last_event = args.source.stored.events.is_some() && args.source.stored.at.is_none();
+    if at_last_event
+        && args.format == Format::Table
+        && ["overview", "stuck"].contains(&report.name())
+    {
+        note("note: `stuck_for` runs to the file's last event; --at TIME moves that");
+    }
     let table = if report.name() == "check" {
         check(&source, report).await?
     } else {
