@@ -2,6 +2,7 @@
 
 Usage: served.py HYDRALOG POSTGRES_URL [queries] [idle] [ingest] [engine]
 """
+
 import contextlib
 import http.client
 import json
@@ -18,23 +19,35 @@ import psycopg
 
 BINARY, POSTGRES, *CHOSEN = sys.argv[1:]
 EVENTS, EXPORTS = "mz_compute_lifecycle_events_per_worker", "mz_compute_exports_per_worker"
-COLUMNS = ("export_id text, worker_id bigint, dataflow_id bigint, event text,"
-           " occurred_at timestamptz, workers bigint, details text")
+COLUMNS = (
+    "export_id text, worker_id bigint, dataflow_id bigint, event text,"
+    " occurred_at timestamptz, workers bigint, details text"
+)
 # One hydration in a thousand is slow, and no two of those take the same time.
 STORM = """
 SELECT 't' || n AS export_id, w AS worker_id, n AS dataflow_id, event,
        TIMESTAMPTZ '2026-03-01 09:00:00Z' + to_microseconds(n * 4900 + w * 13 + after
-           + CASE WHEN after > 400 THEN n * 7919 % 5000 + (n % 1000 = 0)::int * (1000000 + 9 * n) ELSE 0 END) AS occurred_at,
+           + CASE WHEN after > 400 THEN n * 7919 % 5000 + (n % 1000 = 0)::int * (1000000 + 9 * n)
+                  ELSE 0 END) AS occurred_at,
        8 AS workers, '{{"as_of": "' || (1772355600000 + n) || '"}}' AS details
 FROM range({}) AS e (n), range(8) AS k (w),
-     (VALUES ('installed', 0), ('started', 400), ('hydrated', 20000), ('dropped', 90000)) AS s (event, after)
+     (VALUES ('installed', 0), ('started', 400), ('hydrated', 20000), ('dropped', 90000))
+         AS s (event, after)
 ORDER BY occurred_at"""
-SPAN = "max(occurred_at) FILTER (WHERE event = 'hydrated') - {}(occurred_at) FILTER (WHERE event = 'started') AS took"
-DURATION = f"SELECT export_id, {SPAN.format('min')} FROM {EVENTS} GROUP BY export_id ORDER BY took DESC LIMIT 10"
-PER_WORKER = (f"SELECT export_id, worker_id, {SPAN.format('max')} FROM {EVENTS}"
-              " GROUP BY export_id, worker_id ORDER BY took DESC, worker_id LIMIT 10")
-FROM_EPISODES = "SELECT export_id, hydration_time FROM hydralog.episodes ORDER BY hydration_time DESC LIMIT 10"
-AT_MOST_ONCE = f"SELECT export_id, worker_id, event FROM {EVENTS} GROUP BY 1, 2, 3 HAVING count(*) > 1"
+SPAN = """max(occurred_at) FILTER (WHERE event = 'hydrated')
+- {}(occurred_at) FILTER (WHERE event = 'started') AS took"""
+DURATION = f"""SELECT export_id, {SPAN.format('min')} FROM {EVENTS}
+GROUP BY export_id ORDER BY took DESC LIMIT 10"""
+PER_WORKER = (
+    f"SELECT export_id, worker_id, {SPAN.format('max')} FROM {EVENTS}"
+    " GROUP BY export_id, worker_id ORDER BY took DESC, worker_id LIMIT 10"
+)
+FROM_EPISODES = (
+    "SELECT export_id, hydration_time FROM hydralog.episodes ORDER BY hydration_time DESC LIMIT 10"
+)
+AT_MOST_ONCE = (
+    f"SELECT export_id, worker_id, event FROM {EVENTS} GROUP BY 1, 2, 3 HAVING count(*) > 1"
+)
 ORPHANS = f"""SELECT l.export_id, l.worker_id FROM {EVENTS} AS l
 LEFT JOIN {EXPORTS} AS x ON x.export_id = l.export_id AND x.worker_id = l.worker_id
 GROUP BY l.export_id, l.worker_id HAVING (count(x.export_id) = 0) <> bool_or(l.event = 'dropped')"""
@@ -76,59 +89,121 @@ def race(contestants, rounds):
 
 def queries(folder):
     duck, postgres = duckdb.connect(), connect(POSTGRES)
-    duck.execute(f"CREATE TABLE {EVENTS} AS {STORM.format(60_000)}; COPY {EVENTS} TO '{folder}/storm.csv'")
+    duck.execute(
+        f"CREATE TABLE {EVENTS} AS {STORM.format(60_000)}; COPY {EVENTS} TO '{folder}/storm.csv'"
+    )
     duck.execute(f"COPY ({STORM.format(600)}) TO '{folder}/small.csv'")
     duck.execute(f"CREATE TABLE {EXPORTS} (export_id text, worker_id bigint)")
-    postgres.execute(f"CREATE TABLE {EVENTS} ({COLUMNS}); CREATE TABLE {EXPORTS} (export_id text, worker_id bigint)")
-    with postgres.cursor().copy(f"COPY {EVENTS} FROM STDIN CSV HEADER") as copy, open(f"{folder}/storm.csv") as file:
+    postgres.execute(
+        f"CREATE TABLE {EVENTS} ({COLUMNS});"
+        f"CREATE TABLE {EXPORTS} (export_id text, worker_id bigint)"
+    )
+    with postgres.cursor().copy(f"COPY {EVENTS} FROM STDIN CSV HEADER") as copy, open(
+        f"{folder}/storm.csv"
+    ) as file:
         copy.write(file.read())
     postgres.execute("VACUUM ANALYZE")
     postgres.execute("CHECKPOINT")
-    with serve("--events", f"{folder}/storm.csv") as (_, url, _), serve("--events", f"{folder}/small.csv") as (_, small, _):
+    with serve("--events", f"{folder}/storm.csv") as (_, url, _), serve(
+        "--events", f"{folder}/small.csv"
+    ) as (_, small, _):
         ours = connect(url)
         assert ours.execute(f"SELECT count(*) FROM {EVENTS}").fetchone() == (1_920_000,)
         for name, target, query, theirs, rivals in [
-            ("the duration query, ten slowest", "3 times DuckDB, 15 times PostgreSQL", DURATION, DURATION, 2),
+            (
+                "the duration query, ten slowest",
+                "3 times DuckDB, 15 times PostgreSQL",
+                DURATION,
+                DURATION,
+                2,
+            ),
             ("its per-worker form", "", PER_WORKER, PER_WORKER, 1),
-            ("the same answer from `hydralog.episodes`", "10 times DuckDB", FROM_EPISODES, DURATION, 1),
+            (
+                "the same answer from `hydralog.episodes`",
+                "10 times DuckDB",
+                FROM_EPISODES,
+                DURATION,
+                1,
+            ),
             ("the at-most-once check", "2 times DuckDB", AT_MOST_ONCE, AT_MOST_ONCE, 1),
             ("the orphan check", "2 times DuckDB", ORPHANS, ORPHANS, 1),
         ]:
-            own, *others = race([(ours, query), (duck, theirs), (postgres, theirs)][:rivals + 1], 11)
-            ratios = [f"{other / own:.1f} times {who} ({other:.0f} ms)" for who, other in zip(["DuckDB", "PostgreSQL"], others)]
+            own, *others = race(
+                [(ours, query), (duck, theirs), (postgres, theirs)][: rivals + 1], 11
+            )
+            ratios = [
+                f"{other / own:.1f} times {who} ({other:.0f} ms)"
+                for who, other in zip(["DuckDB", "PostgreSQL"], others)
+            ]
             row(name, target, f"{own:.1f} ms: " + ", ".join(ratios))
         large, little = race([(ours, LOOKUP), (connect(small), LOOKUP)], 101)
-        row("`WHERE export_id = '…'`", "within 2 times", f"{large:.2f} ms at 1.92 million rows, {little:.2f} ms at 19,200")
+        row(
+            "`WHERE export_id = '…'`",
+            "within 2 times",
+            f"{large:.2f} ms at 1.92 million rows, {little:.2f} ms at 19,200",
+        )
     postgres.execute(f"DROP TABLE {EVENTS}, {EXPORTS}")
 
 
 def cpu_seconds(process):
     tasks = f"/proc/{process.pid}/task"
-    return sum(int(open(f"{tasks}/{task}/schedstat").read().split()[0]) for task in os.listdir(tasks)) / 1e9
+    return (
+        sum(int(open(f"{tasks}/{task}/schedstat").read().split()[0]) for task in os.listdir(tasks))
+        / 1e9
+    )
 
 
 def resident(process):
-    return next(int(line.split()[1]) for line in open(f"/proc/{process.pid}/status") if line.startswith("RssAnon")) / 1000
+    return (
+        next(
+            int(line.split()[1])
+            for line in open(f"/proc/{process.pid}/status")
+            if line.startswith("RssAnon")
+        )
+        / 1000
+    )
 
 
 def idle(_):
     with serve() as (process, url, _):
-        connect(url).execute("CREATE CLUSTER c SIZE 'scale=8,workers=8'; SET cluster = c; CREATE TABLE t (a int);"
-                             "CREATE DEFAULT INDEX ON t; SELECT * FROM t")
+        connect(url).execute(
+            "CREATE CLUSTER c SIZE 'scale=8,workers=8'; SET cluster = c; CREATE TABLE t (a int);"
+            "CREATE DEFAULT INDEX ON t; SELECT * FROM t"
+        )
         time.sleep(1)
         before = cpu_seconds(process)
         time.sleep(10)
-        row("idle, 64 workers", "under 0.5% of a core", f"{(cpu_seconds(process) - before) * 10:.2f}%")
+        row(
+            "idle, 64 workers",
+            "under 0.5% of a core",
+            f"{(cpu_seconds(process) - before) * 10:.2f}%",
+        )
 
 
 def ingest(folder):
     """Four senders, each its own replica, send batches of 1,000 events of user episodes."""
     stages = [("installed", "00.0"), ("started", "00.1"), ("hydrated", "00.2"), ("dropped", "00.3")]
-    cells = [(f"u@-{e}", w, "@", stage, f"2026-03-01T09:00:{at}Z", 10, '{"as_of":"1"}' if stage == "installed" else None)
-             for e in range(25) for stage, at in stages for w in range(10)]
+    cells = [
+        (
+            f"u@-{e}",
+            w,
+            "@",
+            stage,
+            f"2026-03-01T09:00:{at}Z",
+            10,
+            '{"as_of":"1"}' if stage == "installed" else None,
+        )
+        for e in range(25)
+        for stage, at in stages
+        for w in range(10)
+    ]
     names = [column.split()[0] for column in COLUMNS.split(",")]
-    lines = "".join(json.dumps(dict(zip(names, c), replica="#"), separators=(",", ":")) + "\n" for c in cells).encode()
-    table = "".join("\t".join("\\N" if cell is None else str(cell) for cell in c) + "\n" for c in cells).encode()
+    lines = "".join(
+        json.dumps(dict(zip(names, c), replica="#"), separators=(",", ":")) + "\n" for c in cells
+    ).encode()
+    table = "".join(
+        "\t".join("\\N" if cell is None else str(cell) for cell in c) + "\n" for c in cells
+    ).encode()
 
     def rate(send, batches):
         start = time.perf_counter()
@@ -139,7 +214,12 @@ def ingest(folder):
     def post(sender, batches):
         connection, own = http.client.HTTPConnection(address), lines.replace(b"#", b"r%d" % sender)
         for batch in batches:
-            connection.request("POST", "/v1/events", own.replace(b"@", b"%d" % batch), {"Content-Type": "application/x-ndjson"})
+            connection.request(
+                "POST",
+                "/v1/events",
+                own.replace(b"@", b"%d" % batch),
+                {"Content-Type": "application/x-ndjson"},
+            )
             assert json.load(connection.getresponse())["accepted"] == 1000
 
     def copy_in(_, batches):
@@ -150,41 +230,75 @@ def ingest(folder):
 
     connect(POSTGRES).execute(f"CREATE TABLE ingested ({COLUMNS})")
     with serve("--data-dir", f"{folder}/data") as (_, _, address):
-        rounds = [(rate(post, batches), rate(copy_in, batches)) for batches in (range(n, n + 500) for n in range(0, 2500, 500))]
+        rounds = [
+            (rate(post, batches), rate(copy_in, batches))
+            for batches in (range(n, n + 500) for n in range(0, 2500, 500))
+        ]
     ours, theirs = (statistics.median(side) for side in zip(*rounds))
-    row("durable ingest, 4 senders, batches of 1,000", "200,000 events a second, and ahead of `COPY`",
-        f"{ours:,.0f} a second; PostgreSQL's `COPY` {theirs:,.0f}")
+    row(
+        "durable ingest, 4 senders, batches of 1,000",
+        "200,000 events a second, and ahead of `COPY`",
+        f"{ours:,.0f} a second; PostgreSQL's `COPY` {theirs:,.0f}",
+    )
     connect(POSTGRES).execute("DROP TABLE ingested")
     start = time.perf_counter()
     with serve("--data-dir", f"{folder}/data") as (_, url, _):
         took = time.perf_counter() - start
-        assert connect(url).execute("SELECT count(*) FROM history_events").fetchone() == (10_000_000,)
-    size = sum(os.path.getsize(f"{at}/{name}") for at, _, files in os.walk(f"{folder}/data") for name in files if name.endswith(".parquet"))
-    row("start-up after `kill -9`, 10 million rows of history", "under 2 s", f"{took:.2f} s ({size / 1e6:.1f} MB of Parquet)")
+        assert connect(url).execute("SELECT count(*) FROM history_events").fetchone() == (
+            10_000_000,
+        )
+    size = sum(
+        os.path.getsize(f"{at}/{name}")
+        for at, _, files in os.walk(f"{folder}/data")
+        for name in files
+        if name.endswith(".parquet")
+    )
+    row(
+        "start-up after `kill -9`, 10 million rows of history",
+        "under 2 s",
+        f"{took:.2f} s ({size / 1e6:.1f} MB of Parquet)",
+    )
 
 
 def engine(_):
     with serve() as (process, url, _):
         admin = connect(url)
-        admin.execute("CREATE CLUSTER c SIZE 'scale=1,workers=8'; CREATE TABLE t (a int, b int);"
-                      "INSERT INTO t SELECT n, n % 7 FROM generate_series(1, 100) AS n")
+        admin.execute(
+            "CREATE CLUSTER c SIZE 'scale=1,workers=8'; CREATE TABLE t (a int, b int);"
+            "INSERT INTO t SELECT n, n % 7 FROM generate_series(1, 100) AS n"
+        )
         start, memory = time.perf_counter() + 0.2, []
 
         def client(number):
             connection, latencies = connect(url + "?options=-ccluster%3Dc"), []
             for query in range(number, 12_000, 8):
                 time.sleep(max(0, start + query / 200 - time.perf_counter()))
-                assert len(connection.execute("SELECT b, count(*) FROM t WHERE a > 10 GROUP BY b").fetchall()) == 7
+                assert (
+                    len(
+                        connection.execute(
+                            "SELECT b, count(*) FROM t WHERE a > 10 GROUP BY b"
+                        ).fetchall()
+                    )
+                    == 7
+                )
                 latencies.append((time.perf_counter() - start - query / 200) * 1000)
                 if query in (2000, 11_992):
-                    memory.append(resident(process) - admin.execute("SELECT sum(bytes) FROM retention").fetchone()[0] / 1e6)
+                    memory.append(
+                        resident(process)
+                        - admin.execute("SELECT sum(bytes) FROM retention").fetchone()[0] / 1e6
+                    )
             return latencies
 
         with ThreadPoolExecutor(8) as pool:
             latencies = sorted(sum(pool.map(client, range(8)), []))
-        row("the engine on 8 workers, for a minute", "200 queries a second, flat memory",
-            f"{12_000 / (time.perf_counter() - start):.0f} a second, median {latencies[6000]:.1f} ms, 99th percentile"
-            f" {latencies[11_880]:.0f} ms; {memory[0]:.0f} MB beside the ledger at 10 s, {memory[1]:.0f} MB at 60 s")
+        row(
+            "the engine on 8 workers, for a minute",
+            "200 queries a second, flat memory",
+            f"{12_000 / (time.perf_counter() - start):.0f} a second,"
+            f" median {latencies[6000]:.1f} ms, 99th percentile"
+            f" {latencies[11_880]:.0f} ms;"
+            f" {memory[0]:.0f} MB beside the ledger at 10 s, {memory[1]:.0f} MB at 60 s",
+        )
 
 
 with tempfile.TemporaryDirectory() as scratch:

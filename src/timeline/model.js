@@ -6,7 +6,8 @@ const PHASES = ["queued", "hydrating", "hydrated", "blocked", "writing", "writte
 const MARKS = { dropped: "■", lost: "✕", superseded: "↻" };
 
 const keyOf = (e) => JSON.stringify([e.replica, e.run, e.export_id, e.dataflow_id]);
-const isoTime = (micros) => new Date(micros / 1000).toISOString().replace("T", " ").replace("Z", " UTC");
+const isoTime = (micros) =>
+  new Date(micros / 1000).toISOString().replace("T", " ").replace("Z", " UTC");
 
 function duration(micros) {
   const short = (value) => String(Number(value.toPrecision(4)));

@@ -2,7 +2,15 @@
 
 const byId = (id) => document.getElementById(id);
 const embedded = JSON.parse(byId("data").textContent);
-const state = { data: null, episodes: [], view: null, open: null, token: "", request: 0, dragged: false };
+const state = {
+  data: null,
+  episodes: [],
+  view: null,
+  open: null,
+  token: "",
+  request: 0,
+  dragged: false,
+};
 
 function make(tag, className, ...children) {
   const element = document.createElement(tag);
@@ -17,9 +25,12 @@ function button(label, action) {
 
 function visible() {
   const [replica, population, text] = ["replica", "population", "text"].map((id) => byId(id).value);
-  return state.episodes.filter((e) => (!replica || e.replica === replica)
-    && (!population || e.population === population)
-    && `${e.export_id} ${e.name ?? ""}`.toLowerCase().includes(text.toLowerCase()));
+  return state.episodes.filter(
+    (e) =>
+      (!replica || e.replica === replica) &&
+      (!population || e.population === population) &&
+      `${e.export_id} ${e.name ?? ""}`.toLowerCase().includes(text.toLowerCase()),
+  );
 }
 
 // An export that has been hydrated for days should not squeeze everything else into a corner.
@@ -48,32 +59,66 @@ function bar(episode, percent) {
     track.append(mark);
   });
   const hydrating = episode.phases.find((phase) => phase.name === "hydrating");
-  const took = episode.hydrated_at === null ? (episode.fate === "live" ? "not yet" : "never")
-    : duration(hydrating.to - hydrating.from);
-  const label = make("div", "label", episode.export_id, " ", make("small", "", `${episode.name ?? ""} #${episode.dataflow_id}`));
-  const row = make("div", keyOf(episode) === state.open ? "row open" : "row", label, track, make("div", "took", took));
-  Object.assign(row, { tabIndex: 0, title: `${episode.export_id}: ${episode.stage}, ${episode.fate}` });
+  const took =
+    episode.hydrated_at === null
+      ? episode.fate === "live"
+        ? "not yet"
+        : "never"
+      : duration(hydrating.to - hydrating.from);
+  const label = make(
+    "div",
+    "label",
+    episode.export_id,
+    " ",
+    make("small", "", `${episode.name ?? ""} #${episode.dataflow_id}`),
+  );
+  const row = make(
+    "div",
+    keyOf(episode) === state.open ? "row open" : "row",
+    label,
+    track,
+    make("div", "took", took),
+  );
+  Object.assign(row, {
+    tabIndex: 0,
+    title: `${episode.export_id}: ${episode.stage}, ${episode.fate}`,
+  });
   row.dataset.key = keyOf(episode);
   return row;
 }
 
 function draw() {
   const episodes = visible();
-  const { matching, episodes: { length: loaded } } = state.data;
-  const omitted = matching > loaded ? `; ${(matching - loaded).toLocaleString("en")} more left out (user and notable ones come first)` : "";
-  byId("status").textContent = `${episodes.length.toLocaleString("en")} episode${episodes.length === 1 ? "" : "s"}${omitted}`;
+  const {
+    matching,
+    episodes: { length: loaded },
+  } = state.data;
+  const omitted =
+    matching > loaded
+      ? `; ${(matching - loaded).toLocaleString("en")} more left out (user and notable ones come first)`
+      : "";
+  byId("status").textContent =
+    `${episodes.length.toLocaleString("en")} episode${episodes.length === 1 ? "" : "s"}${omitted}`;
   const focused = document.activeElement?.dataset?.key;
   const [from, to] = state.view ?? fit(episodes);
   const percent = (at) => ((at - from) / (to - from)) * 100;
   const origin = episodes.reduce((least, e) => Math.min(least, e.start), Infinity);
   const ticks = make("div", "track");
   const step = episodes.length ? tickStep(to - from) : 0;
-  for (let at = Math.max(0, Math.ceil((from - origin) / step)) * step; origin + at < to; at += step) {
+  for (
+    let at = Math.max(0, Math.ceil((from - origin) / step)) * step;
+    origin + at < to;
+    at += step
+  ) {
     const tick = make("span", "tick", duration(at));
     tick.style.left = `${percent(origin + at)}%`;
     ticks.append(tick);
   }
-  byId("axis").replaceChildren(make("div", "label", episodes.length ? `0 is ${isoTime(origin)}` : ""), ticks, make("div", "took", "hydrated in"));
+  byId("axis").replaceChildren(
+    make("div", "label", episodes.length ? `0 is ${isoTime(origin)}` : ""),
+    ticks,
+    make("div", "took", "hydrated in"),
+  );
   const runs = new Map();
   for (const episode of episodes) {
     const run = `${episode.replica} · run ${episode.run}`;
@@ -83,7 +128,10 @@ function draw() {
   const rows = document.createDocumentFragment();
   for (const row of [...runs.values()].flat()) rows.append(row);
   byId("rows").replaceChildren(episodes.length ? rows : make("h3", "", "No episodes to show."));
-  if (focused) [...byId("rows").children].find((row) => row.dataset.key === focused)?.focus({ preventScroll: true });
+  if (focused)
+    [...byId("rows").children]
+      .find((row) => row.dataset.key === focused)
+      ?.focus({ preventScroll: true });
   drawDetail(state.episodes.find((episode) => keyOf(episode) === state.open));
 }
 
@@ -91,21 +139,46 @@ function drawDetail(episode) {
   byId("detail").hidden = !episode;
   if (!episode) return;
   const facts = [
-    ["replica", `${episode.replica}, run ${episode.run}`], ["dataflow", episode.dataflow_id],
-    ["population", episode.population], ["stage", episode.stage],
-    ["fate", episode.fate + (episode.superseded ? ", superseded" : "")], ["cause", episode.cause],
+    ["replica", `${episode.replica}, run ${episode.run}`],
+    ["dataflow", episode.dataflow_id],
+    ["population", episode.population],
+    ["stage", episode.stage],
+    ["fate", episode.fate + (episode.superseded ? ", superseded" : "")],
+    ["cause", episode.cause],
     ["installed", isoTime(episode.start)],
-    ...episode.phases.map(({ name, from, to }) => [`time ${name}`, duration(to - from)]), ["details", episode.details],
+    ...episode.phases.map(({ name, from, to }) => [`time ${name}`, duration(to - from)]),
+    ["details", episode.details],
   ].filter(([, value]) => value !== null);
-  const stages = [...STAGES.keys()].filter((stage) => episode.workers.some(([, at]) => at[stage] !== null));
+  const stages = [...STAGES.keys()].filter((stage) =>
+    episode.workers.some(([, at]) => at[stage] !== null),
+  );
   const cells = (tag, texts) => make("tr", "", ...texts.map((text) => make(tag, "", String(text))));
   const workers = episode.workers.map(([id, at]) =>
-    cells("td", [id, ...stages.map((stage) => (at[stage] === null ? "–" : duration(at[stage] - episode.start)))]));
+    cells("td", [
+      id,
+      ...stages.map((stage) => (at[stage] === null ? "–" : duration(at[stage] - episode.start))),
+    ]),
+  );
   byId("detail").replaceChildren(
-    button("Close", () => open(null)), button("Zoom to it", () => { state.view = fit([episode]); draw(); }),
+    button("Close", () => open(null)),
+    button("Zoom to it", () => {
+      state.view = fit([episode]);
+      draw();
+    }),
     make("h2", "", `${episode.export_id} ${episode.name ?? ""}`),
-    make("dl", "", ...facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)])),
-    make("table", "", make("caption", "", "Time since the first install"), cells("th", ["worker", ...stages.map((s) => STAGES[s])]), ...workers));
+    make(
+      "dl",
+      "",
+      ...facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)]),
+    ),
+    make(
+      "table",
+      "",
+      make("caption", "", "Time since the first install"),
+      cells("th", ["worker", ...stages.map((s) => STAGES[s])]),
+      ...workers,
+    ),
+  );
 }
 
 function open(key) {
@@ -124,22 +197,32 @@ function zoom(factor, anchor = 0.5, shift = 0) {
 }
 
 function load(data) {
-  Object.assign(state, { data, episodes: data.episodes.map((episode) => measure(episode, data.now)) });
+  Object.assign(state, {
+    data,
+    episodes: data.episodes.map((episode) => measure(episode, data.now)),
+  });
   const known = new Set([...byId("replica").options].map((option) => option.value));
-  for (const replica of data.replicas) if (!known.has(replica)) byId("replica").add(new Option(replica, replica));
+  for (const replica of data.replicas)
+    if (!known.has(replica)) byId("replica").add(new Option(replica, replica));
   draw();
 }
 
 async function refresh() {
   const request = ++state.request;
-  const filter = new URLSearchParams(["replica", "population", "text"].map((id) => [id, byId(id).value]));
+  const filter = new URLSearchParams(
+    ["replica", "population", "text"].map((id) => [id, byId(id).value]),
+  );
   try {
-    const response = await fetch(`timeline.json?${filter}`, { headers: state.token ? { authorization: `Bearer ${state.token}` } : {} });
+    const response = await fetch(`timeline.json?${filter}`, {
+      headers: state.token ? { authorization: `Bearer ${state.token}` } : {},
+    });
     const body = await response.json();
     if (request !== state.request) return;
     byId("login").hidden = response.status !== 401;
     if (response.ok) load(body);
-    else byId("status").textContent = response.status === 401 ? "Enter the server's HTTP token." : body.error;
+    else
+      byId("status").textContent =
+        response.status === 401 ? "Enter the server's HTTP token." : body.error;
   } catch {
     byId("status").textContent = "The server does not answer; this is the last that it said.";
   }
@@ -147,38 +230,63 @@ async function refresh() {
 
 async function follow() {
   const started = performance.now();
-  if (byId("live").checked && !document.hidden || !state.data) await refresh();
+  if ((byId("live").checked && !document.hidden) || !state.data) await refresh();
   setTimeout(follow, Math.max(1000, 3 * (performance.now() - started)));
 }
 
-const legend = [...PHASES.filter((name) => name !== "writing").map((name) => [make("span", `phase ${name}`), name]),
-  ...Object.entries(MARKS).map(([name, mark]) => [`${mark} `, name])];
+const legend = [
+  ...PHASES.filter((name) => name !== "writing").map((name) => [
+    make("span", `phase ${name}`),
+    name,
+  ]),
+  ...Object.entries(MARKS).map(([name, mark]) => [`${mark} `, name]),
+];
 byId("legend").append(...legend.map((parts) => make("span", "", ...parts)));
 for (const id of ["replica", "population", "text"]) {
-  byId(id).oninput = () => { state.view = null; if (embedded) draw(); else refresh(); };
+  byId(id).oninput = () => {
+    state.view = null;
+    if (embedded) draw();
+    else refresh();
+  };
 }
 byId("zoom-in").onclick = () => zoom(0.5);
 byId("zoom-out").onclick = () => zoom(2);
-byId("zoom-fit").onclick = () => { state.view = null; draw(); };
+byId("zoom-fit").onclick = () => {
+  state.view = null;
+  draw();
+};
 byId("zoom-fit").title = "Drag the chart to pan; Ctrl and the wheel zoom";
-byId("login").onsubmit = (event) => { event.preventDefault(); state.token = byId("token").value; refresh(); };
-const trackBox = () => byId("axis").children[1].getBoundingClientRect();
-byId("chart").addEventListener("wheel", (event) => {
-  if (!event.ctrlKey && !event.metaKey) return;
+byId("login").onsubmit = (event) => {
   event.preventDefault();
-  zoom(event.deltaY < 0 ? 0.8 : 1.25, (event.clientX - trackBox().left) / trackBox().width);
-}, { passive: false });
-byId("rows").onpointerdown = () => { state.dragged = false; };
+  state.token = byId("token").value;
+  refresh();
+};
+const trackBox = () => byId("axis").children[1].getBoundingClientRect();
+byId("chart").addEventListener(
+  "wheel",
+  (event) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoom(event.deltaY < 0 ? 0.8 : 1.25, (event.clientX - trackBox().left) / trackBox().width);
+  },
+  { passive: false },
+);
+byId("rows").onpointerdown = () => {
+  state.dragged = false;
+};
 byId("rows").onpointermove = (event) => {
   if (event.buttons !== 1 || !state.view || !event.movementX) return;
   state.dragged = true;
   zoom(1, 0, -event.movementX / trackBox().width);
 };
 // On release, not on click: a live update may replace the row between the two.
-byId("rows").onpointerup = (event) => { if (!state.dragged) open(event.target.closest(".row")?.dataset.key ?? state.open); };
+byId("rows").onpointerup = (event) => {
+  if (!state.dragged) open(event.target.closest(".row")?.dataset.key ?? state.open);
+};
 document.onkeydown = (event) => {
   if (event.key === "Escape" && state.data) open(null);
   if (event.key === "Enter" && event.target.dataset.key) open(event.target.dataset.key);
 };
 byId("live-label").hidden = Boolean(embedded);
-if (embedded) load(embedded); else follow();
+if (embedded) load(embedded);
+else follow();

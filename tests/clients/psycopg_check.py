@@ -1,4 +1,5 @@
 """Reads the sample recording through psycopg 3. Usage: psycopg_check.py URL"""
+
 import sys
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
@@ -18,7 +19,17 @@ with psycopg.connect(sys.argv[1]) as connection:
                 ["u1", SINCE, timedelta(seconds=1)],
             )
             assert cursor.fetchall() == [(1, SINCE, timedelta(seconds=1.5), {"as_of": "1"}, None)]
-        values = (7, -1.5, Decimal("-12345.678"), True, "it's", b"\0\xff", [1, None], timedelta(days=3, hours=1), None)
+        values = (
+            7,
+            -1.5,
+            Decimal("-12345.678"),
+            True,
+            "it's",
+            b"\0\xff",
+            [1, None],
+            timedelta(days=3, hours=1),
+            None,
+        )
         row = cursor.execute("SELECT " + ", ".join([mark] * len(values)), values).fetchone()
         assert row == values, row
     try:

@@ -1,4 +1,8 @@
-"""Drives the timeline in Chromium. Usage: timeline_check.py PAGE HTTP_ADDRESS TOKEN [SCREENSHOT_DIR]"""
+"""Drives the timeline in Chromium.
+
+Usage: timeline_check.py PAGE HTTP_ADDRESS TOKEN [SCREENSHOT_DIR]
+"""
+
 import json
 import pathlib
 import shutil
@@ -42,10 +46,19 @@ with sync_playwright() as playwright:
     page.fill("#token", token)
     page.click("#login button")
     expect(page.locator("#status")).to_have_text("0 episodes")
-    event = dict(export_id=MARKUP, replica=MARKUP, dataflow_id=1, worker_id=0, event="installed",
-                 occurred_at="2026-03-01T09:00:00Z", details={"note": MARKUP})
+    event = dict(
+        export_id=MARKUP,
+        replica=MARKUP,
+        dataflow_id=1,
+        worker_id=0,
+        event="installed",
+        occurred_at="2026-03-01T09:00:00Z",
+        details={"note": MARKUP},
+    )
     headers = {"Content-Type": "application/x-ndjson", "Authorization": f"Bearer {token}"}
-    urllib.request.urlopen(urllib.request.Request(f"http://{address}/v1/events", json.dumps(event).encode(), headers))
+    urllib.request.urlopen(
+        urllib.request.Request(f"http://{address}/v1/events", json.dumps(event).encode(), headers)
+    )
     expect(rows).to_contain_text([MARKUP], timeout=30_000)
     rows.first.click()
     expect(page.locator("#detail")).to_contain_text(MARKUP)
