@@ -18,6 +18,8 @@ pub(super) struct Store {
     by_key: HashTable<Slot>,
     current: HashTable<Slot>,
     hasher: Hasher,
+    /// Only a guess: any episode may be there by now, or none.
+    recent: Slot,
 }
 
 #[derive(Debug, Default)]
@@ -42,14 +44,18 @@ impl Hasher {
 }
 
 impl Store {
-    pub fn find(&self, run: &Arc<RunId>, id: &str, dataflow_id: u64) -> Option<Slot> {
+    /// An episode's events tend to come together, so the last one found is tried first.
+    pub fn find(&mut self, run: &Arc<RunId>, id: &str, dataflow_id: u64) -> Option<Slot> {
         let matches = |slot: &Slot| {
             let held = self.pages.get(*slot);
             held.dataflow_id() == dataflow_id
                 && Arc::ptr_eq(&held.run, run)
                 && held.export_id() == id
         };
-        self.by_key.find(self.hasher.key(run, id, dataflow_id), matches).copied()
+        if (self.recent as usize) >= self.pages.len() || !matches(&self.recent) {
+            self.recent = *self.by_key.find(self.hasher.key(run, id, dataflow_id), matches)?;
+        }
+        Some(self.recent)
     }
 
     pub fn current(&self, run: &Arc<RunId>, id: &str) -> Option<Slot> {

@@ -122,6 +122,7 @@ fn narrowed_and_partitioned_scans_give_the_same_answers_as_plain_ones() {
         "SELECT export_id, nullif(worker_id, 1), n % 3, sum(n), count(event) \
          FROM @ l LEFT JOIN generate_series(1, 9000) AS n ON export_id = 'an export called ' || n / 9 \
          GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+        "SELECT export_id, worker_id * 4096, count(*) FROM @ l GROUP BY 1, 2 ORDER BY 1, 2",
         "SELECT count(*) FROM @ l JOIN (SELECT export_id || '' AS id FROM episodes) AS e ON \
          l.export_id = e.id",
     ];

@@ -6,10 +6,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, make_comparator};
-use datafusion::arrow::compute::{SortOptions, concat_batches, partition, take};
+use datafusion::arrow::array::{AsArray, RecordBatch, UInt32Array, make_comparator};
+use datafusion::arrow::compute::{SortOptions, concat_batches, take};
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -23,7 +22,8 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
 };
 use futures::{StreamExt, TryStreamExt};
-use hashbrown::HashTable;
+
+use super::groups::Groups;
 
 /// Puts [`GroupById`] in the place of each aggregation of an optimized plan that it can serve.
 pub(crate) fn group_by_id(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
@@ -81,7 +81,8 @@ impl GroupById {
             |expr: &Arc<dyn PhysicalExpr>| expr.evaluate(rows)?.into_array(rows.num_rows());
         let keys = self.aggregate.group_expr().input_exprs();
         let mut columns = keys.iter().map(values).collect::<Result<Vec<_>>>()?;
-        let (groups, firsts) = number_groups(columns.clone(), self.id_key)?;
+        let Groups { of_row, first_rows } = Groups::find(columns.clone(), self.id_key)?;
+        let firsts = UInt32Array::from(first_rows);
         if firsts.len() < rows.num_rows() {
             for column in &mut columns {
                 *column = take(column, &firsts, None)?;
@@ -92,44 +93,11 @@ impl GroupById {
             let filter = filter.as_ref().map(values).transpose()?;
             let filter = filter.as_ref().map(|filter| filter.as_boolean());
             let mut accumulator = call.create_groups_accumulator()?;
-            accumulator.update_batch(&args, &groups, filter, firsts.len())?;
+            accumulator.update_batch(&args, &of_row, filter, firsts.len())?;
             columns.push(accumulator.evaluate(EmitTo::All)?);
         }
         Ok(RecordBatch::try_new(self.schema(), columns)?)
     }
-}
-
-/// Each row's group, and each group's first row. `keys[id]` is in order.
-fn number_groups(mut keys: Vec<ArrayRef>, id: usize) -> Result<(Vec<usize>, UInt32Array)> {
-    let ids = keys.swap_remove(id);
-    let (mut groups, mut firsts) = (Vec::with_capacity(ids.len()), Vec::<u32>::new());
-    let mut hashes = vec![0; ids.len()];
-    create_hashes(&keys, &RandomState::default(), &mut hashes)?;
-    let comparators = keys.iter().map(|key| make_comparator(key, key, SortOptions::default()));
-    let comparators = comparators.collect::<Result<Vec<_>, _>>()?;
-    // Each entry is a group's hash, its first row and its number.
-    let mut table = HashTable::<(u64, u32, u32)>::new();
-    for rows in partition(&[ids])?.ranges() {
-        if keys.is_empty() {
-            groups.resize(rows.end, firsts.len());
-            firsts.push(rows.start as u32);
-            continue;
-        }
-        table.clear();
-        groups.extend(hashes[rows.clone()].iter().zip(rows).map(|(&hash, row)| {
-            let same = |&(own, first, _): &(u64, u32, u32)| {
-                own == hash
-                    && comparators.iter().all(|compare| compare(first as usize, row).is_eq())
-            };
-            if let Some((_, _, group)) = table.find(hash, same) {
-                return *group as usize;
-            }
-            table.insert_unique(hash, (hash, row as u32, firsts.len() as u32), |entry| entry.0);
-            firsts.push(row as u32);
-            firsts.len() - 1
-        }));
-    }
-    Ok((groups, firsts.into()))
 }
 
 /// Cuts a stream anew, so that all the rows of an id are in one batch.

@@ -7,6 +7,7 @@ pub(crate) mod episodes;
 mod estimated;
 pub(crate) mod events;
 mod grouping;
+mod groups;
 mod history;
 mod narrow;
 mod objects;
