@@ -88,7 +88,7 @@ fn fold(
 
 fn ledger() {
     let (idle, mut ledger, transient) = (resident(), Ledger::new(), |n| format!("t{n}"));
-    let nanos = fold(&mut ledger, 0..STORM, 4999, transient);
+    fold(&mut ledger, 0..STORM, 4999, transient);
     let (held, grown) = (ledger.snapshot().retention(Population::Transient), resident() - idle);
     let per_row = held.bytes as f64 / held.row_count as f64;
     let measured = format!(
@@ -97,6 +97,8 @@ fn ledger() {
         held.bytes as f64 / 1e6
     );
     row("the storm, lingering", "at most 12 bytes a row", measured);
+    let nanos =
+        median((0..9).map(|_| fold(&mut Ledger::new(), 0..STORM, 4999, transient)).collect());
     row("folding events", "5 million a second", format!("{:.1} million a second", 1e3 / nanos));
 
     let mut users = Ledger::new();

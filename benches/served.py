@@ -267,22 +267,16 @@ def engine(_):
             "CREATE CLUSTER c SIZE 'scale=1,workers=8'; CREATE TABLE t (a int, b int);"
             "INSERT INTO t SELECT n, n % 7 FROM generate_series(1, 100) AS n"
         )
-        start, memory = time.perf_counter() + 0.2, []
+        start, memory, total = time.perf_counter() + 0.2, [], 36_000
+        sql = "SELECT b, count(*) FROM t WHERE a > 10 GROUP BY b"
 
         def client(number):
             connection, latencies = connect(url + "?options=-ccluster%3Dc"), []
-            for query in range(number, 12_000, 8):
+            for query in range(number, total, 8):
                 time.sleep(max(0, start + query / 200 - time.perf_counter()))
-                assert (
-                    len(
-                        connection.execute(
-                            "SELECT b, count(*) FROM t WHERE a > 10 GROUP BY b"
-                        ).fetchall()
-                    )
-                    == 7
-                )
+                assert len(connection.execute(sql).fetchall()) == 7
                 latencies.append((time.perf_counter() - start - query / 200) * 1000)
-                if query in (2000, 11_992):
+                if query in (2000, 12_000, 24_000, total - 1):
                     memory.append(
                         resident(process)
                         - admin.execute("SELECT sum(bytes) FROM retention").fetchone()[0] / 1e6
@@ -292,12 +286,13 @@ def engine(_):
         with ThreadPoolExecutor(8) as pool:
             latencies = sorted(sum(pool.map(client, range(8)), []))
         row(
-            "the engine on 8 workers, for a minute",
+            "the engine on 8 workers, for three minutes",
             "200 queries a second, flat memory",
-            f"{12_000 / (time.perf_counter() - start):.0f} a second,"
-            f" median {latencies[6000]:.1f} ms, 99th percentile"
-            f" {latencies[11_880]:.0f} ms;"
-            f" {memory[0]:.0f} MB beside the ledger at 10 s, {memory[1]:.0f} MB at 60 s",
+            f"{total / (time.perf_counter() - start):.0f} a second,"
+            f" median {latencies[total // 2]:.1f} ms, 99th percentile"
+            f" {latencies[total * 99 // 100]:.0f} ms;"
+            f" {', '.join(f'{mb:.0f}' for mb in memory)} MB beside the ledger"
+            " at 10, 60, 120 and 180 s",
         )
 
 
