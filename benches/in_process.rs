@@ -233,13 +233,15 @@ fn attached() {
         };
         (0..count).map(pair).collect()
     };
-    let slower = median(
-        pairs(workload, 81)
-            .iter()
-            .map(|[plain, watched]| (watched / plain - 1.0) * 100.0)
-            .collect(),
-    );
-    row("a differential workload, attached", "at most 1% slower", format!("{slower:+.1}%"));
+    let mut slower: Vec<_> = pairs(workload, 901)
+        .iter()
+        .map(|[plain, watched]| (watched / plain - 1.0) * 100.0)
+        .collect();
+    slower.sort_by(f64::total_cmp);
+    // The median's 95% interval reaches about the square root of the count to either side.
+    let [low, middle, high] = [420, 450, 480].map(|at| slower[at]);
+    let measured = format!("{middle:+.1}% (95% interval {low:+.1}% to {high:+.1}%)");
+    row("a differential workload, attached", "at most 1% slower", measured);
     let times = pairs(churn, 5);
     let [plain, watched] = [0, 1].map(|side| median(times.iter().map(|pair| pair[side]).collect()));
     row(
