@@ -1,5 +1,6 @@
 //! The collector, and processes that report to it.
 
+use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
@@ -35,21 +36,21 @@ fn a_request_is_taken_whole_or_not_at_all() {
 #[test]
 fn overload_says_when_to_come_back() {
     let server = serve(&[]);
-    let hog = |_| {
+    // Twice what may be in progress at once, each held open by its last byte.
+    let hogs = [0; 8].map(|_| {
         let mut socket = std::net::TcpStream::connect(&server.http).unwrap();
-        let head = format!("{POST}\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n", 16 << 20);
-        std::io::Write::write_all(&mut socket, (head + &" ".repeat((16 << 20) - 1)).as_bytes())
-            .map(|()| socket)
-            .unwrap()
-    };
-    let hogs = [0; 4].map(hog);
-    eventually("429 true", || {
-        Some(server.post("     "))
-            .map(|(status, reply)| format!("{status} {}", reply.contains("retry-after: 1")))
-            .unwrap()
+        let length = 16 << 20;
+        let head =
+            format!("{POST}\r\nHost: localhost\r\nConnection: close\r\nContent-Length: {length}");
+        socket.write_all(format!("{head}\r\n\r\n{}", " ".repeat(length - 1)).as_bytes()).unwrap();
+        socket
     });
-    drop(hogs);
-    eventually("200", || server.post("     ").0.to_string());
+    hogs.iter().for_each(|mut socket| socket.write_all(b" ").unwrap());
+    let replies = hogs.map(|socket| std::io::read_to_string(socket).unwrap());
+    let says_when =
+        |reply: &String| reply.starts_with("HTTP/1.1 429") && reply.contains("retry-after: 1");
+    assert!(replies.iter().any(says_when), "{replies:?}");
+    assert_eq!(server.post("     ").0, 200);
 }
 
 #[test]
