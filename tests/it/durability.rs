@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hydralog::Hydralog;
 use hydralog::sql::Database;
@@ -67,13 +67,19 @@ fn a_restart_finds_everything_as_it_was() {
 fn kill_at_seeded_points(rounds: u64) {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(11));
     let (mut next, mut acknowledged) = (0, Vec::new());
+    let start = || serve(&[&["--data-dir", folder.path().to_str().unwrap()], &BRIEF[..]].concat());
+    let mut stopping = Duration::ZERO;
     for round in 0..rounds {
-        let server =
-            serve(&[&["--data-dir", folder.path().to_str().unwrap()], &BRIEF[..]].concat());
-        let (address, pauses) = (
-            server.http.clone(),
-            [random.u64(..60_000), random.u64(..80_000)].map(Duration::from_micros),
-        );
+        // A whole checkpoint now and then gives later ones files to merge, and says how long one takes.
+        if round % 8 == 0 {
+            let (server, began) = (start(), Instant::now());
+            stop(server);
+            stopping = began.elapsed();
+        }
+        let server = start();
+        let pauses =
+            [Duration::from_micros(random.u64(..60_000)), stopping.mul_f64(1.2 * random.f64())];
+        let address = server.http.clone();
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 std::thread::sleep(pauses[0]);
@@ -104,11 +110,13 @@ fn kill_at_seeded_points(rounds: u64) {
         Ok(""),
         "a batch is there once and whole, or not at all"
     );
+    // The last kill may have left files under their pending names.
+    stop(start());
     let parquet = files(folder.path())
         .into_iter()
         .filter(|path| path.extension().is_some_and(|e| e == "parquet"))
         .count();
-    assert!(parquet <= 24 && (rounds < 100 || parquet > 0), "{parquet} files");
+    assert!((1..=24).contains(&parquet), "{parquet} files");
 }
 
 #[test]
