@@ -77,10 +77,9 @@ pub(super) fn define(relations: &mut Relations) {
         PerWorker::Lifecycle,
         "The stages that the current incarnation of each export has reached, at most once each for \
          each worker. An orphan row, whose export and worker are not in \
-         `mz_compute_exports_per_worker`, \
-         is expected exactly when that export has a `dropped` row on that worker: the export is \
-         gone, \
-         and its rows linger until the retraction delay runs out or its id is installed again.",
+         `mz_compute_exports_per_worker`, is expected exactly when that export has a `dropped` row \
+         on that worker: the export is gone, and its rows linger until the retraction delay runs \
+         out or its id is installed again.",
     );
     add(
         "mz_introspection.mz_compute_exports_per_worker",

@@ -37,9 +37,8 @@ pub(super) fn define(relations: &mut Relations) {
         "history",
         Dataset::Episodes,
         "Every user episode and every notable transient one, live or ended, exactly once. With a \
-         data \
-         directory it reaches back `hydration_history_retention_period`; without, only as far as \
-         `hydralog.episodes`.",
+         data directory it reaches back `hydration_history_retention_period`; without, only as far \
+         as `hydralog.episodes`.",
     );
     add(
         "history_events",
