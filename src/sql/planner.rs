@@ -9,7 +9,7 @@ use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::execute_stream;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::sql::sqlparser::ast::{self, Statement};
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
 use futures::TryStreamExt;
@@ -163,10 +163,12 @@ impl Planner {
         self.run(plan).await?.into_values(self.memory()).await
     }
 
+    /// The plan to execute, and the most rows that its batches may have.
     pub(super) async fn physical(
         &self,
         plan: LogicalPlan,
-    ) -> SqlResult<Arc<dyn datafusion::physical_plan::ExecutionPlan>> {
+    ) -> SqlResult<(Arc<dyn ExecutionPlan>, usize)> {
+        metering::check_windows(&plan)?;
         let plan = semantics::count_copies(relations::narrow_scans(plan)?)?;
         let plan = self.state.optimizer().optimize(plan, &self.state, |_, _| {})?;
         let rows = metering::batch_rows(&plan)?;
@@ -176,12 +178,11 @@ impl Planner {
         }
         let state = smaller.as_ref().unwrap_or(&self.state);
         let physical = state.query_planner().create_physical_plan(&plan, state).await?;
-        Ok(metering::meter(relations::group_by_id(physical)?)?)
+        Ok((metering::meter(relations::group_by_id(physical)?)?, rows))
     }
 
     pub(super) async fn run(&self, plan: LogicalPlan) -> SqlResult<Rows> {
-        let rows = metering::batch_rows(&plan)?;
-        let physical = self.physical(plan).await?;
+        let (physical, rows) = self.physical(plan).await?;
         let runtime = RuntimeEnv {
             memory_pool: Arc::new(GreedyMemoryPool::new(self.database.query_memory)),
             disk_manager: Arc::new(

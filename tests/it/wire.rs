@@ -86,6 +86,12 @@ fn errors_have_their_sqlstates_and_the_session_lives() {
         ("SELECT repeat('x', 2000000000)".into(), "53200"),
         ("SELECT generate_series(1, 99999999999)".into(), "53200"),
         (
+            "SELECT repeat('x', 1000000), n % 3000 FROM generate_series(1, 6000) AS n \
+             GROUP BY 2 ORDER BY count(*)"
+                .into(),
+            "53200",
+        ),
+        (
             "SELECT array_agg(repeat(n::text, 100)) FROM generate_series(1, 9999999) AS n".into(),
             "53200",
         ),

@@ -40,23 +40,29 @@ enum Use {
     Keep,
 }
 
-/// The most rows in a batch of `plan`: a constant is copied into each of them.
-///
+fn each_expr(plan: &LogicalPlan, mut visit: impl FnMut(&Expr) -> Result<()>) -> Result<()> {
+    let mut visit = |expr: &Expr| visit(expr).map(|()| TreeNodeRecursion::Continue);
+    plan.apply_with_subqueries(|node| node.apply_expressions(|expr| expr.apply(&mut visit)))
+        .map(drop)
+}
+
 /// Refuses a window function whose value for each row grows with the number of rows.
+pub(crate) fn check_windows(plan: &LogicalPlan) -> Result<()> {
+    each_expr(plan, |expr| match expr {
+        Expr::WindowFunction(call) if GROWING.contains(&call.fun.name()) => {
+            Err(SqlError::unsupported(format!("{} as a window function", call.fun.name())).into())
+        }
+        _ => Ok(()),
+    })
+}
+
+/// The most rows in a batch of an optimized plan: each of its constants is copied into all of them.
 pub(crate) fn batch_rows(plan: &LogicalPlan) -> Result<usize> {
     let mut largest = 1;
-    let mut measure = |expr: &Expr| {
-        match expr {
-            Expr::Literal(value, _) => largest = largest.max(value.size()),
-            Expr::WindowFunction(call) if GROWING.contains(&call.fun.name()) => {
-                let what = format!("{} as a window function", call.fun.name());
-                return Err(SqlError::unsupported(what).into());
-            }
-            _ => {}
-        }
-        Ok(TreeNodeRecursion::Continue)
-    };
-    plan.apply_with_subqueries(|node| node.apply_expressions(|expr| expr.apply(&mut measure)))?;
+    each_expr(plan, |expr| {
+        largest = largest.max(expr.as_literal().map_or(0, |value| value.size()));
+        Ok(())
+    })?;
     Ok((CONSTANT_BYTES / largest).clamp(1, BATCH_ROWS))
 }
 

@@ -222,7 +222,9 @@ impl Session {
         let plan = planner.analyze(plan)?;
         let text = match reads_objects {
             true => plan.display_indent().to_string(),
-            false => displayable(planner.physical(plan).await?.as_ref()).indent(false).to_string(),
+            false => {
+                displayable(planner.physical(plan).await?.0.as_ref()).indent(false).to_string()
+            }
         };
         Rows::text(&["QUERY PLAN"], text.lines().map(|line| vec![line.into()]).collect())
     }
