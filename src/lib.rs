@@ -19,6 +19,7 @@
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "testdrive")]
+#[path = "client/connection.rs"]
 pub mod client;
 #[cfg(feature = "engine")]
 pub mod engine;
@@ -28,10 +29,12 @@ mod history;
 pub mod ledger;
 mod recorder;
 #[cfg(feature = "testdrive")]
+#[path = "client/reports.rs"]
 pub mod reports;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "sql")]
+#[path = "sql.rs"]
 pub mod sql;
 mod suggest;
 mod sync;

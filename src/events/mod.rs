@@ -9,6 +9,7 @@ mod replay;
 mod table;
 #[cfg(test)]
 mod tests;
+#[path = "../ledger/time_text.rs"]
 mod time;
 
 use std::path::Path;

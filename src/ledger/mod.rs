@@ -22,8 +22,10 @@ mod event;
 mod fold;
 mod input;
 pub mod limits;
+#[path = "predecessors.rs"]
 mod lineage;
 mod pages;
+#[path = "stage_times.rs"]
 mod progress;
 mod retention;
 mod runs;

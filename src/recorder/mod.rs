@@ -17,6 +17,7 @@ mod report;
 mod tests;
 mod thread;
 #[cfg(feature = "timely")]
+#[path = "../timely/watch.rs"]
 mod timely;
 
 pub use builder::Builder;

@@ -163,8 +163,8 @@ pub(crate) fn live_page() -> String {
 
 fn page(data: &str) -> String {
     // The data goes in last, so that nothing in it is taken for a marker.
-    include_str!("page.html")
-        .replace("/* style */", include_str!("page.css"))
+    include_str!("page/page.html")
+        .replace("/* style */", include_str!("page/frame.css"))
         .replace("/* script */", &[include_str!("model.js"), include_str!("page.js")].concat())
         .replace("/* data */", data)
 }

@@ -1,6 +1,8 @@
 //! Sends this process's events to a collector, and rides out its absence in bounded memory.
 
+#[path = "../../destinations/collector/outbox.rs"]
 mod outbox;
+#[path = "../../destinations/collector/transport.rs"]
 mod transport;
 
 use std::collections::VecDeque;

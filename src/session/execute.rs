@@ -2,9 +2,13 @@
 
 #![cfg_attr(not(feature = "server"), allow(dead_code, reason = "only the wire uses all of it"))]
 
+#[path = "cursor.rs"]
 mod cursor;
+#[path = "describe.rs"]
 mod describe;
+#[path = "statement.rs"]
 mod statement;
+#[path = "variables.rs"]
 mod variables;
 
 use std::collections::HashMap;

@@ -3,13 +3,21 @@
 //! A statement passes [`limits`] as tokens, [`syntax`] as a tree, [`operators`] while it is
 //! planned, [`semantics`] as a plan, and [`metering`] as it runs.
 
+#[path = "aggregates.rs"]
 mod aggregates;
+#[path = "functions.rs"]
 pub(crate) mod functions;
+#[path = "../sql/dialect/hunger.rs"]
 mod hunger;
+#[path = "guards/statement_size.rs"]
 pub(crate) mod limits;
+#[path = "../sql/dialect/metering.rs"]
 pub(crate) mod metering;
+#[path = "operators.rs"]
 mod operators;
+#[path = "semantics.rs"]
 pub(crate) mod semantics;
+#[path = "syntax.rs"]
 pub(crate) mod syntax;
 
 use std::sync::Arc;

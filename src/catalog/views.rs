@@ -14,7 +14,7 @@ use crate::sql::{dialect, tokens};
 
 macro_rules! views {
     ($($schema:literal . $name:literal,)*) => {
-        [$(($schema, $name, include_str!(concat!("../../../sql/views/", $name, ".sql"))),)*]
+        [$(($schema, $name, include_str!(concat!("../../sql/views/", $name, ".sql"))),)*]
     };
 }
 

@@ -13,7 +13,7 @@ macro_rules! reports {
     ($($name:literal),*) => {
         [$(Report {
             name: $name,
-            template: include_str!(concat!("../sql/reports/", $name, ".sql")),
+            template: include_str!(concat!("../../sql/reports/", $name, ".sql")),
         }),*]
     };
 }
@@ -55,10 +55,10 @@ impl Report {
 /// A statement that checks R1 to R4 on the `mz_introspection` relations alone, which other servers
 /// have too. Its columns are those of the report `check`.
 pub fn introspection_check_sql() -> &'static str {
-    include_str!("../sql/check_introspection.sql")
+    include_str!("../../sql/check_introspection.sql")
 }
 
 /// The statement that says how far each current export is, on `replica` or on all.
 pub fn readiness_sql(replica: Option<&str>) -> String {
-    fill(include_str!("../sql/readiness.sql"), &[("replica", quote(replica.unwrap_or_default()))])
+    fill(include_str!("../../sql/readiness.sql"), &[("replica", quote(replica.unwrap_or_default()))])
 }

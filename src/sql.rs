@@ -11,21 +11,36 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 //! ```
 
+#[path = "session/database.rs"]
 mod database;
+#[path = "dialect/mod.rs"]
 pub(crate) mod dialect;
+#[path = "pg/error.rs"]
 pub(crate) mod error;
+#[path = "session/extension.rs"]
 pub mod extension;
+#[path = "dialect/names.rs"]
 mod names;
+#[path = "sql/pg_catalog.rs"]
 mod pg_catalog;
+#[path = "session/planner.rs"]
 mod planner;
+#[path = "catalog/snapshot.rs"]
 mod reading;
+#[path = "catalog/relations.rs"]
 pub(crate) mod relations;
+#[path = "session/rows.rs"]
 pub(crate) mod rows;
+#[path = "session/execute.rs"]
 pub(crate) mod session;
+#[path = "session/subscribe.rs"]
 mod subscribe;
 #[cfg(feature = "server")]
+#[path = "pg/template.rs"]
 pub(crate) mod template;
+#[path = "dialect/words.rs"]
 pub(crate) mod tokens;
+#[path = "pg/types.rs"]
 pub(crate) mod types;
 
 pub use database::{Database, catalog};

@@ -4,8 +4,11 @@
 //! `interval` is either Arrow's interval or a `Duration`, which stands for whole days plus a time
 //! of day, as PostgreSQL gives for the difference of two instants.
 
+#[path = "../columns/values.rs"]
 mod arrow;
+#[path = "interval.rs"]
 mod interval;
+#[path = "text.rs"]
 mod text;
 
 use std::cmp::Ordering;

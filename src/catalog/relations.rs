@@ -1,18 +1,31 @@
 //! The built-in relations. Each column is declared once, and its schema, its values,
 //! `hydralog.ontology` and the reference page all follow from that.
 
+#[path = "../columns/column.rs"]
 mod column;
+#[path = "episode_scan.rs"]
 mod episode_scan;
+#[path = "../sql/relations/episodes.rs"]
 pub(crate) mod episodes;
+#[path = "estimated.rs"]
 mod estimated;
+#[path = "../columns/events.rs"]
 pub(crate) mod events;
+#[path = "grouping.rs"]
 mod grouping;
+#[path = "groups.rs"]
 mod groups;
+#[path = "history.rs"]
 mod history;
+#[path = "narrow.rs"]
 mod narrow;
+#[path = "mz_catalog.rs"]
 mod objects;
+#[path = "scan.rs"]
 mod scan;
+#[path = "accounting.rs"]
 mod status;
+#[path = "views.rs"]
 mod views;
 
 use std::sync::Arc;
