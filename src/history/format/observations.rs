@@ -1,0 +1,99 @@
+//! Observations, to and from version 2.
+
+use super::v2;
+use super::values::by_name;
+use crate::ledger::{Blocker, Cause, Dependency, Frontier, Observation, OperatorCost, Timestamp};
+
+by_name!(Cause, v2::Cause:
+    Queued, Input, Dependency, Capability, Computing, Iterating, WriteBlocked, WorkerSilent, WorkerGone);
+
+impl v2::Observation {
+    pub fn of(worker_id: Option<u32>, observation: Observation) -> Self {
+        let Observation { blockers, operators, peak_records, peak_memory, depends_on, frontier } =
+            observation;
+        let blocker = |own: Blocker| {
+            let Blocker { cause, operator, address, time, since, explanation, is_shared } = own;
+            v2::Blocker {
+                cause: cause.into(),
+                operator,
+                address,
+                time,
+                since: since.map(Timestamp::micros),
+                explanation,
+                is_shared,
+            }
+        };
+        let cost = |own: OperatorCost| {
+            let OperatorCost {
+                operator_id,
+                operator,
+                address,
+                busy_micros,
+                longest_step_micros,
+                records_in,
+                peak_records,
+            } = own;
+            v2::OperatorCost {
+                operator_id,
+                operator,
+                address,
+                busy_micros,
+                longest_step_micros,
+                records_in,
+                peak_records,
+            }
+        };
+        let frontier = frontier.map(|own| {
+            let Frontier { time, advanced_at, wallclock, inputs_passed_at, is_caught_up } = own;
+            let [advanced_at, wallclock, inputs_passed_at] =
+                [advanced_at, wallclock, inputs_passed_at].map(|at| at.map(Timestamp::micros));
+            v2::Frontier { time, advanced_at, wallclock, inputs_passed_at, is_caught_up }
+        });
+        Self {
+            worker_id,
+            frontier,
+            blockers: blockers.map(|all| all.into_iter().map(blocker).collect()),
+            operators: operators.map(|all| all.into_iter().map(cost).collect()),
+            peak_records,
+            peak_memory,
+            depends_on: depends_on.into_iter().map(|on| (on.export_id, on.dataflow_id)).collect(),
+        }
+    }
+
+    pub fn restore(self) -> (Option<u32>, Observation) {
+        let blocker = |own: v2::Blocker| Blocker {
+            cause: own.cause.into(),
+            operator: own.operator,
+            address: own.address,
+            time: own.time,
+            since: own.since.map(Into::into),
+            explanation: own.explanation,
+            is_shared: own.is_shared,
+        };
+        let cost = |own: v2::OperatorCost| OperatorCost {
+            operator_id: own.operator_id,
+            operator: own.operator,
+            address: own.address,
+            busy_micros: own.busy_micros,
+            longest_step_micros: own.longest_step_micros,
+            records_in: own.records_in,
+            peak_records: own.peak_records,
+        };
+        let dependency = |(export_id, dataflow_id)| Dependency { export_id, dataflow_id };
+        let observation = Observation {
+            blockers: self.blockers.map(|all| all.into_iter().map(blocker).collect()),
+            operators: self.operators.map(|all| all.into_iter().map(cost).collect()),
+            peak_records: self.peak_records,
+            peak_memory: self.peak_memory,
+            depends_on: self.depends_on.into_iter().map(dependency).collect(),
+            frontier: self.frontier.map(|own| Frontier {
+                time: own.time,
+                advanced_at: own.advanced_at.map(Into::into),
+                wallclock: own.wallclock.map(Into::into),
+                inputs_passed_at: own.inputs_passed_at.map(Into::into),
+                is_caught_up: own.is_caught_up,
+            }),
+        };
+        (self.worker_id, observation)
+    }
+}
