@@ -1,0 +1,55 @@
+//! An episode's diagnosis as two columns of its row in history's files.
+
+use super::format::v2;
+use crate::ledger::{Blocker, Episode, Observation};
+use crate::pg::{SqlError, SqlResult, code};
+
+/// Observations, each with its worker if it has one.
+pub(crate) type Findings = Vec<(Option<u32>, Observation)>;
+
+/// The two are apart because blockers are few, and often all that is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Finding {
+    Blockers,
+    Profile,
+}
+
+impl Finding {
+    pub const fn column(self) -> &'static str {
+        match self {
+            Self::Blockers => "blockers",
+            Self::Profile => "profile",
+        }
+    }
+
+    /// Those of an episode that has ended.
+    pub fn of(self, episode: &Episode) -> Findings {
+        match self {
+            Self::Blockers => Self::of_blockers(episode.blockers_from(episode.diagnosis())),
+            Self::Profile => {
+                let all = episode.diagnosis().into_iter().flat_map(|all| all.observations(true));
+                all.map(|(id, own)| (Some(id), Observation { blockers: None, ..own })).collect()
+            }
+        }
+    }
+
+    pub fn of_blockers(blockers: Vec<(Option<u32>, Blocker)>) -> Findings {
+        let alone = |blocker| Observation { blockers: Some(vec![blocker]), ..Default::default() };
+        blockers.into_iter().map(|(id, blocker)| (id, alone(blocker))).collect()
+    }
+
+    pub(super) fn encode(self, episode: &Episode) -> Option<Vec<u8>> {
+        let stored = self.of(episode).into_iter().map(|(id, own)| v2::Observation::of(id, own));
+        (stored.len() > 0).then(|| minicbor::to_vec(Vec::from_iter(stored)).ok())?
+    }
+
+    pub fn decode(bytes: &[u8]) -> SqlResult<Findings> {
+        let stored: Vec<v2::Observation> = minicbor::decode(bytes).map_err(|error| {
+            SqlError::new(
+                code::DATA_CORRUPTED,
+                format!("a stored diagnosis cannot be read: {error}"),
+            )
+        })?;
+        Ok(stored.into_iter().map(v2::Observation::restore).collect())
+    }
+}
