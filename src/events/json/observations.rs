@@ -1,0 +1,95 @@
+//! The two kinds of line that a diagnosis adds: an observation, and a worker's state.
+
+use serde_json::{Value, json};
+
+use crate::events::parse_time;
+use crate::events::record::{Field, Reader, Record};
+use crate::ledger::{Input, Observed, Origin, Silence, WorkerState};
+
+/// `None` if the line is of another kind. `record` has its common fields.
+pub(super) fn read(
+    line: &str,
+    record: &Record,
+    reader: &mut Reader,
+) -> Option<Result<Input, String>> {
+    let kind =
+        record.text(Field::Event).filter(|kind| ["observation", "worker_state"].contains(kind))?;
+    Some(read_kind(kind, line, record, reader))
+}
+
+fn read_kind(
+    kind: &str,
+    line: &str,
+    record: &Record,
+    reader: &mut Reader,
+) -> Result<Input, String> {
+    #[derive(serde::Deserialize)]
+    struct State {
+        silent_since: Option<String>,
+        is_busy: Option<bool>,
+    }
+    let bad = |error: serde_json::Error| format!("bad {kind}: {error}").replace(" line 1", "");
+    let number =
+        |field| record.required(field).and(record.number(field)).map(Option::unwrap_or_default);
+    let (run, at) = (reader.run(record)?, reader.time(record)?);
+    let worker_id = u32::try_from(number(Field::WorkerId)?).unwrap_or(u32::MAX);
+    if kind == "observation" {
+        let (export_id, dataflow_id) =
+            (record.required(Field::ExportId)?.into(), number(Field::DataflowId)?);
+        let observation = serde_json::from_str(line).map_err(bad)?;
+        return Ok(Input::Observe(Box::new(Observed {
+            run,
+            export_id,
+            dataflow_id,
+            worker_id,
+            at,
+            observation,
+            origin: Origin::Sender,
+        })));
+    }
+    let State { silent_since, is_busy } = serde_json::from_str(line).map_err(bad)?;
+    let since = silent_since.as_deref().map(parse_time).transpose();
+    let since = since.map_err(|error| format!("silent_since {error}"))?;
+    Ok(Input::Worker(WorkerState {
+        run,
+        worker_id,
+        at,
+        silence: since.map(|since| Silence { since, is_busy }),
+    }))
+}
+
+/// Appends the line for `input`, if it is one of these and can be read again.
+pub(crate) fn write_observation(input: &Input, out: &mut String) {
+    let (kind, run, worker_id, at, mut line) = match input {
+        Input::Observe(observed) => {
+            let Observed { run, export_id, dataflow_id, worker_id, at, observation, .. } =
+                &**observed;
+            if export_id.is_empty() || i64::try_from(run.run.max(*dataflow_id)).is_err() {
+                return;
+            }
+            let mut line = serde_json::to_value(observation).unwrap_or(Value::Null);
+            (line["export_id"], line["dataflow_id"]) = (json!(export_id), json!(dataflow_id));
+            ("observation", run, worker_id, at, line)
+        }
+        Input::Worker(WorkerState { run, worker_id, at, silence })
+            if i64::try_from(run.run).is_ok() =>
+        {
+            let (since, is_busy) = silence.map(|own| (own.since.to_string(), own.is_busy)).unzip();
+            (
+                "worker_state",
+                run,
+                worker_id,
+                at,
+                json!({ "silent_since": since, "is_busy": is_busy }),
+            )
+        }
+        _ => return,
+    };
+    (line["event"], line["worker_id"]) = (json!(kind), json!(worker_id));
+    (line["replica"], line["run"]) = (json!(run.replica), json!(run.run));
+    line["occurred_at"] = json!(at.to_string());
+    let line = format!("{line}\n");
+    if line.len() <= crate::events::LINE_BYTES {
+        out.push_str(&line);
+    }
+}

@@ -1,0 +1,71 @@
+//! Reads event files, with what they show of how their writers ended.
+
+use std::path::Path;
+
+use super::alive::{Writer, writers};
+use super::parse::parse_with;
+use super::record::Reader;
+use super::torn::blank_torn_lines;
+use super::{FileError, decode, gauges};
+use crate::ledger::{Event, Input};
+
+/// The events of one or more files, to [replay](super::Replay::play) together.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Recording {
+    /// Every event, in the order read.
+    pub events: Vec<Event>,
+    /// The file and the number of each line that a kill cut short, and that was left out.
+    pub torn_lines: Vec<(String, usize)>,
+    pub(super) writers: Vec<Writer>,
+    pub(super) observations: Vec<Input>,
+}
+
+impl Recording {
+    /// Adds a JSON Lines, CSV or TSV file. If it cannot be read, nothing is added.
+    pub fn add_file(&mut self, path: impl AsRef<Path>) -> Result<(), FileError> {
+        let (name, writers) = (path.as_ref().display().to_string(), writers(path.as_ref()));
+        let bytes =
+            std::fs::read(&path).map_err(|error| FileError::Io { path: name.clone(), error })?;
+        self.add_bytes(&name, bytes)?;
+        self.writers.extend(writers);
+        // These are only evidence, so one that cannot be read says nothing.
+        for bytes in gauges::files(path.as_ref()).flat_map(std::fs::read) {
+            let _ = self.add_bytes(&name, bytes);
+        }
+        Ok(())
+    }
+
+    /// Adds the contents of such a file. Errors call it `name`.
+    pub fn add_bytes(&mut self, name: &str, mut bytes: Vec<u8>) -> Result<(), FileError> {
+        let read = |bytes: &[u8]| {
+            let mut reader = Reader::default();
+            parse_with(&decode(bytes)?, &mut reader).map(|events| (events, reader.observations))
+        };
+        let (mut events, mut torn) = (read(&bytes), Vec::new());
+        if events.is_err() {
+            torn = blank_torn_lines(&mut bytes);
+        }
+        if !torn.is_empty() {
+            events = read(&bytes);
+        }
+        let (events, observations) =
+            events.map_err(|error| FileError::Line { path: name.into(), error })?;
+        self.events.extend(events);
+        self.observations.extend(observations.into_iter().map(|(_, input)| input));
+        self.torn_lines.extend(torn.into_iter().map(|line| (name.to_owned(), line)));
+        Ok(())
+    }
+}
+
+/// Reads every event of a JSON Lines, CSV or TSV file, in the order written.
+///
+/// A line that a kill cut short is left out, with a warning to `tracing`.
+pub fn read_file(path: impl AsRef<Path>) -> Result<Vec<Event>, FileError> {
+    let mut recording = Recording::default();
+    recording.add_file(path)?;
+    for (path, line) in recording.torn_lines {
+        tracing::warn!("{path}:{line}: the line is cut short, and is left out");
+    }
+    Ok(recording.events)
+}
