@@ -1,0 +1,134 @@
+//! Random graphs with one planted fault, which must be the one named.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::ledger::Cause;
+
+const WINDOW: Duration = Duration::from_millis(500);
+const OWN: Held = Held::Capability { is_own: true };
+const OTHERS: Held = Held::Capability { is_own: false };
+
+/// Sources, operators that read earlier nodes, and loops of consecutive operators.
+struct World {
+    kinds: Vec<Kind>,
+    edges: Vec<(usize, usize)>,
+    loops: Vec<std::ops::Range<usize>>,
+}
+
+impl World {
+    fn new(random: &mut Rng) -> Self {
+        let mut kinds: Vec<_> = (0..random.usize(1..4))
+            .map(|_| [Kind::Input, Kind::Source, Kind::Import][random.usize(..3)])
+            .collect();
+        let (mut edges, mut loops) = (Vec::new(), Vec::new());
+        for _ in 0..random.usize(1..12) {
+            let first = kinds.len();
+            let nodes = first..first + if random.u8(..4) == 0 { random.usize(2..6) } else { 1 };
+            for node in nodes.clone() {
+                kinds.push(Kind::Operator);
+                edges.extend((0..random.usize(1..3)).map(|_| (random.usize(..node), node)));
+                edges.extend((node > first).then(|| (node - 1, node)));
+            }
+            if nodes.len() > 1 {
+                edges.push((nodes.end - 1, first));
+                loops.push(nodes);
+            }
+        }
+        Self { kinds, edges, loops }
+    }
+
+    /// The hold of `node`, and of some of the nodes downstream that wait for it.
+    fn holds(&self, random: &mut Rng, node: usize, held: Held, round: u64) -> Vec<Hold> {
+        let loop_of = |node| self.loops.iter().find(|nodes| nodes.contains(&node));
+        let mut reached = vec![node];
+        while let Some(edge) =
+            self.edges.iter().find(|(a, b)| reached.contains(a) && !reached.contains(b))
+        {
+            reached.push(edge.1);
+        }
+        let mut holds = vec![Hold { time: 0, round: loop_of(node).map(|_| round), node, held }];
+        for &other in &reached[1..] {
+            let round = loop_of(other)
+                .map(|own| if own.contains(&node) { round + u64::from(other < node) } else { 0 });
+            let held = [OWN, OTHERS, Held::Message][random.usize(..3)];
+            let hold = Hold { time: random.usize(..2), round, node: other, held };
+            holds.extend(random.bool().then_some(hold));
+        }
+        holds
+    }
+}
+
+/// The verdicts of the last of several looks.
+fn verdicts(graph: &Graph, looks: Vec<Vec<Hold>>, activity: &[Activity]) -> Vec<(Cause, usize)> {
+    let (mut analysis, times) = (Analysis::default(), ["0".into(), "1".into()]);
+    let look = |holds| analysis.look(graph, holds, (&times, &|a, b| a <= b), (activity, WINDOW));
+    let last = looks.into_iter().map(look).collect::<Vec<_>>().pop().unwrap();
+    last.iter().map(|verdict| (verdict.cause, verdict.hold.node)).collect()
+}
+
+#[test]
+fn the_one_planted_fault_is_the_one_named_and_only_on_its_worker() {
+    let mut seen = std::collections::BTreeSet::new();
+    for seed in 0..3000 {
+        let random = &mut Rng::with_seed(seed);
+        let world = World::new(random);
+        let graph = Graph::new(world.kinds.clone(), world.edges.iter().copied());
+        let node = random.usize(..world.kinds.len());
+        let is_in_loop = world.loops.iter().any(|nodes| nodes.contains(&node));
+        let cause = match world.kinds[node] {
+            Kind::Input | Kind::Source => Cause::Input,
+            Kind::Import => Cause::Dependency,
+            _ if is_in_loop && random.bool() => Cause::Iterating,
+            _ => [Cause::Capability, Cause::Computing][random.usize(..2)],
+        };
+        // Later input keeps waking every operator, the faulty one too.
+        let woken = Activity {
+            steps: 50,
+            busy: Duration::from_micros(500),
+            had_input: true,
+            has_sent: false,
+        };
+        let mut activity = vec![
+            if random.bool() || cause == Cause::Iterating {
+                woken
+            } else {
+                Activity::default()
+            };
+            world.kinds.len()
+        ];
+        let others = activity.clone();
+        if cause == Cause::Computing {
+            activity[node] = Activity { steps: 5, busy: WINDOW / 2, ..activity[node] };
+        }
+        let rounds = [3, if cause == Cause::Iterating { 9 } else { 3 }];
+        let mut looks =
+            |held| Vec::from(rounds.map(|round| world.holds(random, node, held, round)));
+        assert_eq!(verdicts(&graph, looks(OWN), &activity), [(cause, node)], "seed {seed}");
+        let elsewhere = Vec::from_iter((cause == Cause::Iterating).then_some((cause, node)));
+        assert_eq!(verdicts(&graph, looks(OTHERS), &others), elsewhere, "seed {seed}");
+        seen.insert(cause);
+    }
+    assert_eq!(seen.len(), 5);
+}
+
+#[test]
+fn an_idle_holder_is_not_blamed_at_first_sight_or_while_its_time_moves() {
+    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]);
+    let at = |time| vec![Hold { time, round: None, node: 1, held: OWN }];
+    for looks in [vec![at(0)], vec![at(0), at(1)]] {
+        assert_eq!(verdicts(&graph, looks, &[Activity::default(); 2]), []);
+    }
+}
+
+#[test]
+fn a_capability_that_a_stalled_input_has_passed_is_a_second_fault() {
+    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]);
+    let holds = [(1, 0), (0, 1)].map(|(time, node)| Hold { time, round: None, node, held: OWN });
+    assert_eq!(
+        verdicts(&graph, vec![holds.into(); 2], &[Activity::default(); 2]),
+        [(Cause::Input, 0), (Cause::Capability, 1)]
+    );
+}
