@@ -1,0 +1,42 @@
+//! What the ledger's thread hands its inputs to: destinations, and a journal.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Error;
+use crate::ledger::{Input, Ledger, RunId, Timestamp};
+
+/// Called once what was asked for is stored, or is known not to be.
+pub(crate) type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
+
+/// A destination for this process's own events, with a thread of its own.
+pub(crate) trait Destination: Send + Sync {
+    fn attach(&self, run: &Arc<RunId>, worker_id: u32, workers: u32);
+
+    /// Takes inputs without waiting for anything slow.
+    fn take(&self, inputs: &[Input]);
+
+    /// Waits until everything taken has arrived.
+    fn flush(&self, deadline: Instant) -> Result<(), Error>;
+
+    /// As [`Self::flush`], but gives up at the first failure.
+    fn try_once(&self, deadline: Instant) {
+        let _ = self.flush(deadline);
+    }
+}
+
+/// Makes what happens to a ledger durable.
+pub(crate) trait Journal: Any + Send + Sync {
+    /// Fails while `inputs` from outside could not be stored, and so must not be applied.
+    fn check(&self, inputs: &[Input]) -> Result<(), Error>;
+
+    /// Takes inputs just applied at `now`, without waiting for the disk. Called on every turn.
+    fn record(&self, ledger: &mut Ledger, now: Timestamp, inputs: Vec<Input>, done: Option<Done>);
+
+    /// Stores, soon, that this process's runs are still alive.
+    fn note_alive(&self, ledger: &Ledger);
+
+    /// Stores the final state, and waits for that.
+    fn close(&self, ledger: &mut Ledger);
+}

@@ -1,0 +1,125 @@
+//! Watches a diagnosed worker from the ledger's thread, since a worker cannot say that it is stuck.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use super::clock::Clock;
+use crate::ledger::{Settings, Silence};
+
+/// A worker that has not stepped for this many ticks is silent.
+const SILENT_TICKS: u32 = 5;
+
+/// What a worker and its watchdog share.
+#[derive(Debug)]
+pub(crate) struct Vitals {
+    /// It has stepped or built a dataflow since the watchdog last looked.
+    pub has_stepped: AtomicBool,
+    /// It is parked, or has gone, or can no longer tell.
+    pub is_excused: AtomicBool,
+    /// It has something to look at, even if no work wakes it.
+    pub wants_wake: AtomicBool,
+    /// The settings that the worker needs, in microseconds.
+    pub tick: AtomicU64,
+    pub slow_threshold: AtomicU64,
+    thread: Thread,
+    /// Where Linux accounts for the thread.
+    stat: Option<PathBuf>,
+}
+
+impl Vitals {
+    /// For the calling thread.
+    #[cfg(feature = "timely-adapter")]
+    pub fn new(settings: &Settings) -> Self {
+        let stat = std::fs::canonicalize("/proc/thread-self/stat").ok();
+        let (has_stepped, is_excused, wants_wake, tick, slow_threshold) = Default::default();
+        let vitals = Self {
+            has_stepped,
+            is_excused,
+            wants_wake,
+            tick,
+            slow_threshold,
+            thread: std::thread::current(),
+            stat,
+        };
+        vitals.configure(settings);
+        vitals
+    }
+
+    fn configure(&self, settings: &Settings) {
+        self.tick.store(settings.interval().as_micros() as u64, Relaxed);
+        self.slow_threshold.store(settings.slow_threshold().as_micros() as u64, Relaxed);
+    }
+
+    /// Whether the thread is running or could, and its time on a core in hundredths of a second.
+    fn cpu(&self) -> Option<(bool, u64)> {
+        let text = std::fs::read_to_string(self.stat.as_ref()?).ok()?;
+        let fields: Vec<_> = text.rsplit_once(") ")?.1.split(' ').collect();
+        let time = |at: usize| fields.get(at)?.parse::<u64>().ok();
+        Some((fields.first() == Some(&"R"), time(11)? + time(12)?))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Watchdog {
+    vitals: Arc<Vitals>,
+    stepped_at: Instant,
+    woken_at: Instant,
+    /// The latest reading of the silent worker's time on a core.
+    cpu: Option<(Instant, Option<u64>)>,
+    silence: Option<Silence>,
+}
+
+impl Watchdog {
+    pub fn new(vitals: Arc<Vitals>) -> Self {
+        let now = Instant::now();
+        Self { vitals, stepped_at: now, woken_at: now, cpu: None, silence: None }
+    }
+
+    /// The process was suspended, which is not the worker's doing.
+    pub fn excuse(&mut self) {
+        if self.silence.is_none() {
+            self.stepped_at = Instant::now();
+        }
+    }
+
+    /// Gives the worker's state, if that has changed.
+    pub fn look(&mut self, settings: &Settings, clock: &Clock) -> Option<Option<Silence>> {
+        let (vitals, now, tick) = (&self.vitals, Instant::now(), settings.interval());
+        vitals.configure(settings);
+        let is_excused = vitals.is_excused.load(Relaxed);
+        if is_excused && vitals.wants_wake.load(Relaxed) && now - self.woken_at > tick / 4 {
+            self.woken_at = now;
+            vitals.thread.unpark();
+        }
+        if vitals.has_stepped.swap(false, Relaxed) || is_excused {
+            (self.stepped_at, self.cpu) = (now, None);
+            return self.silence.take().map(|_| None);
+        }
+        let silent_for = now - self.stepped_at;
+        if silent_for < (SILENT_TICKS - 1) * tick || self.cpu.is_some_and(|(at, _)| now - at < tick)
+        {
+            return None;
+        }
+        let (is_running, time) = vitals.cpu().unzip();
+        let (then, earlier) = self.cpu.replace((now, time))?;
+        let used = time
+            .zip(earlier)
+            .map(|(time, earlier)| Duration::from_millis(10 * time.saturating_sub(earlier)));
+        let is_busy =
+            used.map(|used| 10 * used > now - then || !used.is_zero() && is_running == Some(true));
+        let since = self.silence.map_or(clock.at(self.stepped_at), |silence| silence.since);
+        let silence = Silence { since, is_busy };
+        (self.silence.replace(silence) != Some(silence)).then_some(self.silence)
+    }
+}
+
+/// The resident size of this process, where the system says.
+pub(super) fn resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
+    Some(kilobytes.parse::<u64>().ok()? << 10)
+}

@@ -1,0 +1,221 @@
+//! Each scope's capabilities and unread messages, as timely's progress tracking counts them.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::time::Duration;
+
+use crate::diagnosis::Held;
+use crate::timely::frontier::earliest;
+use crate::timely::td::logging::TimelyProgressEvent;
+use crate::timely::td::progress::Timestamp;
+use crate::timely::td::progress::reachability::logging::TrackerEvent;
+
+/// Only holds at this many of the earliest times are given.
+const TIMES: usize = 64;
+
+/// A port of one of a scope's operators.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub child: usize,
+    pub port: usize,
+    pub is_output: bool,
+}
+
+struct Scope<T> {
+    /// By time and round: the sum over all workers, and this worker's own part. Never both zero.
+    counts: BTreeMap<(T, Option<u64>, Place), [i64; 2]>,
+    /// Some count has been seen, so the scope's timestamp can be read.
+    is_open: bool,
+}
+
+impl<T: Timestamp> Scope<T> {
+    fn new() -> Self {
+        Self { counts: BTreeMap::new(), is_open: false }
+    }
+
+    #[inline]
+    fn add(&mut self, place: Place, (time, round): (T, Option<u64>), change: [i64; 2]) {
+        // Operator 0 stands for the scope around, whose own counts say the same.
+        if place.child == 0 {
+            return;
+        }
+        match self.counts.entry((time, round, place)) {
+            Entry::Vacant(entry) => _ = entry.insert(change),
+            Entry::Occupied(mut entry) => {
+                *entry.get_mut() = [0, 1].map(|at| entry.get()[at] + change[at]);
+                if *entry.get() == [0, 0] {
+                    entry.remove();
+                }
+            }
+        }
+    }
+
+    /// A timestamp's `Ord` extends its partial order, so nothing after the last of `as_of`, which is in
+    /// order, is before any of it.
+    fn held<'a>(
+        &'a self,
+        as_of: &'a [T],
+    ) -> impl Iterator<Item = (&'a (T, Option<u64>, Place), i64)> {
+        let early = self.counts.iter().take_while(move |(key, _)| Some(&key.0) <= as_of.last());
+        early
+            .filter(move |(key, [all, _])| {
+                *all > 0 && as_of.iter().any(|time| key.0.less_equal(time))
+            })
+            .map(|(key, count)| (key, count[1]))
+    }
+}
+
+/// The counts of the dataflows with timestamp `T`.
+pub(super) struct Counts<T> {
+    scopes: foldhash::HashMap<usize, Scope<T>>,
+    /// A scope with a lower id that is not in `scopes` is not followed.
+    first_unbuilt: usize,
+    /// The operators of this timestamp in the dataflow that is being built.
+    pub built: Vec<usize>,
+    peers: i64,
+    minimum: Vec<T>,
+}
+
+impl<T: Timestamp> Counts<T> {
+    pub fn new(peers: usize) -> Self {
+        let (scopes, first_unbuilt, built) = Default::default();
+        Self { scopes, first_unbuilt, built, peers: peers as i64, minimum: vec![T::minimum()] }
+    }
+
+    #[inline]
+    fn scope(&mut self, id: usize) -> Option<&mut Scope<T>> {
+        if id >= self.first_unbuilt {
+            Some(self.scopes.entry(id).or_insert_with(Scope::new))
+        } else {
+            self.scopes.get_mut(&id)
+        }
+    }
+
+    /// The earliest times that are held at the operators, by scope and index, that are `wanted`.
+    pub fn frontier(&self, scopes: &[usize], wanted: impl Fn(usize, usize) -> bool) -> Vec<T> {
+        let scopes = scopes.iter().filter_map(|id| Some((*id, self.scopes.get(id)?)));
+        let counts = scopes.flat_map(|(id, scope)| scope.counts.iter().map(move |own| (id, own)));
+        let held = counts.filter(|(id, (key, [all, _]))| *all > 0 && wanted(*id, key.2.child));
+        earliest(held.map(|(_, (key, _))| &key.0))
+    }
+
+    /// Takes changes to the sums. `split` gives the dataflow's own time, and the round.
+    pub fn take_all<I: Timestamp>(
+        &mut self,
+        batch: &[(Duration, TrackerEvent<I>)],
+        split: fn(I) -> (T, Option<u64>),
+    ) {
+        for (_, event) in batch {
+            let (id, updates, is_output) = match event {
+                TrackerEvent::SourceUpdate(own) => (own.tracker_id, &own.updates, true),
+                TrackerEvent::TargetUpdate(own) => (own.tracker_id, &own.updates, false),
+            };
+            let peers = self.peers;
+            let Some(scope) = self.scope(id) else { continue };
+            // Each worker starts with the same capabilities, which none of them announces.
+            let is_first = !std::mem::replace(&mut scope.is_open, true);
+            let is_initial = is_first && is_output && updates.iter().all(|update| update.0 > 0);
+            for (child, port, time, change) in updates {
+                let (place, own) = (
+                    Place { child: *child, port: *port, is_output },
+                    if is_initial { change / peers } else { 0 },
+                );
+                scope.add(place, split(time.clone()), [*change, own]);
+            }
+        }
+    }
+
+    /// Takes what this worker tells the others of its capabilities.
+    pub fn take_own<I: Timestamp>(
+        &mut self,
+        batch: &[(Duration, TimelyProgressEvent<I>)],
+        split: fn(I) -> (T, Option<u64>),
+    ) {
+        for (_, event) in batch.iter().filter(|(_, event)| event.is_send) {
+            let Some(scope) = self.scope(event.identifier) else { continue };
+            for (child, port, time, change) in &event.internal {
+                scope.add(
+                    Place { child: *child, port: *port, is_output: true },
+                    split(time.clone()),
+                    [0, *change],
+                );
+            }
+        }
+    }
+}
+
+/// The times that are held at or before an as-of.
+pub(super) struct Holds {
+    /// A scope's id, a place in it, which of `times`, the round, and how it is held.
+    pub all: Vec<(usize, Place, usize, Option<u64>, Held)>,
+    /// In words, earliest first.
+    pub times: Vec<String>,
+    /// For each time, whether it is at or before each.
+    pub less_equal: Vec<Vec<bool>>,
+}
+
+/// [`Counts`], whatever their timestamp. An `as_of` is a `Vec` of times; one of another type stands
+/// for the minimum.
+pub(super) trait AnyCounts: Any {
+    /// Forgets which operators have been built, and says whether `operator` was one.
+    fn take_built(&mut self, operator: Option<usize>) -> bool;
+    /// A dataflow has been built with these scopes, and with no id from `first_unbuilt` on.
+    fn add_dataflow(&mut self, scopes: &[usize], first_unbuilt: usize, is_followed: bool);
+    fn forget(&mut self, scopes: &[usize]);
+    fn is_open(&self, scope: usize) -> bool;
+    /// Whether a `wanted` place in the scope holds a time at or before `as_of`.
+    fn holds_any(&self, scope: usize, as_of: &dyn Any, wanted: &dyn Fn(Place) -> bool) -> bool;
+    fn holds(&self, scopes: &[usize], as_of: &dyn Any) -> Holds;
+}
+
+impl<T: Timestamp> AnyCounts for Counts<T> {
+    fn take_built(&mut self, operator: Option<usize>) -> bool {
+        self.built.drain(..).any(|id| Some(id) == operator)
+    }
+
+    fn add_dataflow(&mut self, scopes: &[usize], first_unbuilt: usize, is_followed: bool) {
+        self.first_unbuilt = self.first_unbuilt.max(first_unbuilt);
+        if is_followed {
+            scopes.iter().for_each(|id| _ = self.scopes.entry(*id).or_insert_with(Scope::new));
+        } else {
+            self.forget(scopes);
+        }
+    }
+
+    fn forget(&mut self, scopes: &[usize]) {
+        scopes.iter().for_each(|id| drop(self.scopes.remove(id)));
+    }
+
+    fn is_open(&self, scope: usize) -> bool {
+        self.scopes.get(&scope).is_some_and(|scope| scope.is_open)
+    }
+
+    fn holds_any(&self, scope: usize, as_of: &dyn Any, wanted: &dyn Fn(Place) -> bool) -> bool {
+        let as_of = as_of.downcast_ref().unwrap_or(&self.minimum);
+        self.scopes.get(&scope).is_some_and(|scope| scope.held(as_of).any(|(key, _)| wanted(key.2)))
+    }
+
+    fn holds(&self, scopes: &[usize], as_of: &dyn Any) -> Holds {
+        let as_of = as_of.downcast_ref().unwrap_or(&self.minimum);
+        let scopes = || scopes.iter().filter_map(|id| Some((*id, self.scopes.get(id)?)));
+        let held = || {
+            scopes().flat_map(|(id, scope)| scope.held(as_of).map(move |(key, own)| (id, key, own)))
+        };
+        let times: std::collections::BTreeSet<_> = held().map(|(_, key, _)| &key.0).collect();
+        let times: Vec<_> = times.into_iter().take(TIMES).collect();
+        let all = held().filter_map(|(id, (time, round, place), own)| {
+            let held =
+                if place.is_output { Held::Capability { is_own: own > 0 } } else { Held::Message };
+            Some((id, *place, times.binary_search(&time).ok()?, *round, held))
+        });
+        Holds {
+            all: all.collect(),
+            times: times.iter().map(|time| format!("{time:?}")).collect(),
+            less_equal: times
+                .iter()
+                .map(|a| times.iter().map(|b| a.less_equal(b)).collect())
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Diagnosis on a timely worker: listens to timely's loggers, and adds no operator.
+//!
+//! ```text
+//! loggers ─► counts, meter ─► after each step: worker ─► dataflow ─► Export::observe
+//! ```
+
+mod counts;
+mod dataflow;
+mod loggers;
+mod meter;
+mod names;
+mod shape;
+mod subject;
+mod trail;
+mod worker;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use self::loggers::Diagnoser;
+pub(super) use self::loggers::key_of;
+use super::frontier::Outputs;
+use super::handle::Handle;
+use super::td::progress::Timestamp;
+use super::td::progress::timestamp::Refines;
+use super::td::worker::Worker;
+use crate::recorder::{Hydralog, Recorder};
+
+impl Hydralog {
+    /// Makes an export of every later dataflow with timestamp `T`, and says what holds each back.
+    /// Call it on every worker. The recorder need not be kept.
+    ///
+    /// An export's id is its name from `dataflow_named`, or else `dataflow-N`; a name that is used
+    /// again gets `#N`. It is `hydrated` when nothing in it holds a time at or before
+    /// [the as-of](Recorder::set_as_of), and `dropped` when it shuts down. A dataflow in which the
+    /// host installs exports itself is left to those.
+    ///
+    /// ```
+    /// use timely::dataflow::operators::{Inspect, ToStream};
+    ///
+    /// let hydralog = hydralog::Hydralog::start()?;
+    /// let theirs = hydralog.clone();
+    /// timely::execute_directly(move |worker| {
+    ///     theirs.watch_all::<u64>(worker);
+    ///     worker.dataflow_named::<u64, _, _>("squares", |scope| {
+    ///         (0..9u64).to_stream(scope).container::<Vec<_>>().inspect(|x| println!("{}", x * x));
+    ///     });
+    /// });
+    /// assert_eq!(hydralog.snapshot()?.episodes().next().unwrap().cause(), Some("completed"));
+    /// # Ok::<(), hydralog::Error>(())
+    /// ```
+    pub fn watch_all<T: Timestamp + Refines<()>>(&self, worker: &mut Worker) -> Recorder {
+        let recorder = self.attach(worker);
+        if let Some(diagnoser) = Diagnoser::turn_on::<T>(&recorder, worker) {
+            diagnoser.state.borrow_mut().watch_all(recorder.clone(), T::minimum());
+        }
+        recorder
+    }
+}
+
+impl Recorder {
+    /// Says what holds back each export that this worker later installs in a dataflow with
+    /// timestamp `T`, and what its operators cost.
+    ///
+    /// It listens to timely's loggers. One that the host has registered by then still gets every
+    /// event, but dated when it is passed on, at the end of a step.
+    pub fn diagnose<T: Timestamp + Refines<()>>(&self, worker: &mut Worker) {
+        Diagnoser::turn_on::<T>(self, worker);
+    }
+
+    /// Sets the as-of of the dataflows that [`Hydralog::watch_all`] makes exports of from now on.
+    /// Default: `T::minimum()`.
+    pub fn set_as_of<T: Timestamp + Refines<()>>(&self, worker: &mut Worker, as_of: T) {
+        if let Some(diagnoser) = Diagnoser::of(key_of(worker)) {
+            diagnoser.state.borrow_mut().set_as_of(as_of);
+        }
+    }
+}
+
+/// The host has installed an export in the dataflow that it is building. Says whether the diagnosis
+/// will follow its `outputs`.
+pub(super) fn add_export<T: Timestamp>(
+    worker: usize,
+    dataflow: usize,
+    handle: &Rc<Handle>,
+    as_of: T,
+    outputs: &Arc<Outputs<T>>,
+) -> bool {
+    Diagnoser::of(worker)
+        .is_some_and(|own| own.state.borrow_mut().add_export(dataflow, handle, as_of, outputs))
+}
+
+/// Takes in, in the middle of a step, which dataflows have been dropped.
+pub(super) fn catch_up(worker: usize) {
+    Diagnoser::of(worker).iter().for_each(|diagnoser| diagnoser.flush_events());
+}
+
+/// Reports an export's costs now, since it will be gone by the end of the step.
+pub(super) fn report_before_drop(worker: usize, handle: &Rc<Handle>) {
+    if let Some(diagnoser) = Diagnoser::of(worker) {
+        diagnoser.flush_events();
+        diagnoser.state.borrow_mut().report_costs_of(handle);
+    }
+}

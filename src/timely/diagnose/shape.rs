@@ -1,0 +1,154 @@
+//! Turns timely's nested operators and channels into one flat graph.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::counts::Place;
+use crate::diagnosis::{Graph, Kind};
+use crate::timely::td::logging::{ChannelsEvent, OperatesEvent};
+
+/// A dataflow as timely logged it.
+#[derive(Default)]
+pub(super) struct Plan {
+    /// Each scope comes after the operators inside it, so the dataflow itself is last.
+    pub operators: Vec<OperatesEvent>,
+    pub channels: Vec<ChannelsEvent>,
+}
+
+impl Plan {
+    /// The operators that have others inside them, and the dataflow.
+    pub fn scopes(&self) -> impl Iterator<Item = &OperatesEvent> {
+        let inner = self.operators.iter().map(|own| &own.addr[..own.addr.len() - 1]);
+        let parents: BTreeSet<_> =
+            inner.chain(self.channels.iter().map(|own| &own.scope_addr[..])).collect();
+        self.operators
+            .iter()
+            .filter(move |own| own.addr.len() == 1 || parents.contains(&own.addr[..]))
+    }
+
+    /// The index of each operator of the outermost scope that has no inputs and sends batches.
+    pub fn imports(&self) -> Vec<usize> {
+        let outermost = || self.channels.iter().filter(|own| own.scope_addr.len() == 1);
+        let mut sending: BTreeSet<_> = outermost()
+            .filter(|own| own.typ.contains("differential_dataflow::trace"))
+            .map(|own| own.source.0)
+            .collect();
+        outermost().for_each(|own| _ = sending.remove(&own.target.0));
+        sending.into_iter().collect()
+    }
+}
+
+/// An address, and for a scope's port its number. A way out comes after everything inside.
+type Key = (Vec<usize>, Option<usize>);
+const OUT: usize = usize::MAX;
+
+pub(super) struct Shape {
+    pub graph: Graph,
+    /// Sorted, so that a node's place here is its number.
+    keys: Vec<Key>,
+    /// The address of each scope that is opened up, by id.
+    open: BTreeMap<usize, Vec<usize>>,
+}
+
+impl Shape {
+    /// A scope that is not `is_open` is one node, with all that is inside it.
+    pub fn new(plan: &Plan, is_open: impl Fn(usize) -> bool) -> Self {
+        let mut scopes: Vec<_> = plan.scopes().collect();
+        scopes.sort_by_key(|scope| &scope.addr);
+        let mut open = BTreeSet::<&[usize]>::from([&[][..]]);
+        for scope in scopes.iter().filter(|scope| is_open(scope.id)) {
+            if open.contains(&scope.addr[..scope.addr.len() - 1]) {
+                open.insert(&scope.addr);
+            }
+        }
+        let end = |scope: &[usize], (child, port): (usize, usize), is_source: bool| -> Key {
+            let address = [scope, &[child]].concat();
+            match child {
+                0 if is_source => (scope.into(), Some(port)),
+                0 => ([scope, &[OUT]].concat(), Some(port)),
+                _ if !open.contains(&address[..]) => (address, None),
+                _ if is_source => ([&address[..], &[OUT]].concat(), Some(port)),
+                _ => (address, Some(port)),
+            }
+        };
+        let channels = plan.channels.iter().filter(|own| open.contains(&own.scope_addr[..]));
+        let edges: Vec<_> = channels
+            .map(|own| {
+                [end(&own.scope_addr, own.source, true), end(&own.scope_addr, own.target, false)]
+            })
+            .collect();
+        let is_leaf = |own: &&OperatesEvent| {
+            open.contains(&own.addr[..own.addr.len() - 1]) && !open.contains(&own.addr[..])
+        };
+        let leaves: BTreeMap<Key, _> = plan
+            .operators
+            .iter()
+            .filter(is_leaf)
+            .map(|own| ((own.addr.clone(), None), own))
+            .collect();
+        let keys: BTreeSet<_> = leaves.keys().chain(edges.iter().flatten()).cloned().collect();
+        let (fed, imports): (BTreeSet<_>, _) =
+            (edges.iter().map(|edge| &edge[1]).collect(), plan.imports());
+        let kind = |key: &Key| match leaves.get(key) {
+            None => Kind::Port,
+            Some(_) if scopes.binary_search_by_key(&&key.0, |scope| &scope.addr).is_ok() => {
+                Kind::ClosedScope
+            }
+            Some(_) if fed.contains(key) => Kind::Operator,
+            Some(own) if ["Input", "UnorderedInput"].contains(&&*own.name) => Kind::Input,
+            Some(own) if own.addr.len() == 2 && imports.contains(&own.addr[1]) => Kind::Import,
+            Some(_) => Kind::Source,
+        };
+        let keys = Vec::from_iter(keys);
+        let number = |key| keys.binary_search(key).unwrap_or_default();
+        let graph = Graph::new(
+            keys.iter().map(kind).collect(),
+            edges.iter().map(|[from, to]| (number(from), number(to))),
+        );
+        let open = scopes
+            .iter()
+            .filter(|scope| open.contains(&scope.addr[..]))
+            .map(|scope| (scope.id, scope.addr.clone()));
+        Self { graph, open: open.collect(), keys }
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// The node that an operator is, or is inside.
+    pub fn node_at(&self, address: &[usize]) -> Option<usize> {
+        (1..=address.len())
+            .find_map(|end| self.keys.binary_search(&(address[..end].into(), None)).ok())
+    }
+
+    /// The node at which a count is. An open scope's capabilities only repeat its inside's.
+    pub fn node_of(&self, scope: usize, place: Place) -> Option<usize> {
+        let address = [self.open.get(&scope)?, &[place.child][..]].concat();
+        let port = || self.keys.binary_search(&(address.clone(), Some(place.port))).ok();
+        self.node_at(&address).or_else(|| port().filter(|_| !place.is_output))
+    }
+
+    /// The sources that `leads` lets through, as a scope's id and an index in it; in order.
+    pub fn sources(&self, leads: &[bool]) -> Vec<(usize, usize)> {
+        let place = |node| {
+            let (index, scope) = self.address(node).split_last()?;
+            Some((*self.open.iter().find(|own| own.1 == scope)?.0, *index))
+        };
+        let nodes = (0..self.len()).filter(|node| leads[*node] && self.graph.is_source(*node));
+        BTreeSet::from_iter(nodes.filter_map(place)).into_iter().collect()
+    }
+
+    pub fn address(&self, node: usize) -> &[usize] {
+        self.keys[node].0.strip_suffix(&[OUT]).unwrap_or(&self.keys[node].0)
+    }
+
+    /// The address of the innermost scope around the node's loop; its own, if it is on none.
+    pub fn loop_address(&self, node: usize) -> &[usize] {
+        self.graph
+            .loop_of(node)
+            .map(|other| self.address(other))
+            .fold(self.address(node), |common, other| {
+                &common[..common.iter().zip(other).take_while(|(a, b)| a == b).count()]
+            })
+    }
+}

@@ -1,0 +1,164 @@
+//! After hydration: the frontier, the lag, and what holds it.
+
+use std::time::SystemTime;
+
+use td::dataflow::operators::Concat;
+use td::order::{Product, TotalOrder};
+use td::progress::Timestamp;
+use td::progress::timestamp::Refines;
+
+use super::*;
+
+impl Program {
+    /// Each is `export health frontier lag`, where a lag is `0`, `some` or `-` for unknown.
+    #[track_caller]
+    fn stands_at(&self, expected: &[&str]) -> Snapshot {
+        self.comes_to(expected, |snapshot, episode| {
+            let health = snapshot.statuses().find(|own| std::ptr::eq(&**own.0, episode));
+            let own = snapshot.freshness(episode);
+            let lag = own.lag_micros.map_or("-", |lag| if lag == 0 { "0" } else { "some" });
+            let (health, frontier) =
+                (health.map_or("-", |own| own.1.name()), own.frontier.unwrap_or("-".into()));
+            vec![[episode.export_id(), health, &frontier, lag].join(" ")]
+        })
+    }
+
+    fn set(self, name: &str, value: &str) -> Self {
+        self.hydralog.set(name, value).unwrap();
+        self
+    }
+}
+
+/// One export's input stops at `third`. The other's goes on to `later`, past a capability there.
+fn stops_and_holds<T: Timestamp + Refines<()> + TotalOrder + Sync>(
+    [third, later]: [T; 2],
+    is_explicit: bool,
+) {
+    let time = format!("{third:?}");
+    let program = start(move |hydralog, worker, _| {
+        let recorder = hydralog.watch_all::<T>(worker);
+        [("held", &later), ("stopped", &third)].map(|(name, to)| {
+            let mut input = InputHandleVec::<T, u8>::new();
+            let export = worker.dataflow_named(name, |scope| {
+                let export = is_explicit.then(|| recorder.install_in(scope, name, T::minimum()));
+                let output = hold_at(input.to_stream(scope), third.clone());
+                export.inspect(|export| drop(export.observe(output)))
+            });
+            input.advance_to(if worker.index() == 2 { to.clone() } else { later.clone() });
+            (export, input)
+        })
+    });
+    let program = program.set("compute_lag_threshold", "200ms");
+    program.stands_at(&[&format!("held lagging {time} some"), &format!("stopped ready {time} 0")]);
+    program.is_blocked_by(&["held capability 1 Hold", "stopped input 2 Input"]);
+}
+
+#[test]
+fn an_input_that_stops_and_a_capability_that_stays_are_told_apart_for_any_timestamp() {
+    for is_explicit in [false, true] {
+        stops_and_holds([3u64, 9], is_explicit);
+        stops_and_holds([Product::new((), 3u64), Product::new((), 9)], is_explicit);
+    }
+}
+
+#[test]
+fn a_frontier_that_moves_again_has_no_lag_and_no_blocker() {
+    let go = Stop::default();
+    let theirs = go.clone();
+    let program = watched(move |worker, stop| {
+        let (mut input, mut other) =
+            (InputHandleVec::<u64, u8>::new(), InputHandleVec::<u64, u8>::new());
+        worker.dataflow_named("moving", |scope| drop(input.to_stream(scope)));
+        worker.dataflow_named("held", |scope| drop(hold_at(other.to_stream(scope), 3)));
+        other.advance_to(9);
+        while !stop.is_set() {
+            input.advance_to(if theirs.is_set() { input.time() + 1 } else { 3 });
+            worker.step_or_park(Some(Duration::from_millis(1)));
+        }
+        (input, other)
+    });
+    let program = program.set("compute_lag_threshold", "200ms");
+    program.stands_at(&["held lagging 3 some", "moving ready 3 0"]);
+    let idle = ["moving input 0 Input", "moving input 1 Input", "moving input 2 Input"];
+    program.is_blocked_by(&[&["held capability 1 Hold"], &idle[..]].concat());
+    go.0.store(true, Relaxed);
+    program.is_blocked_by(&["held capability 1 Hold"]);
+}
+
+#[test]
+fn inputs_that_are_closed_or_far_ahead_of_one_another_are_no_lag() {
+    let program = start(|hydralog, worker, _| {
+        let recorder = hydralog.attach(worker);
+        recorder.diagnose::<u64>(worker);
+        let ends =
+            [("apart", [Some(5), Some(1 << 40)]), ("half", [None, Some(5)]), ("shut", [None; 2])];
+        ends.map(|(name, times)| {
+            let [mut a, mut b] = [(); 2].map(|()| InputHandleVec::<u64, u8>::new());
+            let export = recorder
+                .watch(worker, name, 0, |scope| a.to_stream(scope).concat(b.to_stream(scope)));
+            let advance = |(mut input, time): (InputHandleVec<_, _>, Option<u64>)| {
+                input.advance_to(time?);
+                Some(input)
+            };
+            (export, Vec::from_iter([a, b].into_iter().zip(times).map(advance)))
+        })
+    });
+    let program = program.set("compute_lag_threshold", "0");
+    let inputs =
+        ["apart", "half"].map(|id| [0, 1, 2].map(|worker| format!("{id} input {worker} Input")));
+    program.is_blocked_by(&Vec::from_iter(inputs.iter().flatten().map(String::as_str)));
+    program.stands_at(&["apart ready 5 0", "half ready 5 0", "shut ready empty 0"]);
+}
+
+#[test]
+fn timestamps_that_stand_for_the_time_of_day_lag_behind_it_with_or_without_diagnosis() {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    for (is_diagnosed, lag) in [(true, "0"), (false, "-")] {
+        let program = start(move |hydralog, worker, _| {
+            let recorder = hydralog.attach(worker);
+            is_diagnosed.then(|| recorder.diagnose::<u64>(worker));
+            recorder.set_wallclock(|millis: &u64| Duration::from_millis(*millis));
+            [("fresh", now), ("stale", now - 3_600_000)].map(|(name, time)| {
+                let mut input = InputHandleVec::<u64, u8>::new();
+                let export = recorder.watch(worker, name, 0, |scope| input.to_stream(scope));
+                input.advance_to(time);
+                (export, input)
+            })
+        });
+        let snapshot = program.stands_at(&[
+            &format!("fresh ready {now} {lag}"),
+            &format!("stale lagging {} {lag}", now - 3_600_000),
+        ]);
+        let minutes = snapshot.episodes().map(|own| snapshot.freshness(own).wallclock_lag_micros);
+        assert_eq!(minutes.max().flatten().map(|micros| micros / 60_000_000), Some(60));
+    }
+}
+
+#[test]
+fn workers_that_all_fall_asleep_degrade_what_has_hydrated() {
+    let sleep = Stop::default();
+    let theirs = sleep.clone();
+    let program = watched(move |worker, stop| {
+        let mut input = InputHandleVec::<u64, u8>::new();
+        worker.dataflow_named("totals", |scope| drop(input.to_stream(scope)));
+        input.advance_to(3);
+        while !stop.is_set() {
+            (!theirs.is_set()).then(|| worker.step());
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        input
+    });
+    let program = program.set("compute_worker_silence_threshold", "600ms");
+    program.stands_at(&["totals ready 3 0"]);
+    sleep.0.store(true, Relaxed);
+    program.stands_at(&["totals degraded 3 -"]);
+    program.is_blocked_by(&[
+        "totals worker_silent 0 -",
+        "totals worker_silent 1 -",
+        "totals worker_silent 2 -",
+    ]);
+    let program = program.set("compute_worker_silence_threshold", "0");
+    program.stands_at(&["totals ready 3 -"]);
+    sleep.0.store(false, Relaxed);
+    program.stands_at(&["totals ready 3 0"]);
+}

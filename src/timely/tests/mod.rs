@@ -1,0 +1,136 @@
+//! Real dataflows on three workers. They use both releases of timely alike.
+
+mod explicit;
+mod faults;
+mod lagging;
+mod programs;
+mod watching;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use self::programs::*;
+use super::td;
+use super::td::dataflow::InputHandleVec;
+use super::td::worker::Worker;
+use crate::Hydralog;
+use crate::ledger::{Episode, Snapshot};
+
+const WORKERS: usize = 3;
+
+/// Tells workers, and the operators that keep them busy, that the test is over.
+#[derive(Clone, Default)]
+struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    fn is_set(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A program that is running. Dropping it stops it.
+struct Program {
+    hydralog: Hydralog,
+    stop: Stop,
+    workers: Option<td::communication::WorkerGuards<()>>,
+}
+
+/// Runs `build` on each worker, which then steps or parks, and keeps what that returned.
+fn start<R>(build: impl Fn(&Hydralog, &mut Worker, &Stop) -> R + Send + Sync + 'static) -> Program {
+    let hydralog = Hydralog::builder().set("introspection_interval", "100ms").start().unwrap();
+    let (stop, theirs) = (Stop::default(), hydralog.clone());
+    let stopped = stop.clone();
+    let workers = td::execute(td::Config::process(WORKERS), move |worker| {
+        let _kept = build(&theirs, worker, &stopped);
+        while !stopped.is_set() {
+            worker.step_or_park(None);
+        }
+        worker
+            .installed_dataflows()
+            .into_iter()
+            .for_each(|dataflow| worker.drop_dataflow(dataflow));
+    });
+    Program { hydralog, stop, workers: workers.ok() }
+}
+
+/// As [`start`], after the one line.
+fn watched<R>(build: impl Fn(&mut Worker, &Stop) -> R + Send + Sync + 'static) -> Program {
+    start(move |hydralog, worker, stop| {
+        hydralog.watch_all::<u64>(worker);
+        build(worker, stop)
+    })
+}
+
+impl Program {
+    /// Waits until the lines that `describe` gives for all episodes, sorted, are `expected`.
+    #[track_caller]
+    fn comes_to(
+        &self,
+        expected: &[&str],
+        describe: impl Fn(&Snapshot, &Episode) -> Vec<String>,
+    ) -> Snapshot {
+        let deadline = Instant::now() + Duration::from_secs(30);
+        loop {
+            let snapshot = self.hydralog.snapshot().unwrap();
+            let mut lines: Vec<_> =
+                snapshot.episodes().flat_map(|own| describe(&snapshot, own)).collect();
+            lines.sort();
+            if lines == expected || Instant::now() > deadline {
+                assert_eq!(lines, expected);
+                return snapshot;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Each is `export cause worker operator`.
+    #[track_caller]
+    fn is_blocked_by(&self, expected: &[&str]) -> Snapshot {
+        self.comes_to(expected, |snapshot, episode| {
+            let line = |(worker, own): (Option<u32>, crate::ledger::Blocker)| {
+                let worker = worker.map_or("-".into(), |worker| worker.to_string());
+                [
+                    episode.export_id(),
+                    own.cause.name(),
+                    &worker,
+                    own.operator.as_deref().unwrap_or("-"),
+                ]
+                .join(" ")
+            };
+            snapshot.blockers(episode).into_iter().map(line).collect()
+        })
+    }
+
+    /// Each is `export stage fate cause`.
+    #[track_caller]
+    fn has(&self, expected: &[&str]) -> Snapshot {
+        self.comes_to(expected, |_, own| {
+            vec![
+                [
+                    own.export_id(),
+                    own.stage().name(),
+                    own.fate().name(),
+                    own.cause().unwrap_or("-"),
+                ]
+                .join(" "),
+            ]
+        })
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.stop.0.store(true, Relaxed);
+        if let Some(workers) = self.workers.take() {
+            workers.guards().iter().for_each(|worker| worker.thread().unpark());
+            let outcomes = workers.join();
+            assert!(std::thread::panicking() || outcomes.iter().all(Result::is_ok));
+        }
+    }
+}
+
+fn explanation(snapshot: &Snapshot, export_id: &str) -> String {
+    let episode = snapshot.episodes().find(|own| own.export_id() == export_id).unwrap();
+    snapshot.blockers(episode).remove(0).1.explanation.unwrap()
+}
