@@ -1,0 +1,179 @@
+//! The relations of a diagnosis: `blockers`, `operators`, `profiles` and `dependencies`.
+
+use std::cmp::Reverse;
+
+use super::Relations;
+use super::diagnosis_scan::DiagnosisScan;
+use super::scan::Scan;
+use crate::columns::column::Column;
+use crate::columns::column::Getter::{Float, Int, MaybeInt, Span, Text, Time};
+use crate::history::{Finding, Findings};
+use crate::ledger::{Blocker, Dependency, OperatorCost};
+
+fn span(micros: u64) -> Option<i64> {
+    Some(micros.try_into().unwrap_or(i64::MAX))
+}
+
+const OPERATOR: &str = "The operator's name.";
+const ADDRESS: &str = "Where the operator is: timely's address, which starts with the dataflow.";
+
+static BLOCKERS: [Column<(Option<u32>, Blocker)>; 7] = [
+    Column::new(
+        "cause",
+        Text(|r| Some(r.1.cause.name())),
+        "`queued`, `input`, `dependency`, `capability`, `computing`, `iterating`, `write_blocked`, \
+         `worker_silent` or `worker_gone`.",
+    ),
+    Column::new(
+        "worker_id",
+        MaybeInt(|r| r.0.map(u64::from)),
+        "The worker; NULL if it is no single one.",
+    ),
+    Column::new("operator", Text(|r| r.1.operator.as_deref()), OPERATOR),
+    Column::new("address", Text(|r| r.1.address.as_deref()), ADDRESS),
+    Column::new("time", Text(|r| r.1.time.as_deref()), "The timestamp that is held."),
+    Column::new("since", Time(|r| r.1.since), "When that began, on the sender's clock."),
+    Column::new("explanation", Text(|r| r.1.explanation.as_deref()), "The same in a few words."),
+];
+
+static OPERATORS: [Column<(Option<u32>, OperatorCost)>; 8] = [
+    Column::new(
+        "worker_id",
+        MaybeInt(|r| r.0.map(u64::from)),
+        "The worker's index in its replica.",
+    ),
+    Column::new("operator_id", MaybeInt(|r| r.1.operator_id), "Its number; NULL for `(other)`."),
+    Column::new("operator", Text(|r| Some(&r.1.operator)), OPERATOR),
+    Column::new("address", Text(|r| r.1.address.as_deref()), ADDRESS),
+    Column::new(
+        "busy_time",
+        Span(|r| span(r.1.busy_micros)),
+        "Its own time, without that of the operators inside it.",
+    ),
+    Column::new(
+        "longest_step",
+        Span(|r| span(r.1.longest_step_micros)),
+        "The most of that in one call.",
+    ),
+    Column::new(
+        "records_in",
+        Int(|r| r.1.records_in),
+        "The records that it read. A batch of an arrangement counts as one.",
+    ),
+    Column::new(
+        "peak_records",
+        MaybeInt(|r| r.1.peak_records),
+        "The most records that its arrangement held; NULL if it has none.",
+    ),
+];
+
+struct Profile {
+    /// Each worker's time, busiest first.
+    busy: Vec<(u64, Option<u32>)>,
+    peak_records: Option<u64>,
+    peak_memory: Option<u64>,
+}
+
+impl Profile {
+    fn of(findings: Findings) -> Option<Self> {
+        let time = |costs: &[OperatorCost]| {
+            costs.iter().map(|cost| cost.busy_micros).fold(0, u64::saturating_add)
+        };
+        let mut busy: Vec<_> = findings
+            .iter()
+            .filter_map(|(id, own)| Some((time(own.operators.as_ref()?), *id)))
+            .collect();
+        busy.sort_by_key(|(micros, id)| (Reverse(*micros), *id));
+        let peak_records =
+            findings.iter().filter_map(|own| own.1.peak_records).reduce(u64::saturating_add);
+        let peak_memory = findings.iter().filter_map(|own| own.1.peak_memory).max();
+        (!busy.is_empty() || peak_records.or(peak_memory).is_some()).then_some(Self {
+            busy,
+            peak_records,
+            peak_memory,
+        })
+    }
+
+    fn total(&self) -> Option<u64> {
+        self.busy.iter().map(|worker| worker.0).reduce(u64::saturating_add)
+    }
+
+    fn skew(&self) -> Option<f64> {
+        let mean = self.total().filter(|total| *total > 0)? as f64 / self.busy.len() as f64;
+        Some(self.busy.first()?.0 as f64 / mean)
+    }
+}
+
+static PROFILES: [Column<Profile>; 5] = [
+    Column::new(
+        "busy_time",
+        Span(|r| span(r.total()?)),
+        "The time of all its operators on all workers.",
+    ),
+    Column::new(
+        "skew",
+        Float(Profile::skew),
+        "The busiest worker's time over the mean: 1 if they are even, and their number if one did it all.",
+    ),
+    Column::new("busiest_worker", MaybeInt(|r| r.busy.first()?.1.map(u64::from)), "That worker."),
+    Column::new(
+        "peak_records",
+        MaybeInt(|r| r.peak_records),
+        "The sum over workers of the most records that each held in arrangements.",
+    ),
+    Column::new(
+        "peak_memory",
+        MaybeInt(|r| r.peak_memory),
+        "The largest resident size, in bytes, of any of its processes while it hydrated.",
+    ),
+];
+
+static DEPENDENCIES: [Column<Dependency>; 2] = [
+    Column::new("on_export_id", Text(|on| Some(&on.export_id)), "The export that it reads."),
+    Column::new(
+        "on_dataflow_id",
+        MaybeInt(|on| on.dataflow_id),
+        "Which episode of that; NULL if its run has installed none.",
+    ),
+];
+
+/// Each item of a list in the findings, with its worker.
+fn by_worker<T>(
+    findings: Findings,
+    list: fn(crate::ledger::Observation) -> Option<Vec<T>>,
+) -> Vec<(Option<u32>, T)> {
+    let own = |(id, own)| list(own).into_iter().flatten().map(move |item| (id, item));
+    findings.into_iter().flat_map(own).collect()
+}
+
+pub(super) fn define(relations: &mut Relations) {
+    let mut add = |name, description: &str, scan: DiagnosisScan| {
+        let description =
+            format!("{description} It covers the episodes of `episodes` and `history`.");
+        relations.add(name, &description, scan.headings.clone(), Scan::Diagnosis(scan));
+    };
+    add(
+        "blockers",
+        "What holds an export back, or held it last: root causes only. An operator that waits for \
+         one upstream of it is not listed, nor is a worker that waits for another.",
+        DiagnosisScan::new(Finding::Blockers, &BLOCKERS, |all| by_worker(all, |own| own.blockers)),
+    );
+    add(
+        "operators",
+        "What each worker's 64 costliest operators took up to hydration, and one row `(other)` for \
+         the rest. Exports of one dataflow share its operators.",
+        DiagnosisScan::new(Finding::Profile, &OPERATORS, |all| by_worker(all, |own| own.operators)),
+    );
+    add(
+        "profiles",
+        "What each diagnosed episode took up to hydration, in one row.",
+        DiagnosisScan::new(Finding::Profile, &PROFILES, |all| Vec::from_iter(Profile::of(all))),
+    );
+    add(
+        "dependencies",
+        "The exports that each episode reads: those that its host named, and imported arrangements.",
+        DiagnosisScan::new(Finding::Profile, &DEPENDENCIES, |mut all| {
+            all.pop().map(|own| own.1.depends_on).unwrap_or_default()
+        }),
+    );
+}

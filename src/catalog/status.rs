@@ -1,0 +1,103 @@
+//! `hydralog.status`: how each live export is doing.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::error::Result;
+
+use super::scan::Scan;
+use super::snapshot::StatementSnapshot;
+use super::{Relations, expected};
+use crate::columns::column::Getter::{Int, Span, Text, Time};
+use crate::columns::column::{Column, Getter, arrow_schema, headings};
+use crate::columns::episodes::{DATAFLOW_ID, EXPORT_ID, NAME, POPULATION, REPLICA, RUN};
+use crate::ledger::{Episode, Freshness, Health, Timestamp};
+
+struct Row {
+    episode: Arc<Episode>,
+    health: Health,
+    since: Timestamp,
+    freshness: Freshness,
+    expected_micros: Option<i64>,
+}
+
+/// A column of `episodes` again, with its name and its description.
+const fn like(column: &Column<Episode>, getter: Getter<Row>) -> Column<Row> {
+    Column::new(column.name, getter, column.description)
+}
+
+const EXPECTED: &str = "expected_hydration_time";
+
+static STATUS: [Column<Row>; 13] = [
+    like(&REPLICA, Text(|r| Some(&r.episode.run().replica))),
+    like(&RUN, Int(|r| r.episode.run().run)),
+    like(&EXPORT_ID, Text(|r| Some(r.episode.export_id()))),
+    like(&DATAFLOW_ID, Int(|r| r.episode.dataflow_id())),
+    like(&NAME, Text(|r| r.episode.name())),
+    like(&POPULATION, Text(|r| Some(r.episode.population().name()))),
+    Column::new(
+        "health",
+        Text(|r| Some(r.health.name())),
+        "The first that applies: `degraded` if some workers have let go of it and others have not, \
+         or it has hydrated and a worker is silent; `waiting` until a worker starts it; \
+         `hydrating` until all have hydrated it; `writing` if it is a sink that has not written; \
+         `lagging` if either lag is over `compute_lag_threshold`; `ready`.",
+    ),
+    Column::new("since", Time(|r| Some(r.since)), "When that began, on the sender's clock."),
+    Column::new(
+        "frontier",
+        Text(|r| r.freshness.frontier.as_deref()),
+        "Its output frontier once it has hydrated: the earliest times that may still appear, or \
+         `empty`.",
+    ),
+    Column::new(
+        "advanced_at",
+        Time(|r| r.freshness.advanced_at),
+        "When that last moved, to within a tick.",
+    ),
+    Column::new(
+        "lag",
+        Span(|r| r.freshness.lag_micros),
+        "How long ago all its inputs passed that frontier; 0 if they have not. NULL without \
+         diagnosis, or if a silent worker leaves it open.",
+    ),
+    Column::new(
+        "wallclock_lag",
+        Span(|r| r.freshness.wallclock_lag_micros),
+        "Now, less the time of day that the frontier stands for; NULL unless the host says which.",
+    ),
+    Column::new(
+        EXPECTED,
+        Span(|r| r.expected_micros),
+        "The median of this user id's earlier hydrations on this replica, or else on any.",
+    ),
+];
+
+fn build(snapshot: &Arc<StatementSnapshot>, projection: &[usize]) -> Result<RecordBatch> {
+    let row = |(episode, health, since): (&Arc<Episode>, _, _)| {
+        let freshness = snapshot.ledger.freshness(episode);
+        Row { episode: episode.clone(), health, since, freshness, expected_micros: None }
+    };
+    let mut rows: Vec<_> = snapshot.ledger.statuses().map(row).collect();
+    // This column reads all of history, which those that poll `health` must not pay for.
+    if projection.iter().any(|at| STATUS[*at].name == EXPECTED) {
+        let episodes: Vec<_> = rows.iter().map(|row| &*row.episode).collect();
+        let times = expected::hydration_times(snapshot, &episodes)?;
+        rows.iter_mut().zip(times).for_each(|(row, time)| row.expected_micros = time);
+    }
+    let rows: Vec<_> = rows.iter().collect();
+    let arrays = projection.iter().map(|at| STATUS[*at].getter.array(&rows)).collect();
+    let schema = Arc::new(arrow_schema(&headings(&STATUS)).project(projection)?);
+    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+    Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+}
+
+pub(super) fn define(relations: &mut Relations) {
+    relations.add(
+        "status",
+        "One row for each live, current episode. It is the one definition of ready: the gate, the \
+         reports and the metrics agree with it.",
+        headings(&STATUS),
+        Scan::Live(build),
+    );
+}
