@@ -1,0 +1,324 @@
+//! Spells the expressions that DataFusion lacks, or reads otherwise, with those that it has.
+//!
+//! Each function gives what should take the place of an expression, if anything.
+
+use datafusion::sql::sqlparser::ast::*;
+
+use super::arrays::{ARRAY_OF_ROWS, QUANTIFIED};
+use super::time::is_strftime;
+use super::tree::{
+    boolean, call, cast, fold, last_name, number, plain, select, string, take, text, varies,
+};
+use crate::pg::{SqlError, SqlResult};
+
+/// The types that are an `oid` and print as a name. A cast to one calls the function of that name.
+pub(crate) const NAMED_OIDS: [&str; 6] =
+    ["regclass", "regnamespace", "regproc", "regprocedure", "regrole", "regtype"];
+
+const INTERVAL: DataType = DataType::Interval { fields: None, precision: None };
+
+pub(super) fn expr(expr: &mut Expr) -> SqlResult<Option<Expr>> {
+    let is_all = matches!(expr, Expr::AllOp { .. });
+    Ok(Some(match expr {
+        Expr::Interval(literal) => interval(literal)?,
+        Expr::TypedString(TypedString { data_type, value, .. }) => {
+            return typed(&mut Expr::Value(value.clone()), data_type);
+        }
+        Expr::Cast { expr, data_type, kind: CastKind::Cast | CastKind::DoubleColon, .. } => {
+            return typed(expr, data_type);
+        }
+        Expr::Value(ValueWithSpan { value: Value::DollarQuotedString(own), .. }) => {
+            text(&own.value)
+        }
+        Expr::Value(ValueWithSpan { value: Value::EscapedStringLiteral(own), .. }) => text(own),
+        Expr::AtTimeZone { timestamp, time_zone } => {
+            call("timezone", [take(time_zone), take(timestamp)])
+        }
+        Expr::Extract { field, expr, .. } => {
+            call("date_part", [text(field.to_string().trim_matches('\'')), take(expr)])
+        }
+        // All text is ordered by its bytes.
+        Expr::Collate { expr, collation }
+            if ["default", "C", "POSIX"].contains(&&*last_name(collation)) =>
+        {
+            take(expr)
+        }
+        Expr::AnyOp { left, compare_op, right, .. } | Expr::AllOp { left, compare_op, right }
+            if !matches!(**right, Expr::Subquery(_)) =>
+        {
+            call(QUANTIFIED, [take(left), take(right), text(compare_op), boolean(is_all)])
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::PGExp, right } => {
+            call("power", [left, right].map(|side| cast(take(side), DataType::DoublePrecision)))
+        }
+        Expr::BinaryOp { op, .. } => {
+            *op = unqualified(op).unwrap_or_else(|| op.clone());
+            return Ok(None);
+        }
+        // DataFusion cannot negate a duration, and lets the least integer wrap.
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !matches!(**expr, Expr::Value(_)) => {
+            let right = Box::new(cast(number(-1), DataType::SmallInt(None)));
+            let (left, op) = (Box::new(take(expr)), BinaryOperator::Multiply);
+            Expr::Nested(Box::new(Expr::BinaryOp { left, op, right }))
+        }
+        Expr::Like { pattern, escape_char, .. } | Expr::ILike { pattern, escape_char, .. } => {
+            if let Some(escape) = escape_char.take() {
+                **pattern = call("like_escape", [take(pattern), Expr::Value(escape)]);
+            }
+            return Ok(None);
+        }
+        Expr::CompoundFieldAccess { root, access_chain } if matches!(**root, Expr::Nested(_)) => {
+            for access in access_chain {
+                if let AccessExpr::Dot(Expr::Identifier(member)) = access {
+                    *access = AccessExpr::Dot(text(fold(member)));
+                }
+            }
+            return Ok(None);
+        }
+        Expr::Function(function) => {
+            if let Some(WindowType::WindowSpec(own)) = &mut function.over {
+                window(own);
+            }
+            return self::function(function);
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// Writes a frame's offsets as interval literals again, the one form that DataFusion takes there.
+pub(super) fn window(window: &mut WindowSpec) {
+    let Some(frame) = &mut window.window_frame else { return };
+    for bound in [&mut frame.start_bound].into_iter().chain(&mut frame.end_bound) {
+        let (WindowFrameBound::Preceding(Some(offset)) | WindowFrameBound::Following(Some(offset))) =
+            bound
+        else {
+            continue;
+        };
+        let written = match &**offset {
+            Expr::Cast { expr, data_type: DataType::Interval { .. }, .. } => string(expr),
+            bare => string(bare),
+        };
+        if let Some(value) = written.map(text).map(Box::new) {
+            let (leading_field, leading_precision, last_field, fractional_seconds_precision) =
+                Default::default();
+            **offset = Expr::Interval(Interval {
+                value,
+                leading_field,
+                leading_precision,
+                last_field,
+                fractional_seconds_precision,
+            });
+        }
+    }
+}
+
+/// The operator of `OPERATOR(pg_catalog.~)`.
+fn unqualified(op: &BinaryOperator) -> Option<BinaryOperator> {
+    use BinaryOperator::*;
+    let PGCustomBinaryOperator(name) = op else { return None };
+    let matches = [PGRegexMatch, PGRegexIMatch, PGRegexNotMatch, PGRegexNotIMatch, PGLikeMatch];
+    let others = [Eq, NotEq, Lt, LtEq, Gt, GtEq, Plus, Minus, Multiply, Divide, StringConcat];
+    matches.into_iter().chain(others).find(|own| name.last() == Some(&own.to_string()))
+}
+
+fn interval(literal: &mut Interval) -> SqlResult<Expr> {
+    let precision = literal.leading_precision.or(literal.fractional_seconds_precision);
+    if literal.last_field.is_some() || precision.is_some() {
+        return Err(unsupported_fields());
+    }
+    let mut value = take(&mut literal.value);
+    let written = match &value {
+        Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }) => Some(&**digits),
+        other => string(other),
+    };
+    let Some(unit) = &literal.leading_field else {
+        return Ok(cast(written.map(text).unwrap_or(value), INTERVAL));
+    };
+    let is_whole = written.is_some_and(|own| own.trim().parse::<i64>().is_ok());
+    if let Some(count) = written.filter(|own| own.trim().parse::<f64>().is_ok()) {
+        value = text(format!("{count} {unit}"));
+    }
+    // What is smaller than the unit is cut off.
+    use DateTimeField::{Day, Hour, Minute, Month, Year};
+    let (whole, cuts) = (cast(value, INTERVAL), matches!(unit, Year | Month | Day | Hour | Minute));
+    Ok(if cuts && !is_whole { call("date_trunc", [text(unit), whole]) } else { whole })
+}
+
+fn unsupported_fields() -> SqlError {
+    SqlError::unsupported("an interval type with these fields")
+        .hint("Use interval, and date_trunc.")
+}
+
+/// A cast of `value` to `ty`.
+fn typed(value: &mut Expr, ty: &mut DataType) -> SqlResult<Option<Expr>> {
+    let scalar = match &*ty {
+        DataType::Array(ArrayElemTypeDef::SquareBracket(item, _)) => item,
+        scalar => scalar,
+    };
+    let name = match scalar {
+        DataType::Custom(name, _) => last_name(name),
+        DataType::Regclass => "regclass".into(),
+        _ => String::new(),
+    };
+    if NAMED_OIDS.contains(&&*name) {
+        return Ok(Some(call(&name, [take(value)])));
+    }
+    let digits = match ty {
+        DataType::Interval { fields: Some(_), .. } => return Err(unsupported_fields()),
+        DataType::Interval { precision, .. }
+        | DataType::Timestamp(precision, _)
+        | DataType::Time(precision, _) => precision.take(),
+        _ => None,
+    };
+    Ok(digits.map(|digits| call("hydralog_round", [cast(take(value), ty.clone()), number(digits)])))
+}
+
+fn function(function: &mut Function) -> SqlResult<Option<Expr>> {
+    let name = last_name(&function.name);
+    let rename = |function: &mut Function, to: &str| function.name = Ident::new(to).into();
+    let mut none = Vec::new();
+    let list = match &mut function.args {
+        FunctionArguments::Subquery(query) if name == "array" => {
+            let rows = std::mem::replace(query, select(number(0), Ident::new("_"))?);
+            return Ok(Some(call(ARRAY_OF_ROWS, [Expr::Subquery(rows)])));
+        }
+        FunctionArguments::List(list) => &mut list.args,
+        _ => &mut none,
+    };
+    if name == "make_interval" {
+        return make_interval(list).map(Some);
+    }
+    let Some(mut args) = plain(list) else { return Ok(None) };
+    let now = || call("now", []);
+    Ok(Some(match (&*name, &mut args[..], &mut function.within_group[..]) {
+        ("clock_timestamp" | "statement_timestamp" | "transaction_timestamp", [], _) => now(),
+        ("current_timestamp", [digits], _) => call("hydralog_round", [now(), take(digits)]),
+        ("localtimestamp", [], _) => cast(now(), DataType::Timestamp(None, TimezoneInfo::None)),
+        ("localtime", [], _) => cast(now(), DataType::Time(None, TimezoneInfo::None)),
+        ("age", [at], _) => call("age", [cast(now(), DataType::Date), take(at)]),
+        ("to_char", [value, pattern], _) if string(pattern).is_some_and(is_foreign_pattern) => {
+            call("date_format", [take(value), take(pattern)])
+        }
+        ("to_timestamp" | "to_date", [_, pattern, ..], _)
+            if !string(pattern).is_none_or(is_strftime) =>
+        {
+            let error = SqlError::unsupported(format!("{name} with PostgreSQL's patterns"));
+            return Err(error.hint("Cast the text, or give a pattern of strftime, as %Y-%m-%d."));
+        }
+        ("to_timestamp", all @ [_, _, ..], _) => {
+            call("to_timestamp_micros", all.iter_mut().map(|arg| take(arg)))
+        }
+        ("generate_subscripts", [array, _], _) => {
+            let places = call("generate_series", [number(1), call("cardinality", [take(array)])]);
+            call("unnest", [places])
+        }
+        ("_pg_expandarray", [array], _) => {
+            call("unnest", [call("hydralog_numbered", [take(array)])])
+        }
+        // Its result would otherwise pass for `jsonb`.
+        ("string_agg", ..) => call("arrow_cast", [whole(function), text("Utf8View")]),
+        ("json_agg" | "jsonb_agg", [_], _) => {
+            rename(function, "array_agg");
+            call("to_jsonb", [whole(function)])
+        }
+        ("json_object_agg" | "jsonb_object_agg", [key, value], _) => {
+            let member = call("jsonb_build_object", [take(key), take(value)]);
+            call("hydralog_merge", [gathered(function, member)])
+        }
+        ("percentile_cont" | "percentile_disc" | "mode", fraction @ ([] | [_]), [key]) => {
+            let is_descending = boolean(key.options.asc == Some(false));
+            let (fraction, key) = (fraction.first_mut().map(|own| take(own)), take(&mut key.expr));
+            let args = [gathered(function, key), is_descending].into_iter().chain(fraction);
+            call(&format!("hydralog_{name}"), args)
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// Whether the pattern is one that only DataFusion's `to_char` takes, which has two for durations.
+fn is_foreign_pattern(pattern: &str) -> bool {
+    is_strftime(pattern) || ["ISO8601", "pretty"].contains(&pattern)
+}
+
+/// Moves a call out of its place.
+fn whole(function: &mut Function) -> Expr {
+    let mut moved = call("", []);
+    if let Expr::Function(own) = &mut moved {
+        std::mem::swap(own, function);
+    }
+    moved
+}
+
+/// `array_agg` of `value`, over the rows that `aggregate` would take.
+fn gathered(aggregate: &mut Function, value: Expr) -> Expr {
+    if let FunctionArguments::List(list) = &mut aggregate.args {
+        list.args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(value))];
+    }
+    (aggregate.name, aggregate.within_group) = (Ident::new("array_agg").into(), Vec::new());
+    whole(aggregate)
+}
+
+/// Gives it all of its arguments, in their order.
+fn make_interval(given: &mut [FunctionArg]) -> SqlResult<Expr> {
+    const NAMES: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
+    let mut all = NAMES.map(|_| number(0));
+    for (place, arg) in given.iter_mut().enumerate() {
+        let (place, arg) = match arg {
+            FunctionArg::Unnamed(arg) => (Some(place), arg),
+            FunctionArg::Named { name, arg, .. }
+            | FunctionArg::ExprNamed { name: Expr::Identifier(name), arg, .. } => {
+                (NAMES.iter().position(|own| *own == fold(name)), arg)
+            }
+            FunctionArg::ExprNamed { arg, .. } => (None, arg),
+        };
+        let (Some(slot), FunctionArgExpr::Expr(value)) =
+            (place.and_then(|at| all.get_mut(at)), arg)
+        else {
+            let error = SqlError::unsupported("this argument of make_interval");
+            return Err(error.hint(format!("It takes {}.", NAMES.join(", "))));
+        };
+        *slot = take(value);
+    }
+    Ok(call("make_interval", all))
+}
+
+/// Rewrites a function in `FROM`. It names its one column after its alias, or else itself.
+pub(super) fn table(factor: &mut TableFactor) -> SqlResult<()> {
+    let (name, args, alias) = match factor {
+        TableFactor::Table { name, alias, args: Some(args), with_ordinality: false, .. } => {
+            *name = Ident::new(last_name(name)).into();
+            (last_name(name), plain(&mut args.args), alias)
+        }
+        TableFactor::UNNEST { alias, array_exprs, .. } if array_exprs.len() == 1 => {
+            name_column(alias, "unnest");
+            return Ok(());
+        }
+        _ => return Ok(()),
+    };
+    let Some(args) = args.filter(|_| !["range", "pg_get_keywords"].contains(&&*name)) else {
+        return Ok(());
+    };
+    let column = name_column(alias, &name);
+    // DataFusion's own needs constants.
+    if name == "generate_series" && !args.iter().any(|arg| varies(*arg)) {
+        return Ok(());
+    }
+    let mut value = call(&name, args.into_iter().map(take));
+    value = expr(&mut value)?.unwrap_or(value);
+    if name == "generate_series" {
+        value = call("unnest", [value]);
+    }
+    let (subquery, alias) = (select(value, column)?, alias.take());
+    *factor = TableFactor::Derived { lateral: true, subquery, alias, sample: None };
+    Ok(())
+}
+
+fn name_column(alias: &mut Option<TableAlias>, function: &str) -> Ident {
+    let name = Ident::new(function);
+    let alias =
+        alias.get_or_insert(TableAlias { explicit: true, name, columns: Vec::new(), at: None });
+    if alias.columns.is_empty() {
+        alias.columns.push(TableAliasColumnDef { name: alias.name.clone(), data_type: None });
+    }
+    alias.columns[0].name.clone()
+}

@@ -1,0 +1,120 @@
+//! Gives values that are compared, or that fill one column, the type in which PostgreSQL has them.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::DFSchema;
+use datafusion::error::Result;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, Values};
+
+use super::operators::{Operand, WRITTEN, meeting_type, need_lengths};
+use crate::pg::Type;
+
+pub(super) fn operands<'a>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    schema: &DFSchema,
+) -> Option<Vec<Operand<'a>>> {
+    exprs.into_iter().map(|expr| Operand::new(expr, schema)).collect()
+}
+
+/// The operands as things that compare rightly, if they do not already.
+pub(super) fn comparable<'a>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    schema: &DFSchema,
+) -> Option<Vec<Expr>> {
+    make_comparable(&operands(exprs, schema)?)
+}
+
+fn make_comparable(operands: &[Operand]) -> Option<Vec<Expr>> {
+    match meeting_type(operands) {
+        Some(ty) => Some(operands.iter().map(|operand| operand.to(&ty.arrow())).collect()),
+        None => need_lengths(operands).then(|| operands.iter().map(Operand::length).collect()),
+    }
+}
+
+/// Alternatives for one result, all as the one type, if they are times, intervals or `jsonb` and
+/// differ.
+pub(super) fn unified<'a>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    schema: &DFSchema,
+) -> Option<Vec<Expr>> {
+    unify(&operands(exprs, schema)?)
+}
+
+fn unify(operands: &[Operand]) -> Option<Vec<Expr>> {
+    let is_jsonb = |operand: &Operand| operand.ty == Type::Jsonb || operand.is_unknown();
+    let ty = match operands.iter().find(|operand| !operand.is_unknown())?.ty {
+        Type::Interval if need_lengths(operands) => Type::Interval,
+        Type::Jsonb if operands.iter().all(is_jsonb) => Type::Jsonb,
+        _ => meeting_type(operands)?,
+    };
+    Some(operands.iter().map(|operand| operand.to(&ty.arrow())).collect())
+}
+
+/// Makes a value and a subquery's column compare rightly. The column gets a name of its own:
+/// DataFusion takes it for the outer query's if they share one.
+pub(super) fn comparable_with(
+    value: &mut Expr,
+    subquery: &mut Subquery,
+    schema: &DFSchema,
+) -> Option<()> {
+    let inner = subquery.subquery.clone();
+    let column = Expr::Column(inner.schema().columns().into_iter().next()?);
+    let both = [Operand::new(value, schema)?, Operand::new(&column, inner.schema())?];
+    let made = make_comparable(&both).and_then(|both| both.try_into().ok());
+    let [outer, column] = made.unwrap_or_else(|| [value.clone(), column.clone()]);
+    let named = LogicalPlanBuilder::new_from_arc(inner).project([column.alias("compared")]);
+    let plan = named.ok()?.alias("subquery of a comparison").ok()?.build().ok()?;
+    (*value, subquery.subquery) = (outer, Arc::new(plan));
+    Some(())
+}
+
+/// The inputs of a set operation with one type for each column of times, if they differ in any.
+pub(super) fn inputs(all: &[Arc<LogicalPlan>]) -> Result<Option<Vec<Arc<LogicalPlan>>>> {
+    let columns = |input: &Arc<LogicalPlan>| input.schema().columns().into_iter().map(Expr::Column);
+    let old = Vec::from_iter(all.iter().map(|input| Vec::from_iter(columns(input))));
+    let mut new = old.clone();
+    for at in 0..old.first().map_or(0, Vec::len) {
+        let column =
+            old.iter().zip(all).map(|(own, input)| Operand::new(own.get(at)?, input.schema()));
+        let differ = |own: &Vec<Operand>| own.iter().any(|one| one.arrow != own[0].arrow);
+        let unified = column.collect::<Option<_>>().filter(differ).and_then(|own| unify(&own));
+        for ((exprs, input), unified) in new.iter_mut().zip(all).zip(unified.into_iter().flatten())
+        {
+            let (qualifier, field) = input.schema().qualified_field(at);
+            exprs[at] = unified.alias_qualified(qualifier.cloned(), field.name());
+        }
+    }
+    let project = |(input, exprs): (&Arc<LogicalPlan>, Vec<Expr>)| {
+        LogicalPlanBuilder::new_from_arc(input.clone()).project(exprs)?.build().map(Arc::new)
+    };
+    (new != old).then(|| all.iter().zip(new).map(project).collect()).transpose()
+}
+
+/// `VALUES` anew, if DataFusion has had dates and instants meet in nanoseconds or in no zone.
+pub(super) fn values(old: &Values) -> Result<Option<LogicalPlan>> {
+    let is_guess = |ty: &DataType| {
+        matches!(ty, DataType::Timestamp(TimeUnit::Nanosecond, _) | DataType::Timestamp(_, None))
+    };
+    let mut rows = None;
+    for (at, _) in old.schema.fields().iter().enumerate().filter(|own| is_guess(own.1.data_type()))
+    {
+        // A cell that has been rewritten has its old name as an alias.
+        let cells = old.values.iter().map(|row| match &row[at] {
+            Expr::Alias(alias) => &*alias.expr,
+            cell => cell,
+        });
+        let bare = cells.map(|cell| match cell {
+            Expr::Cast(cast)
+                if is_guess(cast.field.data_type()) && cast.field.name() != WRITTEN =>
+            {
+                &*cast.expr
+            }
+            other => other,
+        });
+        let Some(column) = unified(bare, &DFSchema::empty()) else { continue };
+        let rows = rows.get_or_insert_with(|| old.values.clone());
+        rows.iter_mut().zip(column).for_each(|(row, cell)| row[at] = cell);
+    }
+    rows.map(|rows| LogicalPlanBuilder::values(rows)?.build()).transpose()
+}
