@@ -1,17 +1,21 @@
 //! Memory and speed inside one process. Prints rows of a Markdown table; `benches/run` adds the
 //! rest.
 
+mod measure;
+
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use differential_dataflow::input::InputSession;
-use hydralog::ledger::{Details, Event, Ledger, Population, Stage, Timestamp};
+use hydralog::ledger::{Details, Event, Ledger, Population, RunId, Stage, Timestamp};
 use hydralog::{ExportSpec, Hydralog};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::operators::Probe;
 use timely::dataflow::{ProbeHandle, operators::generic::operator::empty};
 use timely::logging_core::Logger;
+
+use self::measure::*;
 
 /// As in the `hydralog` binary.
 #[global_allocator]
@@ -26,28 +30,16 @@ const STAGES: [(Stage, i64); 4] = [
     (Stage::Dropped, 90_000),
 ];
 
-fn row(measure: &str, target: &str, measured: String) {
-    println!("| {measure} | {target} | {measured} |");
-}
-
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
-}
-
-fn seconds(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64()
 }
 
 /// Resident megabytes, after the collection that `hydralog serve` runs every few seconds.
 fn resident() -> f64 {
     // SAFETY: `mi_collect` has no preconditions.
     unsafe { libmimalloc_sys::mi_collect(true) };
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() / 1000.0
+    megabytes()
 }
 
 /// Folds episodes of 8 workers that start `gap` microseconds apart, and gives nanoseconds an event.
@@ -222,27 +214,10 @@ fn churn(hydralog: Option<Hydralog>) -> f64 {
 
 fn attached() {
     let hydralog = Hydralog::start().unwrap();
-    // The order alternates, so that neither side always runs on a warm cache.
-    let pairs = |run: fn(Option<Hydralog>) -> f64, count| -> Vec<[f64; 2]> {
-        let pair = |n: usize| {
-            let mut times = [0.0; 2];
-            [n % 2, 1 - n % 2]
-                .into_iter()
-                .for_each(|side| times[side] = run((side == 1).then(|| hydralog.clone())));
-            times
-        };
-        (0..count).map(pair).collect()
-    };
-    let mut slower: Vec<_> = pairs(workload, 901)
-        .iter()
-        .map(|[plain, watched]| (watched / plain - 1.0) * 100.0)
-        .collect();
-    slower.sort_by(f64::total_cmp);
-    // The median's 95% interval reaches about the square root of the count to either side.
-    let [low, middle, high] = [420, 450, 480].map(|at| slower[at]);
-    let measured = format!("{middle:+.1}% (95% interval {low:+.1}% to {high:+.1}%)");
-    row("a differential workload, attached", "at most 1% slower", measured);
-    let times = pairs(churn, 5);
+    let of_side = |side| (side == 1).then(|| hydralog.clone());
+    let times = side_by_side::<2>(901, |side| workload(of_side(side)));
+    row("a differential workload, attached", "at most 1% slower", slower(&times, 1, 0));
+    let times = side_by_side::<2>(5, |side| churn(of_side(side)));
     let [plain, watched] = [0, 1].map(|side| median(times.iter().map(|pair| pair[side]).collect()));
     row(
         "creating and dropping an empty dataflow",
@@ -265,8 +240,45 @@ fn parsing() {
     );
 }
 
+/// Seconds to fold `size` of an awkward kind of input.
+fn awkward(kind: &str, size: u32) -> f64 {
+    let (mut ledger, now) = (Ledger::new(), Timestamp::from_micros(0));
+    let event = |run, id: u64, worker, workers, stage| {
+        let mut event = Event::new(&format!("u{id}"), id, worker, stage, now);
+        (event.run, event.workers) = (Arc::new(RunId::new("r", run)), Some(workers));
+        event
+    };
+    let mut events = Vec::new();
+    for (stage, _) in &STAGES[..3] {
+        if kind == "workers" {
+            events.push(event(1, 0, 0, 1, *stage));
+            let rows = (0..size).flat_map(|worker| (0..20).map(move |id| (worker, id)));
+            events.extend(rows.map(|(worker, id)| event(0, id, worker, size, *stage)));
+        } else {
+            let rows = (0..size.into()).flat_map(|run| (0..4).map(move |id| (run, id)));
+            events.extend(rows.map(|(run, id)| event(run, id, 0, 1, *stage)));
+        }
+    }
+    seconds(|| {
+        events.iter().for_each(|event| assert_eq!(ledger.record(now, event).accepted, 1));
+        ledger.advance(now.plus(Duration::from_secs(3600)));
+    })
+}
+
+fn growth() {
+    for (name, kind, size) in [
+        ("late events of a lost run, 4,090 workers against 409", "workers", 409),
+        ("a crash loop, 10,000 runs against 1,000", "runs", 1000),
+    ] {
+        let times = side_by_side::<2>(5, |side| awkward(kind, [size, 10 * size][side]));
+        let ratio = median(times.iter().map(|[small, large]| large / small).collect());
+        row(name, "about 10 times the time", format!("{ratio:.1} times"));
+    }
+}
+
 fn main() {
     ledger();
+    growth();
     recording();
     attached();
     parsing();

@@ -1,6 +1,8 @@
 -- The rows of every episode known. Those of an episode that is in both relations come twice.
 (
-    SELECT * FROM hydralog.history_events
+    SELECT replica, run, export_id, worker_id, dataflow_id, event, occurred_at, reason, details
+    FROM hydralog.history_events
     UNION ALL
-    SELECT * FROM hydralog.episode_events
+    SELECT replica, run, export_id, worker_id, dataflow_id, event, occurred_at, reason, details
+    FROM hydralog.episode_events
 )

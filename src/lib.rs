@@ -4,49 +4,73 @@
 //! | to | use | feature |
 //! |---|---|---|
 //! | record from any engine | [`Hydralog`], [`Recorder`], [`Export`] | |
-//! | watch timely dataflows | `Hydralog::attach`, `Recorder::watch` | `timely` |
+//! | watch timely dataflows | `Hydralog::watch_all`, `Hydralog::attach`, `Recorder::watch` | `timely`, or `timely-0-31` |
 //! | send to a collector | `Hydralog::to_collector` | `report` |
 //! | read and replay event files | [`events`] | |
 //! | drive the state machine yourself | [`ledger`] | |
 //! | query in process, or keep history | `sql`, `Builder::data_dir` | `sql` |
 //! | serve the Postgres wire and HTTP | `Hydralog::serve`, `server` | `server` |
-//! | run `.td` scripts | `testdrive` | `testdrive` |
+//! | ask a running server, or wait until it is ready | `client`, `reports`, `pg` | `client` |
+//! | run `.td` scripts | `testdrive` | `testdrive`, or `testdrive-remote` |
 //! | try it all from psql | `engine` | `engine` |
 //!
-//! `timely` and `report` are light: neither compiles DataFusion, Arrow or tokio.
+//! `timely` and `report` are light: neither compiles DataFusion, Arrow or tokio. `client` and
+//! `testdrive-remote` need tokio, but not the other two.
 
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
-#[cfg(feature = "testdrive")]
-#[path = "client/connection.rs"]
+#[cfg(all(feature = "timely-0-31", not(feature = "timely")))]
+extern crate differential_0_25 as differential_dataflow;
+
+#[cfg(feature = "sql")]
+mod catalog;
+#[cfg(feature = "client")]
 pub mod client;
+#[cfg(feature = "sql")]
+mod columns;
+mod destinations;
+#[cfg(any(test, feature = "timely-adapter"))]
+mod diagnosis;
+#[cfg(feature = "sql")]
+mod dialect;
 #[cfg(feature = "engine")]
 pub mod engine;
 pub mod events;
 #[cfg(feature = "sql")]
 mod history;
 pub mod ledger;
+#[cfg(any(feature = "client", feature = "sql"))]
+pub mod pg;
 mod recorder;
-#[cfg(feature = "testdrive")]
-#[path = "client/reports.rs"]
-pub mod reports;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "sql")]
-#[path = "sql.rs"]
+mod session;
+#[cfg(feature = "sql")]
 pub mod sql;
 mod suggest;
 mod sync;
-#[cfg(feature = "testdrive")]
+#[cfg(feature = "testdrive-remote")]
 pub mod testdrive;
-#[cfg(feature = "server")]
+#[cfg(any(feature = "client", feature = "server"))]
 pub mod timeline;
-#[cfg(any(feature = "report", feature = "server"))]
+#[cfg(feature = "timely-adapter")]
+mod timely;
+#[cfg(any(feature = "client", feature = "report", feature = "server"))]
 mod trust;
+#[cfg(any(feature = "client", feature = "server"))]
+mod why;
 
+#[cfg(feature = "client")]
+pub use self::client::reports;
 #[cfg(feature = "report")]
-pub use recorder::Collector;
-#[cfg(feature = "timely")]
-pub use recorder::Watched;
-pub use recorder::{Builder, Error, Export, ExportSpec, Hydralog, Recorder, Replica};
+pub use self::destinations::Collector;
+pub use self::recorder::{Builder, Error, Export, ExportSpec, Hydralog, Recorder, Replica};
+#[cfg(feature = "timely-adapter")]
+pub use self::timely::Watched;
+
+/// The examples of the page for hosts run as tests.
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;

@@ -21,7 +21,26 @@ pub(crate) fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'stati
 }
 
 /// The certificates in `path`, or else the system's.
-#[cfg(any(feature = "report", feature = "testdrive"))]
+#[cfg(any(feature = "client", feature = "report"))]
 pub(crate) fn roots(path: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
     path.map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), read_certificates)
+}
+
+/// Adds what to do to the `message` of a failed connection, if the server's certificate is of a kind
+/// that `openssl req -x509` makes by default and rustls refuses.
+#[cfg(any(feature = "client", feature = "report"))]
+pub(crate) fn explain(message: String) -> String {
+    let fault = if message.contains("CaUsedAsEndEntity") {
+        "is marked as a certificate authority's"
+    } else if message.contains("not valid for name") {
+        "does not have this host in its subjectAltName"
+    } else {
+        return message;
+    };
+    format!(
+        "{message}. The server's certificate {fault}. With the server's name for localhost, this \
+         makes a good one: openssl req -x509 -newkey rsa:2048 -nodes -days 365 -keyout server.key \
+         -out server.crt -subj /CN=localhost -addext subjectAltName=DNS:localhost,IP:127.0.0.1 \
+         -addext basicConstraints=critical,CA:FALSE"
+    )
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Relations;
-use super::column::Column;
-use super::column::Getter::{Int, Span, Text, Time};
-use crate::ledger::{Anomaly, Period, Population, Retention, Run};
+use crate::columns::column::Column;
+use crate::columns::column::Getter::{Int, Span, Text, Time};
+use crate::ledger::{Anomaly, EndedBy, Period, Population, Retention, Run, Setting};
 
 const POPULATION: &str = "`user` or `transient`.";
 
@@ -88,7 +88,8 @@ static ANOMALIES: [Column<Anomaly>; 4] = [
     Column::new(
         "kind",
         Text(|a| Some(a.kind.name())),
-        "`time_reversed`, `repeat`, `conflict`, `stale`, `out_of_order`, `over_limit` or `shed`.",
+        "`time_reversed`, `repeat`, `conflict`, `stale`, `out_of_order`, `over_limit`, `shed`, \
+         `clock_skew`, `name_clash` or `unauthorized`.",
     ),
     Column::new("count", Int(|a| a.count), "How often it has happened."),
     Column::new(
@@ -99,7 +100,7 @@ static ANOMALIES: [Column<Anomaly>; 4] = [
     Column::new("example", Text(|a| Some(&a.example)), "The latest case."),
 ];
 
-static REPLICAS: [Column<Run>; 5] = [
+static REPLICAS: [Column<Run>; 10] = [
     Column::new("replica", Text(|r| Some(&r.id().replica)), "The replica's name."),
     Column::new("run", Int(|r| r.id().run), "Which start of the replica; larger is newer."),
     Column::new(
@@ -117,6 +118,32 @@ static REPLICAS: [Column<Run>; 5] = [
         Time(|r| Some(r.last_seen_at())),
         "When it last spoke, on the ledger's clock.",
     ),
+    Column::new(
+        "ended_by",
+        Text(|r| r.ended_by().map(EndedBy::name)),
+        "NULL while it is live; `exit` if it said goodbye or was retired, `silence`, or `successor`.",
+    ),
+    Column::new(
+        "clock_offset",
+        Span(Run::clock_offset_micros),
+        "A process's clock less the ledger's, by its heartbeats, for the process furthest off.",
+    ),
+    Column::new("first_seen_at", Time(Run::first_seen_at), "When the ledger first heard of it."),
+    Column::new(
+        "all_heard_at",
+        Time(Run::all_heard_at),
+        "Each of its processes has been heard at or after this time; NULL if none sends heartbeats.",
+    ),
+    Column::new(
+        "first_worker",
+        Int(|r| r.first_worker().into()),
+        "The lowest id among its `workers`: 0, except in the ledger of one process of a cluster.",
+    ),
+];
+
+static SETTINGS: [Column<(Setting, String)>; 2] = [
+    Column::new("name", Text(|r| Some(r.0.name())), "The setting."),
+    Column::new("value", Text(|r| Some(&r.1)), "Its value, as `SHOW` gives it."),
 ];
 
 pub(super) fn define(relations: &mut Relations) {
@@ -125,9 +152,9 @@ pub(super) fn define(relations: &mut Relations) {
         "Every episode that ever ended, counted by replica, population and minute of ending. Older \
          minutes merge, so the relation stays small and its totals stay exact.",
         &SUMMARY,
-        |reading| {
-            reading
-                .snapshot
+        |snapshot| {
+            snapshot
+                .ledger
                 .summary()
                 .map(|(name, kind, period)| (name.clone(), kind, *period))
                 .collect()
@@ -137,20 +164,23 @@ pub(super) fn define(relations: &mut Relations) {
         "retention",
         "What is held of each population, and what has left.",
         &RETENTION,
-        |reading| {
-            let snapshot = &reading.snapshot;
+        |snapshot| {
+            let ledger = &snapshot.ledger;
             Population::ALL
-                .map(|kind| (kind, snapshot.retention(kind), snapshot.settings().budget(kind)))
+                .map(|kind| (kind, ledger.retention(kind), ledger.settings().budget(kind)))
                 .into()
         },
     );
-    relations.add_small("anomalies", "Odd input, counted by kind.", &ANOMALIES, |reading| {
-        reading.snapshot.anomalies().to_vec()
+    relations.add_small("anomalies", "Odd input, counted by kind.", &ANOMALIES, |snapshot| {
+        snapshot.ledger.anomalies().to_vec()
     });
     relations.add_small(
         "replicas",
-        "Each run that is live, or whose replica still has its episodes.",
+        "Each run that is known to be running, or whose replica still has episodes.",
         &REPLICAS,
-        |reading| reading.snapshot.runs().cloned().collect(),
+        |snapshot| snapshot.ledger.runs().cloned().collect(),
     );
+    relations.add_small("settings", "The system settings in force.", &SETTINGS, |snapshot| {
+        Setting::all().map(|own| (own, snapshot.ledger.settings().show(own))).collect()
+    });
 }

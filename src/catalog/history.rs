@@ -5,53 +5,18 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::{Expr, Operator};
 
-use super::episode_scan::next_batch;
-use super::events::{PerWorker, Wanted};
-use super::scan::{Batches, Partitions, Scan};
-use super::{Heading, Relations, arrow_schema, episodes};
+use super::filters::Ids;
+use super::snapshot::StatementSnapshot;
+use crate::columns::layout::{BATCH_ROWS, Batches, Partitions};
 use crate::history::{Dataset, Part};
-use crate::ledger::{Episode, Population, Timestamp};
-use crate::sql::dialect::BATCH_ROWS;
-use crate::sql::reading::Reading;
-use crate::sql::types::{Type, Value};
-
-impl Dataset {
-    fn headings(self) -> Vec<Heading> {
-        match self {
-            Self::Episodes => episodes::all_headings(),
-            Self::Events => PerWorker::EpisodeEvents.headings(),
-        }
-    }
-
-    /// The columns of the dataset's relation.
-    pub(crate) fn relation_schema(self) -> SchemaRef {
-        arrow_schema(&self.headings())
-    }
-}
-
-pub(super) fn define(relations: &mut Relations) {
-    let mut add = |name, dataset: Dataset, description| {
-        relations.add(name, description, dataset.headings(), Scan::History(dataset));
-    };
-    add(
-        "history",
-        Dataset::Episodes,
-        "Every user episode and every notable transient one, live or ended, exactly once. With a \
-         data directory it reaches back `hydration_history_retention_period`; without, only as far \
-         as `hydralog.episodes`.",
-    );
-    add(
-        "history_events",
-        Dataset::Events,
-        "The lifecycle rows of every episode in `hydralog.history`.",
-    );
-}
+use crate::ledger::{Episode, Population};
+use crate::pg::{Type, Value};
 
 /// Roughly how many rows the dataset has.
-pub(super) fn estimate(dataset: Dataset, reading: &Reading) -> usize {
-    let parts = reading.history.iter().flat_map(|history| history.parts.iter());
+pub(super) fn estimate(dataset: Dataset, snapshot: &StatementSnapshot) -> usize {
+    let parts = snapshot.history.iter().flat_map(|history| history.parts.iter());
     let stored: u64 = parts.filter(|part| part.dataset == dataset).map(|part| part.rows).sum();
-    let held = reading.snapshot.retention(Population::User);
+    let held = snapshot.ledger.retention(Population::User);
     let held = match dataset {
         Dataset::Episodes => held.live_episodes + held.lingering_episodes,
         Dataset::Events => held.row_count,
@@ -61,21 +26,21 @@ pub(super) fn estimate(dataset: Dataset, reading: &Reading) -> usize {
 
 pub(super) fn partitions(
     dataset: Dataset,
-    reading: Arc<Reading>,
+    snapshot: Arc<StatementSnapshot>,
     schema: SchemaRef,
     projection: Vec<usize>,
     filters: &[Expr],
 ) -> Partitions {
-    let settings = reading.snapshot.settings();
-    let horizon = reading.snapshot.now().minus(settings.history_retention());
-    let stored = reading.history.iter().flat_map(|history| history.parts.iter());
+    let horizon = snapshot.ledger.history_horizon();
+    let stored = snapshot.history.iter().flat_map(|history| history.parts.iter());
     let stored = stored.filter(|part| !part.is_expired(horizon));
     let parts =
         stored.filter(|part| part.dataset == dataset && filters.iter().all(|f| may_match(part, f)));
     let parts: Vec<_> = parts.cloned().collect();
+    let ids = Arc::new(Ids::named(filters));
     Arc::new(move |partition, count| {
         let own: Vec<_> = parts.iter().skip(partition).step_by(count).cloned().collect();
-        let (view, columns) = (reading.history.clone(), projection.clone());
+        let (view, columns) = (snapshot.history.clone(), projection.clone());
         let files = own.into_iter().flat_map(move |part| -> Batches {
             match view.as_ref().map(|view| view.read(&part, &columns, horizon)) {
                 Some(Ok(batches)) => Box::new(batches.map(|batch| Ok(batch?))),
@@ -89,10 +54,10 @@ pub(super) fn partitions(
         }
         Box::new(files.chain(recent(
             dataset,
-            reading.clone(),
+            snapshot.clone(),
             schema.clone(),
             projection.clone(),
-            horizon,
+            ids.clone(),
         )))
     })
 }
@@ -100,26 +65,27 @@ pub(super) fn partitions(
 /// The episodes that are not in a file yet.
 fn recent(
     dataset: Dataset,
-    reading: Arc<Reading>,
+    snapshot: Arc<StatementSnapshot>,
     schema: SchemaRef,
     projection: Vec<usize>,
-    horizon: Timestamp,
+    ids: Arc<Ids>,
 ) -> Batches {
-    let per_worker =
-        (dataset == Dataset::Events).then_some((PerWorker::EpisodeEvents, Wanted::ALL));
-    let unsettled: Vec<_> =
-        reading.history.iter().flat_map(|view| view.unsettled().cloned()).collect();
-    let mut places = 0..reading.snapshot.len() as usize + unsettled.len();
+    let horizon = snapshot.ledger.history_horizon();
+    let departed: Vec<_> =
+        snapshot.history.iter().flat_map(|view| view.not_in_files().cloned()).collect();
+    let mut places = 0..snapshot.ledger.len() as usize + departed.len();
     Box::new(std::iter::from_fn(move || {
-        let snapshot = &reading.snapshot;
+        let ledger = &snapshot.ledger;
         let episodes =
-            places.by_ref().filter_map(|place| match place.checked_sub(unsettled.len()) {
-                None => Some(&*unsettled[place]),
-                Some(slot) => Some(snapshot.episode(slot as u32))
-                    .filter(|e| snapshot.settings().keeps_history_of(e)),
+            places.by_ref().filter_map(|place| match place.checked_sub(departed.len()) {
+                None => Some(&*departed[place]),
+                Some(slot) => Some(ledger.episode(slot as u32))
+                    .filter(|e| ledger.settings().keeps_history_of(e)),
             });
-        let within = |episode: &&Episode| episode.ended_at().is_none_or(|at| at > horizon);
-        next_batch(episodes.filter(within), per_worker, &schema, &projection, BATCH_ROWS)
+        let within = |episode: &&Episode| {
+            episode.ended_at().is_none_or(|at| at > horizon) && ids.admit(episode.export_id())
+        };
+        dataset.layout().next_batch(episodes.filter(within), &schema, &projection, BATCH_ROWS)
     }))
 }
 

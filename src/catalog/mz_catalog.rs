@@ -1,10 +1,10 @@
 //! `mz_catalog`: the objects and clusters of an engine. Without one, these relations are empty.
 
 use super::Relations;
-use super::column::Column;
-use super::column::Getter::{Bool, Int, Text};
-use crate::sql::extension::{Cluster, ClusterReplica, Object, ObjectKind};
-use crate::sql::reading::Reading;
+use super::objects::{Cluster, ClusterReplica, Object, ObjectKind};
+use super::snapshot::StatementSnapshot;
+use crate::columns::column::Column;
+use crate::columns::column::Getter::{Bool, Int, Text};
 
 const ID: Column<Object> =
     Column::new("id", Text(|o| Some(&o.id)), "The object's id, which is its `export_id`.");
@@ -67,9 +67,9 @@ static REPLICAS: [Column<(String, ClusterReplica)>; 6] = [
     Column::new("run", Int(|r| r.1.run.run), "Its run there."),
 ];
 
-fn of_kind(name: &'static str) -> impl Fn(&Reading) -> Vec<Object> {
-    move |reading| {
-        reading
+fn of_kind(name: &'static str) -> impl Fn(&StatementSnapshot) -> Vec<Object> {
+    move |snapshot| {
+        snapshot
             .objects
             .objects
             .iter()
@@ -104,8 +104,8 @@ pub(super) fn define(relations: &mut Relations) {
         "mz_catalog.mz_cluster_replicas",
         "The replicas of the engine's clusters.",
         &REPLICAS,
-        |reading| {
-            let clusters = reading.objects.clusters.iter();
+        |snapshot| {
+            let clusters = snapshot.objects.clusters.iter();
             clusters
                 .flat_map(|c| c.replicas.iter().map(|replica| (c.id.clone(), replica.clone())))
                 .collect()

@@ -1,57 +1,18 @@
 //! Works out from a query's filters and aggregates which rows a scan may leave out.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Operator};
+use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan};
 
-use super::events::{Cell, PerWorker, Wanted};
+use super::filters::{is_column, stages_named};
 use super::scan::{Scan, Table};
-use crate::ledger::Stage;
-
-/// A longer list of ids is cheaper to check row by row than to look up.
-const LIST: usize = 64;
-
-fn text(expr: &Expr) -> Option<&str> {
-    match expr {
-        Expr::Literal(value, _) => value.try_as_str()?,
-        Expr::Cast(cast) if cast.field.data_type().is_string() => text(&cast.expr),
-        _ => None,
-    }
-}
-
-fn is_column(expr: &Expr, name: &str) -> bool {
-    matches!(expr, Expr::Column(column) if column.name == name)
-}
-
-/// The strings, if `filter` says exactly that `column` is one of them.
-pub(super) fn values_named<'a>(filter: &'a Expr, column: &str) -> Option<BTreeSet<&'a str>> {
-    match filter {
-        Expr::BinaryExpr(e) if e.op == Operator::Eq && is_column(&e.left, column) => {
-            Some([text(&e.right)?].into())
-        }
-        Expr::BinaryExpr(e) if e.op == Operator::Eq && is_column(&e.right, column) => {
-            Some([text(&e.left)?].into())
-        }
-        Expr::BinaryExpr(e) if e.op == Operator::Or => {
-            Some(&values_named(&e.left, column)? | &values_named(&e.right, column)?)
-        }
-        Expr::InList(e) if !e.negated && e.list.len() <= LIST && is_column(&e.expr, column) => {
-            e.list.iter().map(text).collect()
-        }
-        _ => None,
-    }
-}
-
-/// The set of stages, if `filter` says exactly that `event` is one of them.
-pub(super) fn stages_named(filter: &Expr) -> Option<u8> {
-    let stages = values_named(filter, "event")?.into_iter().filter_map(Stage::from_name);
-    Some(stages.fold(0, |set, stage| set | stage.bit()))
-}
+use crate::columns::events::{Cell, Wanted};
+use crate::columns::layout::Layout;
+use crate::ledger::PerWorker;
 
 /// Tells each scan directly under an aggregation which of its rows can affect the result.
 pub(crate) fn narrow_scans(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -83,12 +44,16 @@ fn narrow<'a>(
         (_, LogicalPlan::TableScan(scan)) => {
             let provider = source_as_provider(&scan.source).ok()?;
             let table = provider.downcast_ref::<Table>()?;
-            let Scan::PerWorker(kind @ (PerWorker::Lifecycle | PerWorker::EpisodeEvents), _) =
-                table.scan
+            let Scan::Ledger(Layout::Workers(
+                cells,
+                kind @ (PerWorker::Lifecycle | PerWorker::EpisodeEvents),
+                _,
+            )) = table.scan
             else {
                 return None;
             };
-            let scan_for = Scan::PerWorker(kind, wanted(kind, aggregate, filters)?);
+            let scan_for =
+                Scan::Ledger(Layout::Workers(cells, kind, wanted(cells, aggregate, filters)?));
             scan.source = provider_as_source(Arc::new(Table { scan: scan_for, ..table.clone() }));
         }
         _ => return None,
@@ -96,10 +61,9 @@ fn narrow<'a>(
     Some(narrowed)
 }
 
-fn wanted(kind: PerWorker, aggregate: &Aggregate, filters: &[&Expr]) -> Option<Wanted> {
-    let of_episode = |name: &str| {
-        kind.cells().iter().any(|cell| matches!(cell, Cell::Episode(c) if c.name == name))
-    };
+fn wanted(cells: &[Cell], aggregate: &Aggregate, filters: &[&Expr]) -> Option<Wanted> {
+    let of_episode =
+        |name: &str| cells.iter().any(|cell| matches!(cell, Cell::Episode(c) if c.name == name));
     // Whether `expr` is the same for all rows of an episode, and else of one of its workers.
     let constant = |expr: &Expr, within_worker: bool| {
         let fixed = |name: &str| of_episode(name) || within_worker && name == "worker_id";

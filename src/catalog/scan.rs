@@ -16,27 +16,28 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 
+use super::diagnosis_scan::DiagnosisScan;
 use super::episode_scan::EpisodeScan;
 use super::estimated::Estimated;
-use super::events::{PerWorker, Wanted};
+use super::filters::{stages_named, values_named};
 use super::history;
-use super::narrow::{stages_named, values_named};
+use super::snapshot::StatementSnapshot;
 use crate::Hydralog;
+use crate::columns::layout::{BATCH_ROWS, Layout, Partitions};
 use crate::history::Dataset;
-use crate::sql::dialect::BATCH_ROWS;
-use crate::sql::reading::Reading;
+use crate::ledger::Population;
 use crate::sync::lock;
 
 /// Fewer episodes than this are not worth another partition.
 const PARALLEL_EPISODES: u32 = 2048;
 
-/// Gives every scan of one statement the same [`Reading`].
+/// Gives every scan of one statement the same [`StatementSnapshot`].
 #[derive(Debug)]
-pub(crate) struct Source {
+pub(super) struct Source {
     hydralog: Hydralog,
-    /// For a host's own `SessionContext`: the readings that its plans still hold, by session and
+    /// For a host's own `SessionContext`: the snapshots that its plans still hold, by session and
     /// statement start.
-    in_use: Mutex<Vec<(String, Weak<Reading>)>>,
+    in_use: Mutex<Vec<(String, Weak<StatementSnapshot>)>>,
 }
 
 impl Source {
@@ -44,20 +45,21 @@ impl Source {
         Self { hydralog, in_use: Mutex::default() }
     }
 
-    async fn reading(&self, state: &dyn Session) -> Result<Arc<Reading>> {
-        if let Some(reading) = state.config().get_extension::<Reading>() {
-            return Ok(reading);
+    async fn snapshot(&self, state: &dyn Session) -> Result<Arc<StatementSnapshot>> {
+        if let Some(snapshot) = state.config().get_extension::<StatementSnapshot>() {
+            return Ok(snapshot);
         }
-        let fresh = Arc::new(Reading::take(&self.hydralog, None, Default::default()).await?);
+        let fresh =
+            Arc::new(StatementSnapshot::take(&self.hydralog, || None, Default::default()).await?);
         let key = format!(
             "{} {:?}",
             state.session_id(),
             state.execution_props().query_execution_start_time
         );
         let mut in_use = lock(&self.in_use);
-        in_use.retain(|(_, reading)| reading.strong_count() > 0);
+        in_use.retain(|(_, snapshot)| snapshot.strong_count() > 0);
         let earlier =
-            in_use.iter().find(|(own, _)| *own == key).and_then(|(_, reading)| reading.upgrade());
+            in_use.iter().find(|(own, _)| *own == key).and_then(|(_, snapshot)| snapshot.upgrade());
         Ok(earlier.unwrap_or_else(|| {
             in_use.push((key, Arc::downgrade(&fresh)));
             fresh
@@ -65,15 +67,19 @@ impl Source {
     }
 }
 
-type Build = Arc<dyn Fn(&Reading) -> Vec<ArrayRef> + Send + Sync>;
+type Build = Arc<dyn Fn(&StatementSnapshot) -> Vec<ArrayRef> + Send + Sync>;
+
+type BuildLate = fn(&Arc<StatementSnapshot>, &[usize]) -> Result<RecordBatch>;
 
 /// How a relation's rows are made.
 #[derive(Clone)]
 pub(super) enum Scan {
     Small(Build),
-    Episodes,
-    PerWorker(PerWorker, Wanted),
+    /// One batch, with a row for each live episode. Only the given columns are worked out.
+    Live(BuildLate),
+    Ledger(Layout),
     History(Dataset),
+    Diagnosis(DiagnosisScan),
 }
 
 #[derive(Clone)]
@@ -88,11 +94,6 @@ impl fmt::Debug for Table {
         f.debug_struct("Table").finish_non_exhaustive()
     }
 }
-
-pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-
-/// Makes the batches of one partition, given its number and the number of partitions.
-pub(super) type Partitions = Arc<dyn Fn(usize, usize) -> Batches + Send + Sync>;
 
 #[async_trait]
 impl TableProvider for Table {
@@ -109,8 +110,8 @@ impl TableProvider for Table {
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match self.scan {
-            Scan::History(_) => TableProviderFilterPushDown::Inexact,
-            Scan::Small(_) => TableProviderFilterPushDown::Unsupported,
+            Scan::History(_) | Scan::Diagnosis(_) => TableProviderFilterPushDown::Inexact,
+            Scan::Small(_) | Scan::Live(_) => TableProviderFilterPushDown::Unsupported,
             _ if values_named(filter, "export_id").is_some() || stages_named(filter).is_some() => {
                 TableProviderFilterPushDown::Exact
             }
@@ -126,7 +127,7 @@ impl TableProvider for Table {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let reading = self.source.reading(state).await?;
+        let snapshot = self.source.snapshot(state).await?;
         let projection =
             projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = Arc::new(self.schema.project(&projection)?);
@@ -136,28 +137,31 @@ impl TableProvider for Table {
         let partitions: Partitions = match &self.scan {
             Scan::Small(build) => {
                 count = 1;
-                let batch = RecordBatch::try_new(self.schema.clone(), build(&reading))?
+                let batch = RecordBatch::try_new(self.schema.clone(), build(&snapshot))?
                     .project(&projection)?;
                 estimate = batch.num_rows();
                 Arc::new(move |_, _| {
-                    // The closure holds the reading, so that the statement's other scans find it.
-                    let _ = &reading;
+                    // The closure holds the snapshot, so that the statement's other scans find it.
+                    let _ = &snapshot;
                     Box::new(std::iter::once(Ok(batch.clone())))
                 })
             }
-            Scan::History(dataset) => {
-                estimate = history::estimate(*dataset, &reading);
-                history::partitions(*dataset, reading, schema.clone(), projection, filters)
+            &Scan::Live(build) => {
+                let live = |own| snapshot.ledger.retention(own).live_episodes as usize;
+                (count, estimate) = (1, Population::ALL.map(live).iter().sum());
+                Arc::new(move |_, _| Box::new(std::iter::once(build(&snapshot, &projection))))
             }
-            Scan::Episodes | Scan::PerWorker(..) => {
-                let scan = EpisodeScan::new(
-                    &self.scan,
-                    reading,
-                    schema.clone(),
-                    projection,
-                    filters,
-                    rows,
-                )?;
+            Scan::History(dataset) => {
+                estimate = history::estimate(*dataset, &snapshot);
+                history::partitions(*dataset, snapshot, schema.clone(), projection, filters)
+            }
+            Scan::Diagnosis(scan) => {
+                (count, estimate) = (1, history::estimate(Dataset::Episodes, &snapshot));
+                scan.partitions(snapshot, projection, filters)
+            }
+            Scan::Ledger(layout) => {
+                let scan =
+                    EpisodeScan::new(*layout, snapshot, schema.clone(), projection, filters, rows)?;
                 count = if scan.candidates() < PARALLEL_EPISODES { 1 } else { count };
                 by_id = scan.by_id.then(|| col("export_id", &schema)).transpose()?;
                 estimate = scan.estimate();

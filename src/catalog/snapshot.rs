@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::error::{SqlError, SqlResult, code};
-use super::extension::{Extension, Objects};
+use super::objects::Objects;
 use crate::history::{History, HistoryView};
 use crate::ledger::{Run, Snapshot};
+use crate::pg::{SqlError, SqlResult, code};
 use crate::{Error, Hydralog};
 
 /// The cluster that a session uses until it sets one.
@@ -13,29 +13,30 @@ pub(crate) const DEFAULT_CLUSTER: &str = "quickstart";
 
 /// A session's `cluster` and `cluster_replica`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Choice {
+pub(crate) struct ReplicaSelection {
     pub cluster: Option<String>,
     pub replica: Option<String>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Reading {
-    pub snapshot: Snapshot,
+pub(crate) struct StatementSnapshot {
+    pub ledger: Snapshot,
     pub history: Option<Arc<HistoryView>>,
     pub objects: Arc<Objects>,
-    pub choice: Choice,
+    pub selection: ReplicaSelection,
     /// Limits scans of episodes to these slots, in order; a subscription reads only what changed.
     pub only: Option<Vec<u32>>,
 }
 
-impl Reading {
+impl StatementSnapshot {
+    /// `objects` gives the catalog of the engine, if there is one.
     pub async fn take(
         hydralog: &Hydralog,
-        extension: Option<&dyn Extension>,
-        choice: Choice,
+        objects: impl Fn() -> Option<Arc<Objects>>,
+        selection: ReplicaSelection,
     ) -> SqlResult<Self> {
         let none = Arc::<Objects>::default();
-        let objects = || extension.map_or(none.clone(), Extension::objects);
+        let objects = || objects().unwrap_or(none.clone());
         loop {
             let (before, history) = (objects(), History::of(hydralog));
             let (reply, answer) = tokio::sync::oneshot::channel();
@@ -45,10 +46,10 @@ impl Reading {
                     history.map(|history| Arc::new(history.view())),
                 ));
             });
-            let (snapshot, history) = answer.await.map_err(|_| Error::Stopped)?;
+            let (ledger, history) = answer.await.map_err(|_| Error::Stopped)?;
             // A catalog that stood still around the snapshot is of the same moment.
             if Arc::ptr_eq(&before, &objects()) {
-                return Ok(Self { snapshot, history, objects: before, choice, only: None });
+                return Ok(Self { ledger, history, objects: before, selection, only: None });
             }
         }
     }
@@ -60,14 +61,18 @@ impl Reading {
         let mut all: Vec<(&str, &str, &str)> = clusters
             .flat_map(|c| c.replicas.iter().map(|r| (&*c.name, &*r.name, &*r.run.replica)))
             .collect();
+        // While a replica is replaced, the old and the new have one name.
+        all.sort_unstable();
+        all.dedup();
         let inside = all.len();
-        for name in self.snapshot.runs().map(|run| &*run.id().replica) {
+        for name in self.ledger.runs().map(|run| &*run.id().replica) {
             if all[..inside].iter().chain(all.last()).all(|known| known.2 != name) {
                 all.push((name, name, name));
             }
         }
-        let run = |name: &str| self.snapshot.newest_run(name).filter(|run| run.is_live());
-        let (cluster, replica) = (self.choice.cluster.as_deref(), self.choice.replica.as_deref());
+        let run = |name: &str| self.ledger.newest_run(name).filter(|run| run.is_live());
+        let (cluster, replica) =
+            (self.selection.cluster.as_deref(), self.selection.replica.as_deref());
         let mut found: Vec<_> = match (cluster, replica) {
             (None, None) => all[inside..].iter().filter(|known| run(known.2).is_some()).collect(),
             _ => {

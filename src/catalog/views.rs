@@ -1,4 +1,4 @@
-//! The views, which `sql/views/` defines.
+//! The views, which `sql/views/` and `sql/reports/` define.
 //!
 //! Each file opens with its documentation: a paragraph, then `-- * column: meaning` for each
 //! column.
@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use datafusion::datasource::ViewTable;
 
-use super::{Relation, Relations};
-use crate::sql::error::SqlResult;
-use crate::sql::names::Names;
-use crate::sql::{dialect, tokens};
+use super::Relations;
+use super::relations::{Relation, SEARCH_PATH};
+use crate::dialect::names::Names;
+use crate::dialect::{self, parse};
+use crate::pg::SqlResult;
+use crate::pg::template::{REPORTS, fill_report};
 
 macro_rules! views {
     ($($schema:literal . $name:literal,)*) => {
@@ -29,15 +31,21 @@ const VIEWS: [(&str, &str, &str); 5] = views![
 
 pub(super) fn define(relations: &mut Relations) -> SqlResult<()> {
     let state = dialect::base_state();
-    for (schema, name, sql) in VIEWS {
+    let views = VIEWS.map(|(schema, name, sql)| (schema, name, sql.to_owned()));
+    let reports = REPORTS.map(|(name, sql)| ("reports", name, fill_report(sql, None, None)));
+    for (schema, name, sql) in views.into_iter().chain(reports) {
         let comments = sql.lines().map_while(|line| line.strip_prefix("-- "));
         let (columns, paragraph): (Vec<_>, Vec<_>) =
             comments.partition(|line| line.starts_with("* "));
         let meanings = columns.iter().filter_map(|line| Some(line.split_once(": ")?.1.into()));
-        let statement = tokens::parse(&tokens::split(sql)?.concat())?;
-        let names = Names { state: &state, relations, own: &|_| None };
+        let statement = parse::statement(&parse::split(&sql)?.concat())?;
+        let names = Names {
+            state: &state,
+            relation: &|name| relations.resolve(name, &SEARCH_PATH),
+            function: &|_| None,
+        };
         let plan = names.plan(statement, &|_, _| None)?;
-        let provider = Arc::new(ViewTable::new(super::narrow_scans(plan)?, Some(sql.into())));
+        let provider = Arc::new(ViewTable::new(super::narrow_scans(plan)?, Some(sql.clone())));
         let (description, column_descriptions) = (paragraph.join(" "), meanings.collect());
         relations.all.push(Relation { schema, name, description, column_descriptions, provider });
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use hydralog::client::Since;
 use hydralog::events::parse_time;
 use hydralog::ledger::{Assignment, Timestamp, parse_duration};
 use hydralog::reports::Report;
@@ -15,6 +16,7 @@ use hydralog::reports::Report;
     version,
     after_help = "Examples:
   hydralog demo
+  hydralog why --events run.jsonl
   hydralog serve --data-dir history
   hydralog report --events run.jsonl stuck
 
@@ -27,7 +29,7 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Run real dataflows, then ask about them in SQL
+    /// Run real dataflows, ask about them in SQL, and explain a stall
     #[command(after_help = "Examples:\n  hydralog demo\n  hydralog demo --workers 4 --serve")]
     Demo(Demo),
     /// Serve SQL over the Postgres wire, and the collector and timeline over HTTP
@@ -45,16 +47,25 @@ pub enum Command {
     #[command(after_help = "Examples:
   hydralog report --url postgres://127.0.0.1:6875
   hydralog report --data-dir history dropped
+  hydralog report --url postgres://127.0.0.1:6875 --replica green --fail-if-any stuck
+  hydralog report --data-dir history --replica green --against blue regressions
   hydralog report stuck --sql")]
     Report(ReportArgs),
-    /// Draw episodes as a Gantt chart, or as a trace for Perfetto
+    /// Say what holds an export back, or where its time went
+    #[command(after_help = "Examples:
+  hydralog why --url postgres://127.0.0.1:6875
+  hydralog why --events run.jsonl totals")]
+    Why(WhyArgs),
+    /// Save episodes and their explanations as a page, or as a trace for Perfetto
     #[command(after_help = "Examples:
   hydralog timeline --events run.jsonl -o run.html
   hydralog timeline --data-dir history --replica blue -o trace.json")]
     Timeline(Timeline),
-    /// Wait until exports have hydrated on all workers
+    /// Wait until exports have hydrated on all workers, and are not lagging
     #[command(after_help = "Examples:
   hydralog wait --url postgres://127.0.0.1:6875 --replica green
+  hydralog wait --url postgres://127.0.0.1:6875 --since now orders
+  hydralog wait --url postgres://127.0.0.1:6875 --max-lag 5s --stable-for 30s
   hydralog wait --url postgres://127.0.0.1:6875 --stage written --timeout 1h u7 u9")]
     Wait(Wait),
     /// Run testdrive (.td) scripts against a fresh server, or any Postgres-compatible one
@@ -97,9 +108,9 @@ pub struct Stored {
     /// A directory that keeps the ledger and its history
     #[arg(long, value_name = "DIR", conflicts_with = "events")]
     pub data_dir: Option<PathBuf>,
-    /// A JSON Lines, CSV or TSV file of events to replay
-    #[arg(long, value_name = "FILE")]
-    pub events: Option<PathBuf>,
+    /// JSON Lines, CSV or TSV files of events to replay together; - is stdin
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub events: Vec<PathBuf>,
     /// Stop the replay at this time [default: the last event]
     #[arg(long, value_name = "TIME", requires = "events", conflicts_with = "data_dir")]
     #[arg(value_parser = parse_time)]
@@ -110,6 +121,15 @@ pub struct Stored {
     /// Give a system setting a value
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     pub set: Vec<(Assignment, String, String)>,
+}
+
+impl Stored {
+    /// `--events` takes every word after it, so the command's own argument may be the last of them.
+    pub fn take_last(&mut self, is_argument: impl Fn(&str) -> bool) -> Option<String> {
+        let last = self.events.get(1..)?.last()?.to_str().filter(|last| is_argument(last))?;
+        let last = last.to_owned();
+        self.events.pop().and(Some(last))
+    }
 }
 
 #[derive(Debug, Args)]
@@ -141,7 +161,7 @@ pub enum Format {
 }
 
 #[derive(Debug, Args)]
-#[command(group(ArgGroup::new("text").required(true).args(["sql", "file"])))]
+#[command(group(ArgGroup::new("text").args(["sql", "file"])))]
 pub struct Query {
     #[command(flatten)]
     pub source: SourceArgs,
@@ -162,12 +182,32 @@ pub struct ReportArgs {
     /// How to print the rows; csv and json give exact values
     #[arg(long, value_enum, default_value = "table")]
     pub format: Format,
+    /// Only this replica
+    #[arg(long, value_name = "NAME")]
+    pub replica: Option<String>,
+    /// For `regressions`: compare with this replica [default: earlier hydrations]
+    #[arg(long, value_name = "REPLICA")]
+    pub against: Option<String>,
+    /// Exit with 1 if the report has rows
+    #[arg(long)]
+    pub fail_if_any: bool,
     /// Print the report's query instead of running it
     #[arg(long)]
     pub sql: bool,
     /// The report [default: an overview]
     #[arg(value_parser = report_names())]
     pub name: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct WhyArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// Only this replica
+    #[arg(long, value_name = "NAME")]
+    pub replica: Option<String>,
+    /// An id or a name [default: the one in most trouble]
+    pub export: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -180,7 +220,7 @@ pub struct Timeline {
     /// Only this replica
     #[arg(long, value_name = "NAME")]
     pub replica: Option<String>,
-    /// The most episodes to draw; user and notable ones come first
+    /// The most episodes to draw; those in trouble come first, then the slowest user episodes
     #[arg(long, value_name = "N", default_value_t = 2000)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub limit: u32,
@@ -203,6 +243,15 @@ pub struct Wait {
     /// With `written`, sinks must also have stored their output
     #[arg(long, value_enum, default_value = "hydrated")]
     pub stage: Goal,
+    /// Judge only runs that the server first heard of from TIME on, or from `now`
+    #[arg(long, value_name = "TIME", value_parser = since)]
+    pub since: Option<Since>,
+    /// The most that an export may be behind; it must be known [default: compute_lag_threshold]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub max_lag: Option<Duration>,
+    /// Pass only when all of it has held for this long, in one run
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub stable_for: Option<Duration>,
     /// How long to wait
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub timeout: Duration,
@@ -259,6 +308,13 @@ fn setting(text: &str) -> Result<(Assignment, String, String), String> {
     let (name, value) = pair(text)?;
     let value = value.trim_matches('\'').to_owned();
     Ok((Assignment::parse(&name, &value).map_err(|error| error.to_string())?, name, value))
+}
+
+fn since(text: &str) -> Result<Since, String> {
+    if text.eq_ignore_ascii_case("now") {
+        return Ok(Since::Now);
+    }
+    parse_time(text).map(Since::At).map_err(|error| format!("{error}, or as now"))
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -1,19 +1,25 @@
 //! `hydralog demo`: differential dataflows over seeded data, and then SQL about their lives.
 
 use std::io::Write;
-use std::sync::{Arc, Barrier};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use differential_dataflow::operators::Iterate;
 use differential_dataflow::{AsCollection, VecCollection};
+use hydralog::client::Why;
 use hydralog::server::Config;
 use hydralog::sql::Database;
 use hydralog::{ExportSpec, Hydralog, Recorder, Watched};
+use timely::container::CapacityContainerBuilder;
 use timely::dataflow::Scope;
-use timely::dataflow::operators::ToStream;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::{Operator, ToStream};
 use timely::worker::Worker;
 
 use crate::args::{Demo, Format};
-use crate::{Exit, Outcome, note, output, serve, unusable};
+use crate::exit::{Exit, Outcome, note, unusable};
+use crate::{output, serve};
 
 const NODES: u32 = 20_000;
 const EDGES: usize = 40_000;
@@ -39,34 +45,51 @@ GROUP BY dataflow_id, event ORDER BY min(occurred_at)",
     ),
 ];
 
+/// The last dataflow has come to its stall.
+const STALLED: &str = "SELECT 1 FROM blockers WHERE export_id = 'u5' AND cause = 'capability'";
+
 pub async fn run(args: Demo) -> Outcome {
-    let hydralog = Hydralog::start().map_err(unusable)?;
+    let hydralog =
+        Hydralog::builder().set("introspection_interval", "250ms").start().map_err(unusable)?;
     let database = Database::new(&hydralog).map_err(unusable)?;
     note(format!("Running differential dataflows on {} timely workers...\n", args.workers));
-    // The workers meet this thread twice: when they have computed, and when they may stop.
-    let meeting = Arc::new(Barrier::new(usize::from(args.workers) + 1));
-    let theirs = meeting.clone();
+    let over = Arc::new(AtomicBool::new(false));
+    let is_over = over.clone();
     let _workers = timely::execute(timely::Config::process(args.workers.into()), move |worker| {
         let recorder = hydralog.attach(worker);
-        let live = compute(worker, &recorder);
-        theirs.wait();
-        theirs.wait();
+        recorder.diagnose::<u64>(worker);
+        let mut live = compute(worker, &recorder);
+        live.push(stall(worker, &recorder));
+        // A worker says what holds it back between steps, so it steps until the demo is over.
+        while !is_over.load(Ordering::Relaxed) {
+            worker.step_or_park(Some(Duration::from_millis(100)));
+        }
         live.into_iter().for_each(|export| export.drop_dataflow(worker));
     })
     .map_err(Exit::Failed)?;
-    meeting.wait();
     let outcome = ask(database, &args).await;
-    meeting.wait();
+    over.store(true, Ordering::Relaxed);
     outcome
 }
 
 async fn ask(database: Database, args: &Demo) -> Outcome {
+    let query =
+        async |sql: &str| database.query(sql).await.map_err(|error| Exit::Failed(error.message));
+    while query(STALLED).await?.rows.is_empty() {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
     for (question, sql) in QUERIES {
-        let table = database.query(sql).await.map_err(|error| Exit::Failed(error.message))?;
+        let table = query(sql).await?;
         writeln!(std::io::stdout(), "-- {question}\n{sql};\n")?;
         output::print(&table, Format::Table)?;
         writeln!(std::io::stdout())?;
     }
+    let why = Why::default().answer(query).await?.unwrap_or_default();
+    writeln!(
+        std::io::stdout(),
+        "-- One export has not hydrated. Why?\nhydralog why\n\n{}",
+        why.join("\n")
+    )?;
     match args.serve {
         true => {
             serve::until_stopped(
@@ -151,4 +174,23 @@ fn compute(worker: &mut Worker, recorder: &Recorder) -> Vec<Watched<u64>> {
 
     first_two_hops.drop_because("reconciliation");
     vec![degrees, two_hops(worker, EDGES), reachable]
+}
+
+/// A dataflow with a common mistake: on the last worker, an operator keeps its first capability.
+fn stall(worker: &mut Worker, recorder: &Recorder) -> Watched<u64> {
+    recorder.watch(worker, ExportSpec::new("u5").name("totals"), 0, |scope| {
+        let edges = edges(scope, 1000).inner;
+        let enriched = edges.unary::<CapacityContainerBuilder<Vec<_>>, _, _, _>(
+            Pipeline,
+            "Enrich",
+            |capability, _| {
+                let forgotten = (scope.index() + 1 == scope.peers()).then_some(capability);
+                move |input, output| {
+                    let _ = &forgotten;
+                    input.for_each(|time, data| output.session(&time).give_container(data));
+                }
+            },
+        );
+        enriched.as_collection().map(|edge| edge.0).count().inner
+    })
 }

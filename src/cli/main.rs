@@ -1,64 +1,46 @@
 //! The `hydralog` command. Results go to stdout, and everything else to stderr.
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "every build has the whole grammar"))]
 mod args;
+#[cfg(feature = "cli")]
 mod demo;
+mod exit;
+#[cfg(feature = "cli")]
+mod local;
 mod output;
 mod query;
+mod report;
 mod scripts;
+#[cfg(feature = "cli")]
 mod serve;
 mod source;
 mod wait;
+mod why;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
+use crate::exit::{Exit, Outcome, note};
 
 /// DataFusion allocates much and briefly, which this does faster than the system's allocator.
+#[cfg(feature = "cli")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Why a command did not succeed, which decides the exit code.
-#[derive(Debug)]
-enum Exit {
-    /// 1: the query, script or wait failed.
-    Failed(String),
-    /// 2: wrong usage, or unreadable input.
-    Unusable(String),
-    /// 0: whoever read stdout has gone.
-    PipeClosed,
-}
-
-type Outcome<T = ()> = Result<T, Exit>;
-
-fn unusable(error: impl std::fmt::Display) -> Exit {
-    Exit::Unusable(error.to_string())
-}
-
-impl From<std::io::Error> for Exit {
-    fn from(error: std::io::Error) -> Self {
-        if error.kind() == ErrorKind::BrokenPipe {
-            Self::PipeClosed
-        } else {
-            Self::Failed(error.to_string())
-        }
-    }
-}
-
-/// Writes a message to stderr, which may be closed, with its control characters escaped.
-fn note(message: impl std::fmt::Display) {
-    let lines: Vec<_> = message.to_string().lines().map(output::printable).collect();
-    let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
-}
+#[cfg(feature = "cli")]
+const STACK_BYTES: usize = hydralog::sql::STACK_BYTES;
+#[cfg(not(feature = "cli"))]
+const STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    #[cfg(feature = "cli")]
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     // The main thread's stack is too small for the deepest statement that the limits allow.
-    let outcome =
-        std::thread::Builder::new().stack_size(hydralog::sql::STACK_BYTES).spawn(|| run(command));
+    let outcome = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
     let (message, code) = match outcome.map(std::thread::JoinHandle::join) {
         Ok(Ok(Ok(()) | Err(Exit::PipeClosed))) => return ExitCode::SUCCESS,
         Ok(Ok(Err(Exit::Failed(message)))) => (message, 1),
@@ -72,15 +54,20 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Outcome {
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .thread_stack_size(hydralog::sql::STACK_BYTES)
+        .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build()?;
     runtime.block_on(async {
         match command {
+            #[cfg(feature = "cli")]
             Command::Demo(args) => demo::run(args).await,
+            #[cfg(feature = "cli")]
             Command::Serve(args) => serve::run(args).await,
+            #[cfg(not(feature = "cli"))]
+            Command::Demo(_) | Command::Serve(_) => Err(exit::remote_only()),
             Command::Query(args) => query::query(args).await,
-            Command::Report(args) => query::report(args).await,
+            Command::Report(args) => report::run(args).await,
+            Command::Why(args) => why::run(args).await,
             Command::Timeline(args) => query::timeline(args).await,
             Command::Wait(args) => wait::run(args).await,
             Command::Testdrive(args) => scripts::run(args),

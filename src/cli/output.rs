@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use hydralog::sql::{Table, Type, Value};
-use unicode_width::UnicodeWidthStr;
+use comfy_table::{CellAlignment, TableComponent, presets};
+use hydralog::client::human_duration;
+use hydralog::pg::{Table, Type, Value};
 
 use crate::args::Format;
 
@@ -14,33 +15,6 @@ pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
         .collect()
-}
-
-/// Microseconds as people write them: `850µs`, `4ms`, `2.001s`, `5m 3s`, `2d 4h`.
-pub fn human_duration(micros: i128) -> String {
-    let (sign, micros) = (if micros < 0 { "-" } else { "" }, micros.unsigned_abs());
-    let decimal = |unit: u128, places: usize| {
-        format!("{:.places$}", micros as f64 / unit as f64)
-            .trim_end_matches('0')
-            .trim_end_matches('.')
-            .to_owned()
-    };
-    let two = |(big, big_name), (small, small_name): (u128, &str)| match micros / 1_000_000 % big
-        / small
-    {
-        0 => format!("{}{big_name}", micros / 1_000_000 / big),
-        rest => format!("{}{big_name} {rest}{small_name}", micros / 1_000_000 / big),
-    };
-    let text = match micros / 1_000_000 {
-        0 if micros == 0 => "0s".into(),
-        0 if micros < 1000 => format!("{micros}µs"),
-        0 => decimal(1000, 1) + "ms",
-        1..60 => decimal(1_000_000, 3) + "s",
-        60..3600 => two((60, "m"), (1, "s")),
-        3600..86_400 => two((3600, "h"), (60, "m")),
-        _ => two((86_400, "d"), (3600, "h")),
-    };
-    format!("{sign}{text}")
 }
 
 fn is_number(ty: &Type) -> bool {
@@ -85,28 +59,22 @@ pub fn print(table: &Table, format: Format) -> io::Result<()> {
     out.flush()
 }
 
+/// Prints the table as psql does.
 fn aligned(table: &Table, out: &mut impl Write) -> io::Result<()> {
-    let names: Vec<_> = table.columns.iter().map(|(name, _)| printable(name)).collect();
-    let rows: Vec<Vec<_>> = table
-        .rows
-        .iter()
-        .map(|row| row.iter().map(|c| printable(c.as_deref().unwrap_or(""))).collect())
-        .collect();
-    let widths: Vec<_> = (0..names.len())
-        .map(|at| rows.iter().chain([&names]).map(|row| row[at].width()).max().unwrap_or(0))
-        .collect();
-    let line = |cells: &[String]| {
-        let cells =
-            cells.iter().zip(&widths).zip(&table.columns).map(|((cell, width), (_, ty))| {
-                let padding = " ".repeat(width - cell.width());
-                if is_number(ty) { padding + cell } else { format!("{cell}{padding}") }
-            });
-        format!(" {}", cells.collect::<Vec<_>>().join(" | ")).trim_end().to_owned()
-    };
-    let rule: Vec<_> = widths.iter().map(|width| "-".repeat(width + 2)).collect();
-    writeln!(out, "{}\n{}", line(&names), rule.join("+"))?;
-    rows.iter().try_for_each(|row| writeln!(out, "{}", line(row)))?;
-    writeln!(out, "({} row{})", rows.len(), if rows.len() == 1 { "" } else { "s" })
+    let mut grid = comfy_table::Table::new();
+    grid.load_preset(presets::NOTHING)
+        .set_style(TableComponent::VerticalLines, '|')
+        .set_style(TableComponent::HeaderLines, '-')
+        .set_style(TableComponent::MiddleHeaderIntersections, '+')
+        .set_header(table.columns.iter().map(|(name, _)| printable(name)));
+    for row in &table.rows {
+        grid.add_row(row.iter().map(|cell| printable(cell.as_deref().unwrap_or(""))));
+    }
+    for (column, _) in grid.column_iter_mut().zip(&table.columns).filter(|(_, c)| is_number(&c.1)) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    let rows = table.rows.len();
+    writeln!(out, "{}\n({rows} row{})", grid.trim_fmt(), if rows == 1 { "" } else { "s" })
 }
 
 fn csv(table: &Table, out: &mut impl Write) -> io::Result<()> {

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use hydralog::testdrive::{Options, Report, find_scripts, junit, run_files};
 
-use crate::{Exit, Outcome, args, output, unusable};
+use crate::exit::{Exit, Outcome, unusable};
+use crate::{args, output};
 
 pub fn run(args: args::Testdrive) -> Outcome {
     let scripts = find_scripts(&args.paths).map_err(unusable)?;

@@ -6,14 +6,17 @@ use hydralog::server::{Config, Server};
 use hydralog::sql::Database;
 
 use crate::args::{self, Addresses};
-use crate::{Exit, Outcome, note, source, unusable};
+use crate::exit::{Exit, Outcome, note, unusable};
+use crate::local;
 
 pub async fn run(args: args::Serve) -> Outcome {
+    #[cfg(target_os = "linux")]
+    refuse_huge_pages();
     let config =
         args.config.as_deref().map(Config::read).transpose().map_err(unusable)?.unwrap_or_default();
     let settings = config.settings().map_err(unusable)?;
     let data_dir = args.stored.data_dir.as_ref().or(config.data_dir.as_ref());
-    let (hydralog, about) = match source::replay(&args.stored, settings.clone(), false)? {
+    let (hydralog, about) = match local::replay(&args.stored, settings.clone(), false)? {
         Some(replayed) => {
             (replayed, "serving a recording, with the clock stopped and no engine".into())
         }
@@ -39,11 +42,19 @@ pub async fn run(args: args::Serve) -> Outcome {
         }
     };
     let mut database = Database::new(&hydralog).map_err(unusable)?;
-    if args.stored.events.is_none() {
+    if args.stored.events.is_empty() {
         database = database.with_extension(Engine::start(&hydralog).map_err(unusable)?);
     }
     until_stopped(database, &args.addresses, &config, &about).await?;
     hydralog.flush().map_err(|error| Exit::Failed(error.to_string()))
+}
+
+/// A huge page stays resident while any of it is in use, so freed memory would not come back.
+#[cfg(target_os = "linux")]
+fn refuse_huge_pages() {
+    let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+    // SAFETY: this option takes no pointer. If it fails, the process only keeps more memory.
+    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
 }
 
 /// Serves `database` until the process is told to stop.

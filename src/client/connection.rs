@@ -9,7 +9,7 @@ use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::Kind;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::sql::{Table, Type};
+use crate::pg::{Table, Type};
 use crate::trust;
 
 /// Why a connection or a statement failed.
@@ -50,8 +50,8 @@ impl From<tokio_postgres::Error> for ClientError {
 
 /// Where to connect: a `postgres://` URL, read as libpq would.
 ///
-/// `sslrootcert`, `PGSSLROOTCERT` and `PGPASSWORD` are honoured. Unlike libpq, TLS always checks
-/// the server's certificate.
+/// What the URL leaves out comes from libpq's variables, such as `PGHOST`, `PGPASSWORD`,
+/// `PGSSLMODE` and `PGSSLROOTCERT`. Unlike libpq, TLS always checks the server's certificate.
 #[derive(Clone)]
 pub struct Target {
     config: tokio_postgres::Config,
@@ -68,37 +68,8 @@ impl FromStr for Target {
     type Err = ClientError;
 
     fn from_str(url: &str) -> Result<Self, ClientError> {
-        let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let mut root_certificate = std::env::var_os("PGSSLROOTCERT").map(PathBuf::from);
-        let mut kept = Vec::new();
-        for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-            match parameter.split_once('=') {
-                Some(("sslrootcert", "system")) => root_certificate = None,
-                Some(("sslrootcert", path)) => {
-                    root_certificate = Some(path.replace("%2F", "/").replace("%20", " ").into())
-                }
-                Some(("sslmode", "verify-ca" | "verify-full")) => kept.push("sslmode=require"),
-                _ => kept.push(parameter),
-            }
-        }
-        let url =
-            if kept.is_empty() { base.to_owned() } else { format!("{base}?{}", kept.join("&")) };
-        // The URL may hold a password, so no error repeats it.
-        let unreadable =
-            || ClientError::other("the URL is not of the form postgres://user@host:port/database");
-        let mut config: tokio_postgres::Config = url.parse().map_err(|_| unreadable())?;
-        if config.get_hosts().is_empty() {
-            return Err(unreadable());
-        }
-        if config.get_user().is_none() {
-            config.user(std::env::var("PGUSER").unwrap_or("hydralog".into()));
-        }
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
-            config.password(password);
-        }
-        if root_certificate.is_some() && !query.contains("sslmode=") {
-            config.ssl_mode(tokio_postgres::config::SslMode::Require);
-        }
+        let read = super::url::read(url, |name| std::env::var(name).ok());
+        let (config, root_certificate) = read.map_err(ClientError::other)?;
         Ok(Self { config, root_certificate })
     }
 }
@@ -124,13 +95,12 @@ impl Target {
     /// Opens a connection, or gives up after ten seconds.
     pub async fn connect(&self) -> Result<Client, ClientError> {
         let failed = |error: ClientError| ClientError {
-            message: format!("cannot connect to {}: {error}", self.address()),
+            message: trust::explain(format!("cannot connect to {}: {error}", self.address())),
             ..error
         };
         let tls = connector(self.root_certificate.as_deref()).map_err(ClientError::other)?;
-        let patience =
-            self.config.get_connect_timeout().copied().unwrap_or(Duration::from_secs(10));
-        let connected = tokio::time::timeout(patience, self.config.connect(tls.clone())).await;
+        let limit = self.config.get_connect_timeout().copied().unwrap_or(Duration::from_secs(10));
+        let connected = tokio::time::timeout(limit, self.config.connect(tls.clone())).await;
         let connected = connected.map_err(|_| failed(ClientError::other("no answer")))?;
         let (client, connection) = connected.map_err(|error| failed(error.into()))?;
         Ok(Client { client, tls, driver: tokio::spawn(async move { drop(connection.await) }) })
@@ -209,7 +179,7 @@ impl Client {
     /// Runs the statements of `sql` one by one, and gives the rows of each that has any.
     pub async fn script(&self, sql: &str) -> Result<Vec<Table>, ClientError> {
         let mut tables = Vec::new();
-        for statement in crate::sql::tokens::split_text(sql) {
+        for statement in crate::pg::tokens::split_text(sql) {
             tables.extend(
                 Some(self.query(statement).await?).filter(|table| !table.columns.is_empty()),
             );

@@ -1,35 +1,34 @@
 //! Ready-made queries for operators, and the query behind `hydralog wait`. `sql/` holds them.
 
-use crate::sql::template::{fill, quote};
+use crate::pg::template::{REPORTS, fill, fill_report, quote};
 
-/// A ready-made report.
+/// A ready-made report. Each is also a view, in the schema `reports`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Report {
     name: &'static str,
     template: &'static str,
 }
 
-macro_rules! reports {
-    ($($name:literal),*) => {
-        [$(Report {
-            name: $name,
-            template: include_str!(concat!("../../sql/reports/", $name, ".sql")),
-        }),*]
-    };
+/// Narrows a [`Report`]. The default covers every replica.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReportOptions {
+    /// The one replica to report on.
+    pub replica: Option<String>,
+    /// For `regressions`, the replica to compare the others with.
+    pub against: Option<String>,
 }
 
 impl Report {
     /// Every report; the first is the overview.
-    pub const ALL: &[Self] = &reports![
-        "overview",
-        "durations",
-        "stuck",
-        "dropped",
-        "reused",
-        "replicas",
-        "regressions",
-        "check"
-    ];
+    pub const ALL: &[Self] = &{
+        let (mut all, mut at) = ([Self { name: "", template: "" }; REPORTS.len()], 0);
+        while at < all.len() {
+            all[at] = Self { name: REPORTS[at].0, template: REPORTS[at].1 };
+            at += 1;
+        }
+        all
+    };
 
     /// The report called `name`.
     pub fn named(name: &str) -> Option<Self> {
@@ -48,7 +47,12 @@ impl Report {
 
     /// Its one statement, which reads only public relations.
     pub fn sql(self) -> String {
-        fill(self.template, &[])
+        self.sql_with(&ReportOptions::default())
+    }
+
+    /// The same, narrowed.
+    pub fn sql_with(self, options: &ReportOptions) -> String {
+        fill_report(self.template, options.replica.as_deref(), options.against.as_deref())
     }
 }
 
@@ -60,5 +64,8 @@ pub fn introspection_check_sql() -> &'static str {
 
 /// The statement that says how far each current export is, on `replica` or on all.
 pub fn readiness_sql(replica: Option<&str>) -> String {
-    fill(include_str!("../../sql/readiness.sql"), &[("replica", quote(replica.unwrap_or_default()))])
+    fill(
+        include_str!("../../sql/readiness.sql"),
+        &[("replica", quote(replica.unwrap_or_default()))],
+    )
 }

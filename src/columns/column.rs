@@ -3,24 +3,28 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::*;
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
-use super::Heading;
+use super::types::{DURATION, UTC};
 use crate::ledger::Timestamp;
-use crate::sql::types::{DURATION, Type, UTC};
+use crate::pg::Type;
 
 /// Reads one column from a row of type `R`; the variant is the column's type.
-pub(super) enum Getter<R> {
+pub(crate) enum Getter<R> {
     Text(fn(&R) -> Option<&str>),
     Json(fn(&R) -> Option<&str>),
     Bool(fn(&R) -> bool),
     Int(fn(&R) -> u64),
+    MaybeInt(fn(&R) -> Option<u64>),
+    Float(fn(&R) -> Option<f64>),
+    /// For files alone: no SQL type goes with it.
+    Bytes(fn(&R) -> Option<Vec<u8>>),
     Time(fn(&R) -> Option<Timestamp>),
     /// An interval, in microseconds.
     Span(fn(&R) -> Option<i64>),
 }
 
-pub(super) struct Column<R> {
+pub(crate) struct Column<R> {
     pub name: &'static str,
     pub getter: Getter<R>,
     pub description: &'static str,
@@ -36,7 +40,7 @@ impl<R> Column<R> {
     }
 }
 
-pub(super) fn headings<R>(columns: &[Column<R>]) -> Vec<Heading> {
+pub(crate) fn headings<R>(columns: &[Column<R>]) -> Vec<Heading> {
     columns.iter().map(Column::heading).collect()
 }
 
@@ -46,7 +50,9 @@ impl<R> Getter<R> {
             Self::Text(_) => Type::Text.arrow(),
             Self::Json(_) => Type::Jsonb.arrow(),
             Self::Bool(_) => DataType::Boolean,
-            Self::Int(_) => DataType::Int64,
+            Self::Int(_) | Self::MaybeInt(_) => DataType::Int64,
+            Self::Float(_) => DataType::Float64,
+            Self::Bytes(_) => DataType::Binary,
             Self::Time(_) => Type::TimestampTz.arrow(),
             Self::Span(_) => DURATION,
         }
@@ -61,6 +67,12 @@ impl<R> Getter<R> {
             Self::Int(get) => Arc::new(Int64Array::from_iter_values(
                 rows.map(|row| get(row).try_into().unwrap_or(i64::MAX)),
             )),
+            Self::MaybeInt(get) => Arc::new(
+                rows.map(|row| Some(get(row)?.try_into().unwrap_or(i64::MAX)))
+                    .collect::<Int64Array>(),
+            ),
+            Self::Float(get) => Arc::new(rows.map(get).collect::<Float64Array>()),
+            Self::Bytes(get) => Arc::new(rows.map(get).collect::<BinaryArray>()),
             Self::Time(get) => {
                 let micros = rows.map(|row| get(row).map(Timestamp::micros));
                 Arc::new(micros.collect::<TimestampMicrosecondArray>().with_timezone(UTC.clone()))
@@ -68,4 +80,13 @@ impl<R> Getter<R> {
             Self::Span(get) => Arc::new(rows.map(get).collect::<DurationMicrosecondArray>()),
         }
     }
+}
+
+/// A column's name, Arrow type and description.
+pub(crate) type Heading = (&'static str, DataType, &'static str);
+
+pub(crate) fn arrow_schema(headings: &[Heading]) -> SchemaRef {
+    let fields: Vec<_> =
+        headings.iter().map(|(name, ty, _)| Field::new(*name, ty.clone(), true)).collect();
+    Arc::new(Schema::new(fields))
 }

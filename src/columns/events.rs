@@ -1,4 +1,4 @@
-//! The relations with rows for each worker, unpacked from episodes a batch at a time.
+//! The columns of rows for each worker, and how those rows are unpacked from an episode.
 
 use std::sync::{Arc, LazyLock};
 
@@ -6,15 +6,14 @@ use datafusion::arrow::array::*;
 use datafusion::arrow::compute::take;
 use datafusion::error::Result;
 
-use super::column::Column;
+use super::column::{Column, Heading};
 use super::episodes::{DATAFLOW_ID, EXPORT_ID, REPLICA, RUN};
-use super::scan::Scan;
-use super::{Heading, Relations};
-use crate::ledger::{Episode, Stage};
-use crate::sql::types::{Type, UTC};
+use super::types::UTC;
+use crate::ledger::{Episode, PerWorker, Stage};
+use crate::pg::Type;
 
 /// Where a column's values come from.
-pub(super) enum Cell {
+pub(crate) enum Cell {
     /// The same for all rows of an episode.
     Episode(Column<Episode>),
     Worker,
@@ -25,7 +24,7 @@ pub(super) enum Cell {
 }
 
 impl Cell {
-    fn heading(&self) -> Heading {
+    pub(super) fn heading(&self) -> Heading {
         let (name, ty, description) = match self {
             Self::Episode(column) => return column.heading(),
             Self::Worker => ("worker_id", Type::Int8, "The worker's index in its replica."),
@@ -60,37 +59,13 @@ static EVENTS: [Cell; 9] = [
     Cell::Details,
 ];
 
-/// One of the relations with rows for each worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PerWorker {
-    Lifecycle,
-    Exports,
-    EpisodeEvents,
-}
-
-pub(super) fn define(relations: &mut Relations) {
-    let mut add = |name, kind: PerWorker, description| {
-        relations.add(name, description, kind.headings(), Scan::PerWorker(kind, Wanted::ALL));
-    };
-    add(
-        "mz_introspection.mz_compute_lifecycle_events_per_worker",
-        PerWorker::Lifecycle,
-        "The stages that the current incarnation of each export has reached, at most once each for \
-         each worker. An orphan row, whose export and worker are not in \
-         `mz_compute_exports_per_worker`, is expected exactly when that export has a `dropped` row \
-         on that worker: the export is gone, and its rows linger until the retraction delay runs \
-         out or its id is installed again.",
-    );
-    add(
-        "mz_introspection.mz_compute_exports_per_worker",
-        PerWorker::Exports,
-        "The exports that each worker has installed and not dropped.",
-    );
-    add(
-        "hydralog.episode_events",
-        PerWorker::EpisodeEvents,
-        "The lifecycle rows of every episode in `hydralog.episodes`.",
-    );
+/// The columns of `relation`.
+pub(crate) fn cells(relation: PerWorker) -> &'static [Cell] {
+    match relation {
+        PerWorker::Lifecycle => &EVENTS[2..],
+        PerWorker::Exports => &EVENTS[2..5],
+        PerWorker::EpisodeEvents => &EVENTS,
+    }
 }
 
 /// The rows that a query can tell apart from their absence.
@@ -114,7 +89,7 @@ impl Wanted {
 }
 
 /// Rows of a slice of episodes, as columns.
-pub(crate) struct Rows {
+pub(super) struct Rows {
     episode: Vec<u32>,
     worker: Vec<i64>,
     stage: Vec<u8>,
@@ -124,8 +99,8 @@ pub(crate) struct Rows {
 
 impl Rows {
     /// Room for `capacity` rows, from which the columns in `projection` will be made.
-    pub fn new(kind: PerWorker, projection: &[usize], capacity: usize) -> Self {
-        let timed = projection.iter().any(|at| matches!(kind.cells()[*at], Cell::OccurredAt));
+    pub fn new(cells: &[Cell], projection: &[usize], capacity: usize) -> Self {
+        let timed = projection.iter().any(|at| matches!(cells[*at], Cell::OccurredAt));
         Self {
             episode: Vec::with_capacity(capacity),
             worker: Vec::with_capacity(capacity),
@@ -136,11 +111,6 @@ impl Rows {
 
     pub fn len(&self) -> usize {
         self.episode.len()
-    }
-
-    /// For each row, its episode's place in the slice.
-    pub fn episodes(&self) -> &[u32] {
-        &self.episode
     }
 
     /// Adds one row for each of the workers `0..workers`.
@@ -179,25 +149,10 @@ static NAMES: LazyLock<[StringViewArray; 2]> = LazyLock::new(|| {
     ]
 });
 
-impl PerWorker {
-    pub(super) fn cells(self) -> &'static [Cell] {
-        match self {
-            Self::Lifecycle => &EVENTS[2..],
-            Self::Exports => &EVENTS[2..5],
-            Self::EpisodeEvents => &EVENTS,
-        }
-    }
-
-    pub(super) fn headings(self) -> Vec<Heading> {
-        self.cells().iter().map(Cell::heading).collect()
-    }
-
-    /// Adds the wanted rows of the episode at place `index`.
-    pub fn unpack(self, episode: &Episode, index: u32, wanted: Wanted, rows: &mut Rows) {
-        if self == Self::Exports && episode.ended_at().is_some() {
-            return;
-        }
-        let passing = if self == Self::Exports { Stage::Installed.bit() } else { wanted.passing };
+impl Rows {
+    /// Adds the wanted rows of the episode at place `index`, which `relation` includes.
+    pub fn unpack(&mut self, relation: PerWorker, episode: &Episode, index: u32, wanted: Wanted) {
+        let passing = wanted.passing;
         let (every, extreme) =
             (wanted.every & passing, (wanted.earliest | wanted.latest) & passing & !wanted.every);
         if let Some(grid) = episode.grid().filter(|grid| grid.stages & (every | extreme) != 0) {
@@ -205,41 +160,36 @@ impl PerWorker {
             for stage in Stage::ALL.into_iter().filter(|stage| present & stage.bit() != 0) {
                 let times = || grid.column(stage, workers);
                 if every & stage.bit() != 0 {
-                    rows.extend(index, stage, workers, times());
+                    self.extend(index, stage, workers, times());
                 } else if extreme & stage.bit() != 0 {
                     // No query that wants only extremes reads `worker_id`.
                     let earliest = (wanted.earliest & stage.bit() != 0).then(|| times().min());
                     let latest = (wanted.latest & stage.bit() != 0).then(|| times().max());
                     for at in [earliest, latest].into_iter().flatten().flatten() {
-                        rows.push(index, (at, 0), stage);
+                        self.push(index, (at, 0), stage);
                     }
                 }
             }
             return;
         }
-        let (start, mut stand_in) = (rows.len(), None);
+        let (start, mut stand_in) = (self.len(), None);
         let (mut earliest, mut latest, mut seen) = ([(i64::MAX, 0); 7], [(i64::MIN, 0); 7], 0);
         for worker in episode.workers() {
-            match self {
-                Self::Lifecycle if worker.vanished() => continue,
-                Self::Exports if worker.is_closed() => continue,
-                _ => {}
+            let (shown, own_start) = (relation.stages_of(&worker), self.len());
+            for (stage, at) in worker.rows(every & shown) {
+                self.push(index, (at.micros(), worker.id), stage);
             }
-            let own_start = rows.len();
-            for (stage, at) in worker.rows(every) {
-                rows.push(index, (at.micros(), worker.id), stage);
-            }
-            for (stage, at) in worker.rows(extreme) {
+            for (stage, at) in worker.rows(extreme & shown) {
                 let (slot, row) = (stage as usize, (at.micros(), worker.id));
                 (earliest[slot], latest[slot]) = (earliest[slot].min(row), latest[slot].max(row));
                 seen |= stage.bit();
             }
-            if rows.len() == own_start
+            if self.len() == own_start
                 && seen == 0
-                && let Some((stage, at)) = worker.rows(passing).next()
+                && let Some((stage, at)) = worker.rows(passing & shown).next()
             {
                 match wanted.by_worker {
-                    true => rows.push(index, (at.micros(), worker.id), stage),
+                    true => self.push(index, (at.micros(), worker.id), stage),
                     false => stand_in = Some(((at.micros(), worker.id), stage)),
                 }
             }
@@ -247,28 +197,28 @@ impl PerWorker {
         for stage in Stage::ALL.into_iter().filter(|stage| seen & stage.bit() != 0) {
             for (set, row) in [(wanted.earliest, &earliest), (wanted.latest, &latest)] {
                 if set & stage.bit() != 0 {
-                    rows.push(index, row[stage as usize], stage);
+                    self.push(index, row[stage as usize], stage);
                 }
             }
         }
-        if let Some((row, stage)) = stand_in.filter(|_| rows.len() == start) {
-            rows.push(index, row, stage);
+        if let Some((row, stage)) = stand_in.filter(|_| self.len() == start) {
+            self.push(index, row, stage);
         }
     }
 
-    /// The given columns of `rows`, which came from `episodes`.
+    /// The given columns of the rows, which came from `episodes`.
     pub fn arrays(
         self,
+        cells: &[Cell],
         episodes: &[&Episode],
-        rows: Rows,
         projection: &[usize],
     ) -> Result<Vec<ArrayRef>> {
-        let (places, stages) = (UInt32Array::from(rows.episode), UInt8Array::from(rows.stage));
-        let workers = Int64Array::from(rows.worker);
+        let (places, stages) = (UInt32Array::from(self.episode), UInt8Array::from(self.stage));
+        let workers = Int64Array::from(self.worker);
         let times =
-            TimestampMicrosecondArray::from(rows.at.unwrap_or_default()).with_timezone(UTC.clone());
+            TimestampMicrosecondArray::from(self.at.unwrap_or_default()).with_timezone(UTC.clone());
         let array = |index: &usize| -> Result<ArrayRef> {
-            Ok(match &self.cells()[*index] {
+            Ok(match &cells[*index] {
                 Cell::Episode(column) => take(&column.getter.array(episodes), &places, None)?,
                 Cell::Worker => Arc::new(workers.clone()),
                 Cell::Event => take(&NAMES[0], &stages, None)?,

@@ -8,8 +8,8 @@ use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::*;
 use datafusion::arrow::util::display::array_value_to_string;
 
-use super::{DURATION, Float, Interval, Type, UTC, Value};
-use crate::sql::error::{SqlError, SqlResult, code};
+use super::types::{DURATION, UTC};
+use crate::pg::{Float, Interval, SqlError, SqlResult, Type, Value, code};
 
 /// A cast that fails on a value it cannot keep.
 fn cast(array: &dyn Array, to: &DataType) -> SqlResult<ArrayRef> {
@@ -31,7 +31,7 @@ impl Value {
             (DataType::Null, _) => vec![Self::Null; array.len()],
             (DataType::Dictionary(_, values), _) => Self::from_array(&cast(array, values)?)?,
             (_, Type::Bool) => collect(array.as_boolean(), Self::Bool),
-            (_, Type::Int2 | Type::Int4 | Type::Int8) => return as_int(array),
+            (_, Type::Int2 | Type::Int4 | Type::Int8 | Type::Oid) => return as_int(array),
             (_, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz) => {
                 return as_int(&cast(array, &ty.arrow())?);
             }
@@ -99,7 +99,7 @@ impl Value {
             (_, Type::Bool) => {
                 Arc::new(cells!(Self::Bool(value) => *value).collect::<BooleanArray>())
             }
-            (_, Type::Int2 | Type::Int4 | Type::Int8) => Arc::new(ints()),
+            (_, Type::Int2 | Type::Int4 | Type::Int8 | Type::Oid) => Arc::new(ints()),
             (_, Type::Date | Type::Time | Type::Timestamp) => cast(&ints(), &ty.arrow())?,
             (_, Type::TimestampTz) => Arc::new(
                 ints().reinterpret_cast::<TimestampMicrosecondType>().with_timezone(UTC.clone()),
@@ -142,6 +142,18 @@ impl Value {
                 let valid = lists().map(|list| list.is_some()).collect();
                 let items = Self::to_array(&items, item.data_type())?;
                 Arc::new(ListArray::try_new(item.clone(), offsets, items, Some(valid))?)
+            }
+            // Its members are given as an array.
+            (DataType::Struct(members), _) => {
+                let rows = || cells!(Self::Array(items) => items);
+                let column = |(at, member): (usize, &FieldRef)| {
+                    let cells =
+                        rows().map(|row| row.and_then(|row| row.get(at)).unwrap_or(&Self::Null));
+                    Self::to_array(&Vec::from_iter(cells), member.data_type())
+                };
+                let columns = members.iter().enumerate().map(column).collect::<SqlResult<_>>()?;
+                let valid = rows().map(|row| row.is_some()).collect();
+                Arc::new(StructArray::try_new(members.clone(), columns, Some(valid))?)
             }
             _ => Arc::new(cells!(Self::Text(text) => &**text).collect::<StringViewArray>()),
         };

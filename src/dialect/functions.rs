@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Datum};
+use datafusion::arrow::array::{Array, ArrayRef, BinaryArray, Datum};
 use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::error::ArrowError;
+use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::{ScalarValue, plan_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::interval_arithmetic::Interval as Bounds;
@@ -15,8 +16,10 @@ use datafusion::logical_expr::{
 };
 use serde_json::Value as Json;
 
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::types::{DURATION, Float, Interval, Type, Value};
+use super::casts::{convert, out_of_range};
+use super::{arrays, json, time};
+use crate::columns::types::DURATION;
+use crate::pg::{SqlError, SqlResult, Type, Value, code};
 
 /// What a [`Function`] computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,8 +28,6 @@ pub(crate) enum Kind {
     Cast(DataType),
     /// Integer arithmetic that fails on overflow.
     Checked(Operator, DataType),
-    IntervalArithmetic(Operator),
-    IntervalPart,
     Extreme {
         greatest: bool,
     },
@@ -37,10 +38,10 @@ pub(crate) enum Kind {
     JsonHas,
     JsonContains,
     JsonTypeOf,
-    /// An interval's length in microseconds, or any number, as a float.
-    Magnitude,
-    /// The reverse of `Magnitude`, if the second argument is an interval.
-    MagnitudeLike,
+    /// A pattern of `LIKE` with the backslash in the place of another escape.
+    LikeEscape,
+    /// Bytes that are equal when the values are.
+    Key,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -52,15 +53,23 @@ struct Function {
 
 impl Kind {
     fn named(self, name: String) -> ScalarUDF {
-        Function { name, kind: self, signature: Signature::variadic_any(Volatility::Immutable) }
-            .into()
+        let signature = Signature::variadic_any(Volatility::Immutable);
+        match (Function { name, kind: self, signature }) {
+            // It gets the guard of any other function with the rest of its plan.
+            quadratic @ Function { kind: Self::JsonContains, .. } => quadratic.into(),
+            linear => super::guards::calls::guard_linear(linear),
+        }
+    }
+
+    pub fn cast_name(to: &DataType) -> String {
+        format!("to {to}")
     }
 
     /// Expressions are told apart by name, so the name spells out the kind.
     pub fn call(self, args: Vec<Expr>) -> Expr {
         let name = match &self {
-            Self::Cast(to) => format!("to {to}"),
-            Self::Checked(op, _) | Self::IntervalArithmetic(op) => format!("{op}"),
+            Self::Cast(to) => Self::cast_name(to),
+            Self::Checked(op, _) => format!("{op}"),
             other => format!("{other:?}"),
         };
         self.named(name).call(args)
@@ -68,18 +77,15 @@ impl Kind {
 }
 
 /// `expr` as a `Duration`, which compares by length.
-pub(super) fn length(expr: Expr) -> Expr {
+pub(crate) fn length(expr: Expr) -> Expr {
     Kind::Cast(DURATION).call(vec![expr])
 }
 
 /// The functions that SQL text can name.
-pub(super) fn named() -> impl Iterator<Item = Arc<ScalarUDF>> {
-    let all = [
-        ("jsonb_typeof", Kind::JsonTypeOf),
-        ("hydralog_magnitude", Kind::Magnitude),
-        ("hydralog_magnitude_like", Kind::MagnitudeLike),
-    ];
-    all.into_iter().map(|(name, kind)| Arc::new(kind.named(name.into())))
+pub(crate) fn named() -> impl Iterator<Item = Arc<ScalarUDF>> {
+    let own = [("jsonb_typeof", Kind::JsonTypeOf), ("like_escape", Kind::LikeEscape)];
+    let own = own.into_iter().map(|(name, kind)| kind.named(name.into()));
+    own.chain(time::named()).chain(arrays::named()).chain(json::named()).map(Arc::new)
 }
 
 impl ScalarUDFImpl for Function {
@@ -91,15 +97,16 @@ impl ScalarUDFImpl for Function {
         &self.signature
     }
 
-    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
         Ok(match &self.kind {
             Kind::Cast(to) | Kind::Checked(_, to) => to.clone(),
-            Kind::IntervalArithmetic(_) | Kind::Extreme { .. } => Type::Interval.arrow(),
-            Kind::MagnitudeLike if types.get(1).map(Type::of) == Some(Type::Interval) => DURATION,
-            Kind::IntervalPart | Kind::Magnitude | Kind::MagnitudeLike => DataType::Float64,
+            Kind::Extreme { .. } => Type::Interval.arrow(),
             Kind::JsonGet { as_text: false } => Type::Jsonb.arrow(),
-            Kind::JsonGet { .. } | Kind::JsonTypeOf | Kind::Concatenate => Type::Text.arrow(),
+            Kind::JsonGet { .. } | Kind::JsonTypeOf | Kind::Concatenate | Kind::LikeEscape => {
+                Type::Text.arrow()
+            }
             Kind::JsonHas | Kind::JsonContains => DataType::Boolean,
+            Kind::Key => DataType::Binary,
         })
     }
 
@@ -110,14 +117,12 @@ impl ScalarUDFImpl for Function {
     }
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        if self.kind == Kind::Concatenate {
-            super::hunger::check_concatenation(&args)?;
-        }
         let arrays = ColumnarValue::values_to_arrays(&args.args)?;
         let to = args.return_type();
         let result = match (&self.kind, &arrays[..]) {
             (Kind::Cast(_), [same]) if same.data_type() == to => same.clone(),
             (Kind::Checked(op, _), [left, right]) => checked(*op, left, right)?,
+            (Kind::Key, [values]) => key(values)?,
             _ => self.by_value(&arrays, to)?,
         };
         if args.args.iter().all(|arg| matches!(arg, ColumnarValue::Scalar(_))) {
@@ -125,6 +130,13 @@ impl ScalarUDFImpl for Function {
         }
         Ok(ColumnarValue::Array(result))
     }
+}
+
+fn key(values: &ArrayRef) -> Result<ArrayRef> {
+    let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
+    let rows = converter.convert_columns(std::slice::from_ref(values))?;
+    let keys = rows.iter().enumerate().map(|(at, row)| values.is_valid(at).then_some(row));
+    Ok(Arc::new(BinaryArray::from_iter(keys)))
 }
 
 fn checked(op: Operator, left: &ArrayRef, right: &ArrayRef) -> Result<ArrayRef> {
@@ -137,15 +149,6 @@ fn checked(op: Operator, left: &ArrayRef, right: &ArrayRef) -> Result<ArrayRef> 
         ArrowError::ArithmeticOverflow(_) => out_of_range(&Type::of(left.data_type())).into(),
         other => other.into(),
     })
-}
-
-pub(crate) fn out_of_range(ty: &Type) -> SqlError {
-    let code = if *ty == Type::Interval {
-        code::DATETIME_FIELD_OVERFLOW
-    } else {
-        code::NUMERIC_VALUE_OUT_OF_RANGE
-    };
-    SqlError::new(code, format!("{ty} out of range"))
 }
 
 impl Function {
@@ -166,23 +169,13 @@ impl Function {
 
     fn evaluate(&self, args: &[&Value], from: &Type, to: &Type) -> SqlResult<Value> {
         use Value::{Bool, Null, Text};
-        let float = |number| Value::Float(Float(number));
         Ok(match (&self.kind, args) {
             (Kind::Extreme { greatest }, _) => {
                 let given = args.iter().copied().filter(|value| **value != Null);
                 if *greatest { given.max() } else { given.min() }.cloned().unwrap_or(Null)
             }
             _ if args.contains(&&Null) => Null,
-            (Kind::Cast(_), [value]) => cast(value, from, to)?,
-            (Kind::IntervalArithmetic(op), [Value::Interval(left), right]) => {
-                arithmetic(*op, *left, right)?
-            }
-            (Kind::IntervalPart, [Text(field), Value::Interval(interval)]) => {
-                let part = interval.part(&field.to_ascii_lowercase());
-                float(part.ok_or_else(|| {
-                    SqlError::unsupported(format!("unit \"{field}\" of an interval"))
-                })?)
-            }
+            (Kind::Cast(_), [value]) => convert(value, from, to)?,
             (Kind::Concatenate, [Text(left), Text(right)]) => {
                 Text([&**left, right].concat().into())
             }
@@ -191,6 +184,9 @@ impl Function {
                 Some(found) if !(*as_text && found.is_null()) => Value::jsonb(found),
                 _ => Null,
             },
+            (Kind::LikeEscape, [Text(pattern), Text(escape)]) if escape.chars().count() <= 1 => {
+                Text(with_backslashes(pattern, escape.chars().next()).into())
+            }
             (Kind::JsonHas, [Text(text), Text(key)]) => Bool(match json(text)? {
                 Json::Object(members) => members.contains_key(&**key),
                 Json::Array(items) => items.iter().any(|item| item.as_str() == Some(key)),
@@ -212,13 +208,6 @@ impl Function {
                 Json::Array(_) => "array",
                 Json::Object(_) => "object",
             })),
-            (Kind::Magnitude, [Value::Interval(interval)]) => float(interval.length() as f64),
-            (Kind::MagnitudeLike, [Value::Float(micros), Value::Interval(_)]) => {
-                Value::Interval(Interval::from_micros(micros.0.round() as i64))
-            }
-            (Kind::Magnitude | Kind::MagnitudeLike, [number, ..]) if from.is_number() => {
-                (*number).clone()
-            }
             _ => {
                 let message = format!("{} does not take an argument of type {from}", self.name);
                 return Err(SqlError::new(code::UNDEFINED_FUNCTION, message));
@@ -227,30 +216,16 @@ impl Function {
     }
 }
 
-fn cast(value: &Value, from: &Type, to: &Type) -> SqlResult<Value> {
-    match value {
-        _ if from == to => Ok(value.clone()),
-        Value::Bool(value) if *to == Type::Text => Ok(Value::Text(value.to_string().into())),
-        Value::Float(Float(number)) if to.is_integer() => match number.round_ties_even() {
-            whole if whole.abs() < i64::MAX as f64 => Ok(Value::Int(whole as i64)),
-            _ => Err(out_of_range(to)),
-        },
-        _ => Value::parse(&value.to_text(from).unwrap_or_default(), to),
-    }
-}
-
-fn arithmetic(op: Operator, left: Interval, right: &Value) -> SqlResult<Value> {
-    let result = match (op, right, right.as_f64()) {
-        (Operator::Plus, Value::Interval(right), _) => left.checked_add(*right),
-        (Operator::Minus, Value::Interval(right), _) => {
-            right.checked_neg().and_then(|r| left.checked_add(r))
+fn with_backslashes(pattern: &str, escape: Option<char>) -> String {
+    let (mut out, mut letters) = (String::new(), pattern.chars());
+    while let Some(letter) = letters.next() {
+        match letter {
+            _ if Some(letter) == escape => out.extend(['\\'].into_iter().chain(letters.next())),
+            '\\' => out.push_str("\\\\"),
+            _ => out.push(letter),
         }
-        (Operator::Divide, _, Some(0.0)) => return Err(ArrowError::DivideByZero.into()),
-        (Operator::Divide, _, Some(divisor)) => left.scale(|part| part / divisor),
-        (Operator::Multiply, _, Some(factor)) => left.scale(|part| part * factor),
-        _ => None,
-    };
-    result.map(Value::Interval).ok_or_else(|| out_of_range(&Type::Interval))
+    }
+    out
 }
 
 fn json(text: &str) -> SqlResult<Json> {

@@ -1,50 +1,64 @@
 //! Makes DataFusion read and answer SQL as PostgreSQL does, where the two differ.
 //!
-//! A statement passes [`limits`] as tokens, [`syntax`] as a tree, [`operators`] while it is
-//! planned, [`semantics`] as a plan, and [`metering`] as it runs.
+//! A statement passes [`guards::statement_size`] as tokens, [`syntax`] as a tree, [`operators`]
+//! while it is planned, [`semantics`] as a plan, and [`guards::operators`] as it runs.
 
-#[path = "aggregates.rs"]
 mod aggregates;
-#[path = "functions.rs"]
+pub(crate) mod arrays;
+pub(crate) mod casts;
+pub(crate) mod computed;
+pub(crate) mod forms;
+mod frames;
 pub(crate) mod functions;
-#[path = "../sql/dialect/hunger.rs"]
-mod hunger;
-#[path = "guards/statement_size.rs"]
-pub(crate) mod limits;
-#[path = "../sql/dialect/metering.rs"]
-pub(crate) mod metering;
-#[path = "operators.rs"]
+pub(crate) mod groups;
+pub(crate) mod guards;
+mod json;
+pub(crate) mod names;
 mod operators;
-#[path = "semantics.rs"]
+pub(crate) mod parse;
 pub(crate) mod semantics;
-#[path = "syntax.rs"]
+mod series;
 pub(crate) mod syntax;
+mod time;
+pub(crate) mod tree;
+mod unify;
+pub(crate) mod words;
+mod zones;
 
 use std::sync::Arc;
 
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
-pub(super) use self::operators::PgTypes;
-use super::types::UTC;
-
-/// Rows in a batch.
-pub(super) const BATCH_ROWS: usize = 8192;
+use self::guards::{calls, planning};
+pub(crate) use self::operators::PgTypes;
+use crate::columns::layout::BATCH_ROWS;
+use crate::columns::types::UTC;
 
 /// The state that every statement starts from.
-pub(super) fn base_state() -> SessionState {
+pub(crate) fn base_state() -> SessionState {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut config =
         SessionConfig::new().with_target_partitions(cores.min(8)).with_batch_size(BATCH_ROWS);
     let options = config.options_mut();
     options.execution.time_zone = Some(UTC.to_string());
     options.sql_parser.dialect = datafusion::config::Dialect::PostgreSQL;
+    // A view keeps its order, as in PostgreSQL.
+    options.sql_parser.enable_subquery_sort_elimination = false;
     // Scans partition by export id, which serves any grouping that includes it.
     options.optimizer.subset_repartition_threshold = 1;
-    let mut builder = SessionStateBuilder::new().with_config(config).with_default_features();
+    // Only `regclass` and its like have metadata, and an optimized plan may lose it.
+    options.execution.skip_physical_aggregate_schema_check = true;
+    let mut builder = SessionStateBuilder::new()
+        .with_config(config)
+        .with_default_features()
+        .with_optimizer_rules(planning::rules())
+        .with_physical_optimizer_rules(planning::physical_rules());
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(operators::PgOperators));
     let scalar = builder.scalar_functions().get_or_insert_default();
-    hunger::guard_all(scalar);
+    for function in scalar.iter_mut() {
+        *function = calls::guard(function).unwrap_or_else(|| function.clone());
+    }
     scalar.extend(functions::named());
     builder.build()
 }

@@ -19,16 +19,15 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast::Statement;
 
-use super::dialect::syntax::{self, SessionFunctions};
-use super::dialect::{PgTypes, semantics};
-use super::error::{SqlError, SqlResult, code};
-use super::relations::Relations;
+use super::syntax::{self, SessionFunctions};
+use super::{PgTypes, aggregates, semantics, series};
+use crate::pg::{SqlError, SqlResult, code};
 
-pub(super) struct Names<'a> {
+pub(crate) struct Names<'a> {
     pub state: &'a SessionState,
-    pub relations: &'a Relations,
-    /// Looks in the schema `public`, which comes first.
-    pub own: &'a dyn Fn(&str) -> Option<Arc<dyn TableProvider>>,
+    pub relation: &'a dyn Fn(&TableReference) -> SqlResult<Arc<dyn TableProvider>>,
+    /// The functions that `state` lacks, because they depend on the statement.
+    pub function: &'a dyn Fn(&str) -> Option<ScalarUDF>,
 }
 
 impl Names<'_> {
@@ -38,7 +37,7 @@ impl Names<'_> {
         mut statement: Statement,
         functions: SessionFunctions,
     ) -> SqlResult<LogicalPlan> {
-        syntax::rewrite(&mut statement, functions);
+        syntax::rewrite(&mut statement, functions)?;
         let plan = SqlToRel::new(self).sql_statement_to_plan(statement)?;
         Ok(semantics::rewrite(plan)?)
     }
@@ -46,21 +45,7 @@ impl Names<'_> {
 
 impl ContextProvider for Names<'_> {
     fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
-        let own =
-            name.schema().is_none_or(|schema| schema == "public").then(|| (self.own)(name.table()));
-        let built_in = || Some(self.relations.find(name.schema(), name.table())?.provider.clone());
-        own.flatten().or_else(built_in).map(provider_as_source).ok_or_else(|| {
-            let error =
-                SqlError::new(code::UNDEFINED_TABLE, format!("relation \"{name}\" does not exist"));
-            match self.relations.all.iter().find(|relation| relation.name == name.table()) {
-                Some(found) => {
-                    error.hint(format!("Did you mean \"{}.{}\"?", found.schema, found.name))
-                }
-                None => error
-                    .suggest(name.table(), self.relations.all.iter().map(|relation| relation.name)),
-            }
-            .into()
-        })
+        Ok(provider_as_source((self.relation)(&name)?))
     }
 
     fn get_table_function_source(
@@ -68,6 +53,9 @@ impl ContextProvider for Names<'_> {
         name: &str,
         args: Vec<Expr>,
     ) -> Result<Arc<dyn TableSource>> {
+        if name == "pg_get_keywords" {
+            return self.get_table_source(TableReference::partial("pg_catalog", name));
+        }
         let unknown =
             || SqlError::new(code::UNDEFINED_FUNCTION, format!("function {name} does not exist"));
         let function = self.state.table_functions().get(name).ok_or_else(unknown)?;
@@ -77,14 +65,15 @@ impl ContextProvider for Names<'_> {
                 self.state.execution_props().query_execution_start_time,
             );
         let simplifier = ExprSimplifier::new(context.build());
-        let constant =
-            |arg: Expr| match simplifier.simplify(simplifier.coerce(arg, &DFSchema::empty())?)? {
-                Expr::Literal(value, _) if value.data_type().is_integer() => {
-                    Ok(Expr::Literal(value.cast_to(&DataType::Int64)?, None))
-                }
-                other => Ok(other),
-            };
-        let args = args.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
+        let constant = |arg: Expr| match simplifier
+            .simplify(simplifier.coerce(semantics::rewrite_constant(arg)?, &DFSchema::empty())?)?
+        {
+            Expr::Literal(value, _) if value.data_type().is_integer() => {
+                Ok(Expr::Literal(value.cast_to(&DataType::Int64)?, None))
+            }
+            other => Ok(other),
+        };
+        let args = series::arguments(args.into_iter().map(constant).collect::<Result<_>>()?)?;
         Ok(provider_as_source(
             function.create_table_provider_with_args(TableFunctionArgs::new(&args, self.state))?,
         ))
@@ -103,7 +92,11 @@ impl ContextProvider for Names<'_> {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        self.state.scalar_functions().get(name).cloned()
+        self.state
+            .scalar_functions()
+            .get(name)
+            .cloned()
+            .or_else(|| (self.function)(name).map(Arc::new))
     }
 
     fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
@@ -111,7 +104,7 @@ impl ContextProvider for Names<'_> {
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
-        self.state.aggregate_functions().get(name).cloned()
+        self.state.aggregate_functions().get(name).map(aggregates::while_planning)
     }
 
     fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {

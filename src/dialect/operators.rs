@@ -10,7 +10,13 @@ use datafusion::logical_expr::{Expr, ExprSchemable, Operator, binary_expr, cast}
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, TimezoneInfo};
 
 use super::functions::{Kind, length};
-use crate::sql::types::{DURATION, Type};
+use super::guards::allowance::checkpoint;
+use super::time;
+use crate::columns::types::DURATION;
+use crate::pg::{SqlError, Type};
+
+/// Names the field of a cast to `timestamp` that is in the statement, and not DataFusion's own.
+pub(super) const WRITTEN: &str = "written";
 
 /// Gives instants microseconds, not nanoseconds, and adds `jsonb`.
 #[derive(Debug)]
@@ -24,12 +30,20 @@ impl TypePlanner for PgTypes {
                 Type::TimestampTz
             }
             ast::DataType::Timestamp(..) => Type::Timestamp,
+            ast::DataType::Time(_, TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => {
+                return Err(SqlError::unsupported("time with time zone").into());
+            }
             ast::DataType::Time(..) => Type::Time,
+            ast::DataType::Custom(name, _) => match Type::named(&name.to_string()) {
+                Some(ty) => ty,
+                None => return Ok(None),
+            },
             ast::DataType::CharacterVarying(_) | ast::DataType::Varchar(_) => Type::Text,
             ast::DataType::Float(_) => Type::Float8,
             _ => return Ok(None),
         };
-        Ok(Some(Arc::new(Field::new("", ty.arrow(), true))))
+        let name = if ty == Type::Timestamp { WRITTEN } else { "" };
+        Ok(Some(Arc::new(Field::new(name, ty.arrow(), true))))
     }
 }
 
@@ -43,11 +57,13 @@ impl ExprPlanner for PgOperators {
         schema: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         use BinaryOperator as B;
+        checkpoint()?;
         let op = match raw.op {
             B::Plus => Operator::Plus,
             B::Minus => Operator::Minus,
             B::Multiply => Operator::Multiply,
             B::Divide => Operator::Divide,
+            B::Modulo => Operator::Modulo,
             B::Eq => Operator::Eq,
             B::NotEq => Operator::NotEq,
             B::Lt => Operator::Lt,
@@ -102,7 +118,7 @@ impl<'a> Operand<'a> {
             }
             expr if self.arrow == *to => expr,
             expr if self.ty.is_integer() && to.is_integer()
-                || self.ty.is_instant() && to.is_temporal() =>
+                || self.ty.is_instant() && Type::of(to).is_instant() =>
             {
                 cast(expr, to.clone())
             }
@@ -118,27 +134,63 @@ impl<'a> Operand<'a> {
     /// An interval's length. It is wrapped even if it is a `Duration` now, since the aggregate
     /// that it may come from can yet change type.
     pub fn length(&self) -> Expr {
-        length(self.or(&Type::Interval))
+        let is_interval = self.ty == Type::Interval;
+        length(if is_interval { self.expr.clone() } else { self.to(&Type::Interval.arrow()) })
     }
 }
 
 /// Whether these operands are intervals that cannot be compared as they are.
 pub(super) fn need_lengths(operands: &[Operand]) -> bool {
     operands.iter().any(|operand| operand.ty == Type::Interval)
-        && operands.iter().all(|operand| operand.fits(&Type::Interval))
+        && operands.iter().all(|operand| operand.fits(&Type::Interval) || operand.ty == Type::Time)
         && operands.iter().any(|operand| operand.arrow != DURATION)
 }
 
+/// The one type in which dates, instants, times of day or OIDs meet, if they are not all in it.
+pub(super) fn meeting_type(operands: &[Operand]) -> Option<Type> {
+    let has = |ty: &Type| operands.iter().any(|operand| operand.ty == *ty);
+    let ty = [Type::TimestampTz, Type::Timestamp, Type::Date, Type::Time, Type::Oid]
+        .into_iter()
+        .find(has)?;
+    let fits = |operand: &Operand| {
+        operand.fits(&ty) || ty.is_instant() && matches!(operand.ty, Type::Timestamp | Type::Date)
+    };
+    let differ = operands.iter().any(|operand| operand.arrow != ty.arrow());
+    (differ && operands.iter().all(fits)).then_some(ty)
+}
+
+/// Arithmetic in which a time or a duration takes part.
+fn temporal(operands: &[Operand; 2], op: Operator) -> Option<Expr> {
+    let ([l, r], name) = (operands, op.to_string());
+    let mut given = operands.each_ref().map(|own| (!own.is_unknown()).then(|| own.ty.clone()));
+    if l.ty.is_instant() && r.arrow.is_null() && matches!(r.expr, Expr::Placeholder(_)) {
+        given[1] = Some(Type::Interval);
+    }
+    let args = match time::operand_types(&name, &given) {
+        // Arrow subtracts these fast. The same unit on both sides makes the difference a `DURATION`.
+        Some([a, b]) if a.is_instant() && b.is_instant() => {
+            let to = Type::TimestampTz.arrow();
+            let [left, right] = [(l, a), (r, b)].map(|(own, ty)| match own.is_unknown() {
+                true => cast(own.or(ty), to.clone()),
+                false => own.to(&to),
+            });
+            return (l.arrow != to || r.arrow != to).then(|| left - right);
+        }
+        Some([a, b]) => vec![l.or(a), r.or(b)],
+        _ => vec![l.expr.clone(), r.expr.clone()],
+    };
+    Some(time::function(&name).call(args))
+}
+
 /// PostgreSQL's `left op right`, where DataFusion's would differ.
-pub(super) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema) -> Option<Expr> {
+pub(crate) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema) -> Option<Expr> {
     use Operator as O;
     let operands = [Operand::new(left, schema)?, Operand::new(right, schema)?];
     let [l, r] = &operands;
     let either = |ty: &Type| l.ty == *ty || r.ty == *ty;
     let both_fit = |ty: &Type| either(ty) && l.fits(ty) && r.fits(ty);
     let both_as = |to: &DataType| vec![l.to(to), r.to(to)];
-    let (jsonb, interval) = (Type::Jsonb.arrow(), Type::Interval);
-    let number = |operand: &Operand| operand.ty.is_number() || operand.is_unknown();
+    let (jsonb, is_temporal) = (Type::Jsonb.arrow(), l.ty.is_temporal() || r.ty.is_temporal());
     let integer = |operand: &Operand| operand.arrow.is_signed_integer() || operand.arrow.is_null();
     Some(match op {
         O::Arrow | O::LongArrow if l.fits(&Type::Jsonb) => {
@@ -172,31 +224,22 @@ pub(super) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema)
             if need_lengths(&operands) {
                 return Some(binary_expr(l.length(), op, r.length()));
             }
-            let typed = operands
-                .iter()
-                .find(|operand| operand.ty.is_instant() || operand.ty == Type::Jsonb)?;
-            operands.iter().find(|operand| operand.is_unknown())?;
-            binary_expr(l.or(&typed.ty), op, r.or(&typed.ty))
+            if let Some(ty) = meeting_type(&operands) {
+                return Some(binary_expr(l.to(&ty.arrow()), op, r.to(&ty.arrow())));
+            }
+            if is_temporal && l.ty != r.ty && !either(&Type::Text) {
+                // It has no form, and says so.
+                return Some(
+                    time::function(&op.to_string()).call(vec![left.clone(), right.clone()]),
+                );
+            }
+            let is_read = |own: &&Operand| matches!(own.ty, Type::Jsonb | Type::Array(_));
+            let to =
+                &operands.iter().find(is_read).filter(|_| l.is_unknown() || r.is_unknown())?.arrow;
+            binary_expr(l.to(to), op, r.to(to))
         }
-        O::Plus | O::Minus if both_fit(&interval) => {
-            Kind::IntervalArithmetic(op).call(vec![l.or(&interval), r.or(&interval)])
-        }
-        O::Multiply | O::Divide if l.ty == interval && number(r) => {
-            Kind::IntervalArithmetic(op).call(vec![left.clone(), r.or(&Type::Float8)])
-        }
-        O::Multiply if r.ty == interval && number(l) => {
-            Kind::IntervalArithmetic(op).call(vec![right.clone(), l.or(&Type::Float8)])
-        }
-        O::Minus if l.ty.is_instant() && r.ty.is_instant() => {
-            // The same unit on both sides makes the difference a `DURATION`.
-            let to = Type::TimestampTz.arrow();
-            (l.arrow != to || r.arrow != to).then(|| binary_expr(l.to(&to), op, r.to(&to)))?
-        }
-        O::Minus if l.ty.is_instant() && r.is_unknown() && !r.arrow.is_null() => {
-            binary(left, op, &r.or(&l.ty), schema).unwrap_or_else(|| left.clone() - r.or(&l.ty))
-        }
-        O::Plus | O::Minus if l.ty.is_instant() && r.is_unknown() => {
-            binary_expr(left.clone(), op, r.or(&interval))
+        O::Plus | O::Minus | O::Multiply | O::Divide | O::Modulo if is_temporal => {
+            temporal(&operands, op)?
         }
         O::Plus | O::Minus | O::Multiply if integer(l) && integer(r) => {
             // A literal is `bigint` to DataFusion, but does not widen the other side in PostgreSQL.

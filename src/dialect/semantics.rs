@@ -2,23 +2,28 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, NullEquality};
+use datafusion::common::{DFSchema, NullEquality, ScalarValue};
 use datafusion::error::Result;
 use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::expr::{Sort, WindowFunctionDefinition};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    Expr, ExprFunctionExt, ExprSchemable, Join, JoinType, LogicalPlan, LogicalPlanBuilder, cast,
-    lit,
+    Distinct, Expr, ExprFunctionExt, ExprSchemable, Join, JoinType, LogicalPlan,
+    LogicalPlanBuilder, Union, cast, lit, when,
 };
 
+use super::arrays::QUANTIFIED;
 use super::functions::{Kind, length};
-use super::operators::{Operand, binary, need_lengths};
-use super::{aggregates, hunger};
-use crate::sql::types::Type;
+use super::guards::allowance::checkpoint;
+use super::guards::calls;
+use super::operators::{Operand, binary};
+use super::unify::{self, comparable, comparable_with, operands, unified};
+use super::{aggregates, computed, frames};
+use crate::columns::types::UTC;
+use crate::pg::{Type, Value};
 
 /// Rewrites casts, comparisons, orderings and aggregates, in subqueries too.
 pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -32,57 +37,95 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         let node = node.map_expressions(|expr| {
             let name = names.save(&expr);
             let rewritten = expr.transform_up(|expr| {
-                let new = rewrite_expr(&expr, &schema);
-                retyped |= new
-                    .as_ref()
-                    .is_some_and(|new| new.get_type(&schema).ok() != expr.get_type(&schema).ok());
+                checkpoint()?;
+                let mut new = rewrite_expr(&expr, &schema);
+                if let Some(Expr::WindowFunction(call)) = &mut new {
+                    frames::rewrite(&mut call.params, &schema)?;
+                }
+                let kind = |expr: &Expr| {
+                    let field = expr.to_field(&schema).ok()?.1;
+                    Some((field.data_type().clone(), field.metadata().clone()))
+                };
+                retyped |= new.as_ref().is_some_and(|new| kind(new) != kind(&expr));
                 Ok(new.map_or(Transformed::no(expr), Transformed::yes))
             })?;
             Ok(rewritten.update_data(|expr| name.restore(expr)))
         })?;
         let mut node = if retyped { node.data.recompute_schema()? } else { node.data };
-        if let LogicalPlan::Sort(sort) = &mut node {
-            order_by_length(&mut sort.expr, &schema);
+        match &mut node {
+            LogicalPlan::Sort(sort) => order_by_length(&mut sort.expr, &schema),
+            LogicalPlan::Distinct(Distinct::On(distinct)) => {
+                distinct.on_expr.iter_mut().for_each(|key| to_length(key, &schema));
+                distinct.sort_expr.iter_mut().for_each(|keys| order_by_length(keys, &schema));
+            }
+            LogicalPlan::Union(union) => {
+                if let Some(inputs) = unify::inputs(&union.inputs)? {
+                    (*union, retyped) = (Union::try_new_with_loose_types(inputs)?, true);
+                }
+            }
+            LogicalPlan::Join(join) if is_set_operation(join) => {
+                if let Some([left, right]) =
+                    unify::inputs(&[join.left.clone(), join.right.clone()])?.as_deref()
+                {
+                    (join.left, join.right, retyped) = (left.clone(), right.clone(), true);
+                    node = node.recompute_schema()?;
+                }
+            }
+            LogicalPlan::Values(values) => {
+                if let Some(new) = unify::values(values)? {
+                    (node, retyped) = (new, true);
+                }
+            }
+            _ => {}
         }
         Ok(Transformed::yes(node))
     })?;
     Ok(rewritten.data)
 }
 
-fn order_by_length(keys: &mut [Sort], schema: &DFSchema) {
-    for key in
-        keys.iter_mut().filter(|key| matches!(key.expr.get_type(schema), Ok(DataType::Interval(_))))
-    {
-        key.expr = length(std::mem::take(&mut key.expr));
+/// Rewrites an expression that reads no column.
+pub(super) fn rewrite_constant(expr: Expr) -> Result<Expr> {
+    let rewritten = expr.transform_up(|expr| {
+        checkpoint()?;
+        Ok(rewrite_expr(&expr, &DFSchema::empty()).map_or(Transformed::no(expr), Transformed::yes))
+    });
+    Ok(rewritten?.data)
+}
+
+/// Makes an interval into its length, by which it compares.
+pub(super) fn to_length(key: &mut Expr, schema: &DFSchema) {
+    if matches!(key.get_type(schema), Ok(DataType::Interval(_))) {
+        *key = length(std::mem::take(key));
     }
 }
 
-fn operands<'a>(
-    exprs: impl IntoIterator<Item = &'a Expr>,
-    schema: &DFSchema,
-) -> Option<Vec<Operand<'a>>> {
-    exprs.into_iter().map(|expr| Operand::new(expr, schema)).collect()
+fn order_by_length(keys: &mut [Sort], schema: &DFSchema) {
+    keys.iter_mut().for_each(|key| to_length(&mut key.expr, schema));
 }
 
-/// The operands as things that compare rightly, if they do not already.
-fn comparable<'a>(
-    exprs: impl IntoIterator<Item = &'a Expr>,
-    schema: &DFSchema,
-) -> Option<Vec<Expr>> {
-    let operands = operands(exprs, schema).filter(|operands| need_lengths(operands))?;
-    Some(operands.iter().map(Operand::length).collect())
-}
-
-/// Alternatives for one result, all as the one type, if they are intervals or `jsonb` and differ.
-fn unified<'a>(exprs: impl IntoIterator<Item = &'a Expr>, schema: &DFSchema) -> Option<Vec<Expr>> {
-    let operands = operands(exprs, schema)?;
-    let ty = &operands.iter().find(|operand| !operand.is_unknown())?.ty;
-    let needed = match ty {
-        Type::Interval => need_lengths(&operands),
-        Type::Jsonb => operands.iter().all(|operand| operand.ty == *ty || operand.is_unknown()),
-        _ => false,
+/// `x = ANY (constants)` as a list, which a scan can use.
+fn as_list(args: &[Expr], schema: &DFSchema) -> Option<Expr> {
+    let [value, array, op, is_all] = args else { return None };
+    let is_negated = [(lit("="), lit(false)), (lit("<>"), lit(true))]
+        .iter()
+        .position(|form| (&form.0, &form.1) == (op, is_all))?
+        == 1;
+    let text = match array {
+        Expr::ScalarFunction(cast)
+            if cast.name() == Kind::cast_name(&array.get_type(schema).ok()?) =>
+        {
+            cast.args.first()?
+        }
+        bare => bare,
     };
-    needed.then(|| operands.iter().map(|operand| operand.to(&ty.arrow())).collect())
+    let of_text = Type::Array(Box::new(Type::Text));
+    let array = Operand::new(array, schema).filter(|own| own.ty == of_text || own.is_unknown());
+    array.zip(Operand::new(value, schema).filter(|own| own.ty == Type::Text))?;
+    let Ok(Value::Array(items)) = Value::parse(text.as_literal()?.try_as_str()??, &of_text) else {
+        return None;
+    };
+    let list = items.iter().map(|item| lit(ScalarValue::Utf8(item.to_text(&Type::Text))));
+    (!items.is_empty()).then(|| value.clone().in_list(list.collect(), is_negated))
 }
 
 fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
@@ -92,10 +135,15 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
             let (from, to) = (Operand::new(&e.expr, schema)?, Type::of(e.field.data_type()));
             let ours = match (&from.ty, &to) {
                 _ if from.arrow.is_null() => false,
-                (Type::Interval, Type::Interval) => true,
+                (Type::Interval, Type::Interval | Type::Time) | (Type::Time, Type::Interval) => {
+                    true
+                }
+                // A `regclass` must not stay one.
+                (Type::Oid, _) => true,
                 _ if from.ty == to => false,
                 (Type::Text, Type::Numeric) => false,
                 (Type::Float4 | Type::Float8, _) if to.is_integer() => true,
+                (Type::Array(from), Type::Array(_)) if !from.is_number() => true,
                 (Type::Text | Type::Jsonb, _) | (_, Type::Text | Type::Jsonb) => true,
                 _ => false,
             };
@@ -110,39 +158,69 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
             let mut list = comparable(e.list.iter().chain([&*e.expr]), schema)?;
             Some(list.pop()?.in_list(list, e.negated))
         }
+        Expr::InSubquery(e) => {
+            let mut e = e.clone();
+            comparable_with(&mut e.expr, &mut e.subquery, schema).map(|()| Expr::InSubquery(e))
+        }
+        Expr::SetComparison(e) => {
+            let mut e = e.clone();
+            comparable_with(&mut e.expr, &mut e.subquery, schema).map(|()| Expr::SetComparison(e))
+        }
         Expr::Case(e) => {
-            let results =
-                e.when_then_expr.iter().map(|(_, then)| &**then).chain(e.else_expr.as_deref());
-            let (mut results, mut case) = (unified(results, schema)?.into_iter(), e.clone());
+            let (arms, mut case) = (&e.when_then_expr, e.clone());
+            let tested = e.expr.iter().chain(arms.iter().map(|arm| &arm.0)).map(|own| &**own);
+            let tested = e.expr.as_ref().and_then(|_| comparable(tested, schema));
             let slots =
-                case.when_then_expr.iter_mut().map(|(_, then)| then).chain(&mut case.else_expr);
-            slots.zip(&mut results).for_each(|(slot, result)| **slot = result);
-            Some(Expr::Case(case))
+                case.expr.iter_mut().chain(case.when_then_expr.iter_mut().map(|arm| &mut arm.0));
+            slots.zip(tested.into_iter().flatten()).for_each(|(slot, new)| **slot = new);
+            let results =
+                unified(arms.iter().map(|arm| &*arm.1).chain(e.else_expr.as_deref()), schema);
+            let slots =
+                case.when_then_expr.iter_mut().map(|arm| &mut arm.1).chain(&mut case.else_expr);
+            slots.zip(results.into_iter().flatten()).for_each(|(slot, new)| **slot = new);
+            (case != *e).then_some(Expr::Case(case))
         }
         Expr::ScalarFunction(e) => match e.name() {
-            "coalesce" | "nvl" => Some(e.func.call(unified(&e.args, schema)?)),
-            "greatest" | "least" => Some(
-                Kind::Extreme { greatest: e.name() == "greatest" }.call(unified(&e.args, schema)?),
-            ),
-            "date_part" if Operand::new(e.args.get(1)?, schema)?.ty == Type::Interval => {
-                Some(Kind::IntervalPart.call(e.args.clone()))
+            "coalesce" | "nvl" | "make_array" => Some(e.func.call(unified(&e.args, schema)?)),
+            "greatest" | "least" => {
+                let args = unified(&e.args, schema)?;
+                Some(match Operand::new(&args[0], schema)?.ty {
+                    Type::Interval => Kind::Extreme { greatest: e.name() == "greatest" }.call(args),
+                    _ => e.func.call(args),
+                })
             }
-            // DataFusion's seconds have no fraction.
-            "date_part" => {
-                let Expr::Literal(field, _) = e.args.first()? else { return None };
-                let field = field.try_as_str()??.to_ascii_lowercase();
-                let units = [("second", 1e6), ("millisecond", 1e3)];
-                let (_, micros) =
-                    units.into_iter().find(|unit| unit.0 == field.trim_end_matches('s'))?;
-                let whole = e.func.call(vec![lit("microsecond"), e.args.get(1)?.clone()]);
-                Some(cast(whole, DataType::Float64) / lit(micros))
+            // It would take dates for whole days, and a time too late for its nanoseconds for NULL.
+            "generate_series" if Operand::new(e.args.first()?, schema)?.ty.is_temporal() => {
+                let ends = operands(e.args.get(..2)?, schema)?;
+                let has = |ty| ends.iter().any(|end| end.ty == ty);
+                let zone = (has(Type::TimestampTz) || !has(Type::Timestamp)).then(|| UTC.clone());
+                let to = DataType::Timestamp(TimeUnit::Nanosecond, zone);
+                let ends = e.args[..2].iter().map(|end| cast(end.clone(), to.clone()));
+                Some(e.func.call(ends.chain(e.args[2..].iter().cloned()).collect()))
+            }
+            "nullif" => {
+                let [a, b] = comparable(&e.args, schema)?.try_into().ok()?;
+                let first = Operand::new(&e.args[0], schema)?;
+                let kept = unified(&e.args, schema).filter(|_| first.is_unknown());
+                let kept = kept.map_or(e.args[0].clone(), |mut both| both.swap_remove(0));
+                when(a.eq(b).is_not_true(), kept).end().ok()
             }
             "concat" | "concat_ws" => {
                 let as_text = |operand: &Operand| operand.to(&Type::Text.arrow());
                 Some(e.func.call(operands(&e.args, schema)?.iter().map(as_text).collect()))
             }
             "now" => Some(cast(expr.clone(), Type::TimestampTz.arrow())),
-            _ => Some(hunger::guard(&e.func)?.call(e.args.clone())),
+            name => {
+                let listed = (name == QUANTIFIED).then(|| as_list(&e.args, schema)).flatten();
+                let typed = || {
+                    let is_parameter = |arg: &&Expr| matches!(arg, Expr::Placeholder(_));
+                    e.args.iter().find(is_parameter)?;
+                    let types =
+                        Vec::from_iter(operands(&e.args, schema)?.into_iter().map(|o| o.arrow));
+                    Some(e.func.call(computed::type_parameters(&e.func, &e.args, &types)?))
+                };
+                listed.or_else(typed).or_else(|| Some(calls::guard(&e.func)?.call(e.args.clone())))
+            }
         },
         Expr::AggregateFunction(e) => {
             let mut call = e.clone();
@@ -159,21 +237,31 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
                     .filter(|expr| **expr == view)
                     .for_each(|expr| *expr = owned.clone());
             }
-            let ours = aggregates::replacement(e.func.name(), &arg).filter(|_| !e.params.distinct);
-            call.func = ours.unwrap_or(call.func);
+            // Each distinct row or array would be kept, and counted, with its whole batch.
+            if e.func.name() == "count" && e.params.distinct && arg.is_nested() {
+                call.params.args[0] = Kind::Key.call(vec![call.params.args[0].clone()]);
+            }
+            if e.func.name() == "count" && e.params.distinct {
+                to_length(&mut call.params.args[0], schema);
+            }
+            call.func = aggregates::decide(&e.func, &arg);
             (call != *e).then_some(Expr::AggregateFunction(call))
         }
         Expr::WindowFunction(e) => {
             let mut call = e.clone();
             order_by_length(&mut call.params.order_by, schema);
-            // Ours cannot take values back, so it serves only frames that never shed any.
-            if let Some(Ok(arg)) = e.params.args.first().map(|arg| arg.get_type(schema))
-                && e.params.window_frame.is_ever_expanding()
-                && let Some(ours) = aggregates::replacement(e.fun.name(), &arg)
+            call.params.partition_by.iter_mut().for_each(|key| to_length(key, schema));
+            if let ("lag" | "lead", [value, _, default]) = (e.fun.name(), &mut call.params.args[..])
+                && let Some(Ok(both)) = unified([&*value, default], schema).map(<[_; 2]>::try_from)
             {
-                call.fun = WindowFunctionDefinition::AggregateUDF(ours);
+                [*value, *default] = both;
             }
-            (call != *e).then_some(Expr::WindowFunction(call))
+            if let Some(Ok(arg)) = e.params.args.first().map(|arg| arg.get_type(schema))
+                && let WindowFunctionDefinition::AggregateUDF(function) = &mut call.fun
+            {
+                *function = aggregates::decide(function, &arg);
+            }
+            Some(Expr::WindowFunction(call))
         }
         _ => None,
     }
@@ -191,7 +279,8 @@ pub(crate) fn count_copies(plan: LogicalPlan) -> Result<LogicalPlan> {
         LogicalPlan::Join(join)
             if is_set_operation(&join) && !matches!(*join.left, LogicalPlan::Distinct(_)) =>
         {
-            let numbered = |side: &Arc<LogicalPlan>, keys: Vec<Expr>, name: &str| {
+            let numbered = |side: &Arc<LogicalPlan>, mut keys: Vec<Expr>, name: &str| {
+                keys.iter_mut().for_each(|key| to_length(key, side.schema()));
                 let number = row_number().partition_by(keys).build()?.alias(name);
                 LogicalPlanBuilder::new_from_arc(side.clone())
                     .window([number])?

@@ -1,9 +1,13 @@
-//! Rewrites a statement's tree: PostgreSQL's column names, and forms that DataFusion lacks.
+//! Walks a statement's tree, to give it PostgreSQL's column names and the session's own values.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::*;
+
+use super::forms;
+use super::tree::{call, fold, last_name, plain, string};
+use crate::pg::{SqlError, SqlResult};
 
 /// Separates a column's name from the number that keeps it unique for DataFusion.
 const UNIQUE: char = '\u{1f}';
@@ -13,22 +17,14 @@ pub(crate) fn shown_name(name: &str) -> &str {
     name.split(UNIQUE).next().unwrap_or(name)
 }
 
-/// An identifier as PostgreSQL folds it.
-pub(crate) fn fold(ident: &Ident) -> String {
-    if ident.quote_style.is_some() { ident.value.clone() } else { ident.value.to_lowercase() }
-}
-
-fn last_name(name: &ObjectName) -> String {
-    name.0.last().and_then(ObjectNamePart::as_ident).map(fold).unwrap_or_default()
-}
-
 /// Answers a function of the session, such as `current_user`, given its name and first argument.
-pub(crate) type SessionFunctions<'a> = &'a dyn Fn(&str, Option<&str>) -> Option<Value>;
+pub(super) type SessionFunctions<'a> = &'a dyn Fn(&str, Option<&str>) -> Option<Value>;
 
-pub(crate) fn rewrite(statement: &mut Statement, functions: SessionFunctions) {
+pub(crate) fn rewrite(statement: &mut Statement, functions: SessionFunctions) -> SqlResult<()> {
     let outermost =
         matches!(statement, Statement::Query(query) if matches!(*query.body, SetExpr::Select(_)));
-    let _ = VisitMut::visit(statement, &mut Rewriter { functions, outermost, depth: 0 });
+    let outcome = VisitMut::visit(statement, &mut Rewriter { functions, outermost, depth: 0 });
+    outcome.break_value().map_or(Ok(()), Err)
 }
 
 struct Rewriter<'a> {
@@ -39,150 +35,70 @@ struct Rewriter<'a> {
 }
 
 impl VisitorMut for Rewriter<'_> {
-    type Break = ();
+    type Break = SqlError;
 
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<SqlError> {
         self.depth += 1;
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<SqlError> {
         self.depth -= 1;
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<SqlError> {
         name_columns(&mut select.projection, self.outermost && self.depth == 1);
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
-        // A function in `FROM` names its one column after its alias, or else itself.
-        if let TableFactor::Table { name, alias, args: Some(_), .. } = factor
-            && last_name(name) == "generate_series"
-        {
-            let name = Ident::new("generate_series");
-            let alias = alias.get_or_insert(TableAlias {
-                explicit: true,
-                name,
-                columns: Vec::new(),
-                at: None,
-            });
-            if alias.columns.is_empty() {
-                alias
-                    .columns
-                    .push(TableAliasColumnDef { name: alias.name.clone(), data_type: None });
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<SqlError> {
+        for NamedWindowDefinition(_, window) in &mut select.named_window {
+            if let NamedWindowExpr::WindowSpec(window) = window {
+                forms::window(window);
             }
         }
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        if let Some(new) = self.rewrite_expr(expr) {
-            *expr = new;
+    fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<SqlError> {
+        forms::table(factor).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<SqlError> {
+        match self.session_value(expr).map_or_else(|| forms::expr(expr), |own| Ok(Some(own))) {
+            Ok(Some(new)) => *expr = new,
+            Ok(None) => {}
+            Err(error) => return ControlFlow::Break(error),
         }
         ControlFlow::Continue(())
     }
 }
 
 impl Rewriter<'_> {
-    fn rewrite_expr(&self, expr: &mut Expr) -> Option<Expr> {
-        match expr {
-            Expr::Interval(Interval { value, leading_field, last_field: None, .. }) => {
-                let text = string(value)?;
-                let unit = leading_field.as_ref().filter(|_| text.trim().parse::<f64>().is_ok());
-                let text = unit.map_or(text.to_owned(), |unit| format!("{text} {unit}"));
-                let interval = DataType::Interval { fields: None, precision: None };
-                Some(cast(Expr::value(Value::SingleQuotedString(text)), interval))
+    fn session_value(&self, expr: &mut Expr) -> Option<Expr> {
+        let value = match expr {
+            Expr::Identifier(ident) if ident.quote_style.is_none() => {
+                let name = Some(fold(ident)).filter(|name| name.starts_with("current_"))?;
+                (self.functions)(&name, None)
             }
-            Expr::Value(ValueWithSpan { value: Value::DollarQuotedString(text), .. }) => {
-                Some(Expr::value(Value::SingleQuotedString(text.value.clone())))
+            Expr::Function(function) => {
+                if function.name.0.len() == 2 {
+                    function.name.0.remove(0);
+                }
+                let args = match &mut function.args {
+                    FunctionArguments::List(list) => plain(&mut list.args)?,
+                    _ => Vec::new(),
+                };
+                (self.functions)(
+                    &last_name(&function.name),
+                    args.first().and_then(|own| string(own)),
+                )
             }
-            Expr::Identifier(ident)
-                if ident.quote_style.is_none() && fold(ident).starts_with("current_") =>
-            {
-                (self.functions)(&fold(ident), None).map(Expr::value)
-            }
-            Expr::BinaryOp { left, op: BinaryOperator::PGExp, right } => {
-                let float = |side: &Expr| cast(side.clone(), DataType::DoublePrecision);
-                Some(call("power", vec![float(left), float(right)]))
-            }
-            // DataFusion cannot negate a duration, and lets the least integer wrap.
-            Expr::UnaryOp { op: UnaryOperator::Minus, expr }
-                if !matches!(**expr, Expr::Value(_)) =>
-            {
-                let factor = Expr::value(Value::Number("-1".into(), false));
-                let right = Box::new(cast(factor, DataType::SmallInt(None)));
-                let (left, op) = (expr.clone(), BinaryOperator::Multiply);
-                Some(Expr::Nested(Box::new(Expr::BinaryOp { left, op, right })))
-            }
-            Expr::Function(function) => self.rewrite_call(function),
-            _ => None,
-        }
-    }
-
-    fn rewrite_call(&self, function: &mut Function) -> Option<Expr> {
-        let name = last_name(&function.name);
-        if function.name.0.len() == 2 {
-            function.name.0.remove(0);
-        }
-        let first = match &function.args {
-            FunctionArguments::List(list) => list.args.first(),
             _ => None,
         };
-        let first = first.and_then(|arg| match arg {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => string(expr),
-            _ => None,
-        });
-        if let Some(value) = (self.functions)(&name, first) {
-            return Some(Expr::value(value));
-        }
-        match (name.as_str(), &mut function.within_group[..]) {
-            // Its result would otherwise pass for `jsonb`.
-            ("string_agg", _) => {
-                let view = Expr::value(Value::SingleQuotedString("Utf8View".into()));
-                Some(call("arrow_cast", vec![Expr::Function(function.clone()), view]))
-            }
-            // DataFusion interpolates numbers only. `min` carries the argument's type across.
-            ("percentile_cont", [key]) => {
-                let ordered = key.expr.clone();
-                key.expr = call("hydralog_magnitude", vec![ordered.clone()]);
-                let args = vec![Expr::Function(function.clone()), call("min", vec![ordered])];
-                Some(call("hydralog_magnitude_like", args))
-            }
-            _ => None,
-        }
+        value.map(Expr::value)
     }
-}
-
-fn string(expr: &Expr) -> Option<&str> {
-    match expr {
-        Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(text), .. }) => Some(text),
-        _ => None,
-    }
-}
-
-fn cast(expr: Expr, data_type: DataType) -> Expr {
-    Expr::Cast { kind: CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
-}
-
-fn call(name: &str, args: Vec<Expr>) -> Expr {
-    let args =
-        args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
-    Expr::Function(Function {
-        name: Ident::new(name).into(),
-        uses_odbc_syntax: false,
-        parameters: FunctionArguments::None,
-        args: FunctionArguments::List(FunctionArgumentList {
-            duplicate_treatment: None,
-            args,
-            clauses: Vec::new(),
-        }),
-        filter: None,
-        null_treatment: None,
-        over: None,
-        within_group: Vec::new(),
-    })
 }
 
 /// The name that PostgreSQL gives an expression in a select list.
@@ -205,6 +121,12 @@ fn natural_name(expr: &Expr) -> Option<String> {
         Expr::Case { .. } => "case".into(),
         Expr::Exists { .. } => "exists".into(),
         Expr::Extract { .. } => "extract".into(),
+        Expr::AtTimeZone { .. } => "timezone".into(),
+        Expr::Collate { expr, .. } => natural_name(expr)?,
+        Expr::CompoundFieldAccess { root, access_chain } => match access_chain.last()? {
+            AccessExpr::Dot(member) => natural_name(member)?,
+            AccessExpr::Subscript(_) => natural_name(root)?,
+        },
         Expr::Array(_) => "array".into(),
         _ => return None,
     })
@@ -216,6 +138,7 @@ fn type_name(ty: &DataType) -> String {
         DataType::BigInt(_) => "int8".into(),
         DataType::Boolean => "bool".into(),
         DataType::DoublePrecision => "float8".into(),
+        DataType::Custom(name, _) => last_name(name),
         other => other.to_string().to_lowercase(),
     }
 }

@@ -2,97 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::controller::{Controller, Installed, Leaving, Owner, next};
+use super::controller::{Controller, next};
+use super::size::Size;
+use super::state::{Cluster, Leaving, Owner, Replica};
 use super::worker::{Ack, Command, Workers};
-use crate::ledger::RunId;
-use crate::sql::error::code;
-use crate::sql::{SqlError, SqlResult, extension};
+use crate::ledger::{PANIC, RunId};
+use crate::pg::{SqlError, SqlResult, code};
+use crate::session::extension;
 
-/// Worker threads in one replica, and in all.
-const REPLICA_WORKERS: usize = 64;
+/// Worker threads in all replicas.
 const ENGINE_WORKERS: usize = 256;
-
-/// A replica's size, as written and as a number of workers.
-#[derive(Clone, Debug)]
-pub(super) struct Size(String, usize);
-
-impl Size {
-    /// Reads `scale=S,workers=W`, or the short forms `W` and `S-W`.
-    pub fn parse(text: &str) -> SqlResult<Self> {
-        let factor = |part: &str| {
-            let number = match part.split_once('=') {
-                Some((key, number)) if ["scale", "workers"].contains(&key.trim()) => number,
-                Some((key, _)) if key.trim() == "mem" => "1",
-                _ => part,
-            };
-            number.trim().parse::<usize>().ok().filter(|factor| *factor > 0)
-        };
-        let mut parts = text.split(if text.contains('=') { ',' } else { '-' });
-        match parts.try_fold(1usize, |workers, part| Some(workers.saturating_mul(factor(part)?))) {
-            Some(workers) if workers <= REPLICA_WORKERS => Ok(Self(text.into(), workers)),
-            Some(_) => Err(SqlError::new(
-                code::INVALID_PARAMETER_VALUE,
-                format!(
-                    "size \"{text}\" is too large: a replica may have {REPLICA_WORKERS} workers"
-                ),
-            )),
-            None => Err(SqlError::new(
-                code::INVALID_PARAMETER_VALUE,
-                format!("unknown cluster replica size \"{text}\""),
-            )
-            .hint("Write it like 'scale=1,workers=2'.")),
-        }
-    }
-}
-
-pub(super) struct Replica {
-    pub id: u64,
-    entry: extension::ClusterReplica,
-    pub workers: Workers,
-    /// By key, which is the order of installation.
-    pub exports: BTreeMap<u64, Installed>,
-}
-
-pub(super) struct Cluster {
-    pub id: u64,
-    name: String,
-    /// The size of the replicas that it makes itself, if it does.
-    size: Option<Size>,
-    read_only: bool,
-    pub replicas: Vec<Replica>,
-}
-
-impl Cluster {
-    pub fn entry(&self) -> extension::Cluster {
-        extension::Cluster {
-            id: format!("u{}", self.id),
-            name: self.name.clone(),
-            size: self.size.as_ref().map(|size| size.0.clone()),
-            read_only: self.read_only,
-            replicas: self.replicas.iter().map(|replica| replica.entry.clone()).collect(),
-        }
-    }
-
-    /// The replica that runs a session's queries: the one it chose, or else the oldest.
-    pub fn replica(&self, name: Option<&str>) -> SqlResult<&Replica> {
-        let found = self.replicas.iter().find(|r| {
-            name.is_none_or(|name| name == r.entry.name || name == &*r.entry.run.replica)
-        });
-        found.ok_or_else(|| match name {
-            Some(name) => SqlError::new(
-                code::UNDEFINED_OBJECT,
-                format!("unknown cluster replica \"{}.{name}\"", self.name),
-            ),
-            None => SqlError::new(
-                code::OBJECT_NOT_IN_PREREQUISITE_STATE,
-                format!(
-                    "cluster \"{}\" has no replicas available to service the request",
-                    self.name
-                ),
-            ),
-        })
-    }
-}
 
 /// The options of `CREATE CLUSTER` and `ALTER CLUSTER`.
 #[derive(Debug, Default)]
@@ -250,7 +169,7 @@ impl Controller {
         let (starting, read_only) = (Ack::new().0, owner.read_only);
         self.leaving.push((starting.watch(), Leaving::Replica(announced)));
         self.publish();
-        let workers = Workers::start(reporting, size.1, &self.notices)?;
+        let workers = Workers::start(id, reporting, size.1, &self.notices)?;
         workers.send(None, || Command::ReadOnly(read_only));
         self.clusters.entry(cluster).and_modify(|owner| {
             owner.replicas.push(Replica { id, entry, workers, exports: BTreeMap::new() })
@@ -261,7 +180,7 @@ impl Controller {
             Some((*object, o.export.clone().filter(|e| e.0 == cluster)?.1))
         });
         for (object, blueprint) in own.collect::<Vec<_>>() {
-            self.install(id, blueprint, Owner::Object(object), Some(ack));
+            self.install(id, blueprint, (Owner::Object(object), Default::default()), Some(ack));
         }
         Ok(())
     }
@@ -273,10 +192,23 @@ impl Controller {
             ack.watch(),
             Leaving::Replica(extension::Cluster { replicas: vec![entry], ..cluster.entry() }),
         ));
-        exports.into_values().for_each(|export| export.owner.tell("replica_dropped"));
+        exports.into_values().for_each(|export| export.end("replica_dropped"));
         // A worker may be in the middle of a long step, which the controller must not wait for.
         let ack = ack.clone();
         std::thread::spawn(move || drop((workers, ack)));
+    }
+
+    /// Drops the replica with this id, one of whose workers has died. The others could never finish.
+    pub fn bury_replica(&mut self, id: u64) {
+        let found = self.clusters.values_mut().find_map(|cluster| {
+            let at = cluster.replicas.iter().position(|replica| replica.id == id)?;
+            Some((cluster.id, at, std::mem::take(&mut cluster.replicas[at].exports)))
+        });
+        if let Some((cluster, at, exports)) = found {
+            self.remove_replica(cluster, at, &Ack::new().0);
+            self.publish();
+            exports.into_values().for_each(|export| export.end(PANIC));
+        }
     }
 
     pub fn drop_replica(&mut self, cluster: &str, name: &str, ack: &Ack) -> SqlResult<()> {

@@ -4,56 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::SystemTime;
 
-use super::Time;
 use super::budget::Usage;
-use super::clusters::{Cluster, Replica};
 use super::lower::Rel;
-use super::objects::Object;
+use super::notice::Notice;
+use super::row::Time;
+use super::state::{Cluster, Installed, Leaving, Object, Owner, Phase, Replica};
 use super::store::Store;
 use super::worker::{Ack, Blueprint, Command};
 use crate::Hydralog;
-use crate::sql::SqlError;
-use crate::sql::extension::{self, Objects};
+use crate::session::extension::Objects;
 use crate::sync::lock;
-
-/// What workers tell the controller. They never take its lock.
-pub(super) enum Notice {
-    /// One worker has hydrated the export with this key.
-    Hydrated(u64),
-    /// A store has advanced.
-    Written,
-    /// The client of the transient export with this key has let go of it.
-    Abandoned(u64, &'static str),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Waiting,
-    /// On this many workers.
-    Hydrating(usize),
-    Hydrated,
-}
-
-/// Whom an export is for.
-pub(super) enum Owner {
-    Object(u64),
-    /// A query: the objects that it reads, and how to tell it of its end.
-    Client(BTreeSet<u64>, Box<dyn FnOnce(SqlError) + Send>),
-}
-
-/// An export on one replica.
-pub(super) struct Installed {
-    pub owner: Owner,
-    inputs: Vec<Arc<Store>>,
-    as_of: Time,
-    phase: Phase,
-}
-
-/// What has been dropped, but stays in the catalog until its workers have said so.
-pub(super) enum Leaving {
-    Object(extension::Object),
-    Replica(extension::Cluster),
-}
 
 pub(super) struct Controller {
     pub hydralog: Hydralog,
@@ -140,6 +100,7 @@ impl Controller {
                 Notice::Abandoned(key, cause) => {
                     self.drop_exports(Some(cause), None, |own, _| own == key)
                 }
+                Notice::Panicked(replica) => self.bury_replica(replica),
                 Notice::Written => {}
             }
         }
@@ -154,7 +115,7 @@ impl Controller {
         &mut self,
         replica: u64,
         blueprint: Blueprint,
-        owner: Owner,
+        (owner, usage): (Owner, Usage),
         ack: Option<&Ack>,
     ) -> u64 {
         let (key, as_of) = (next(&mut self.last.key), self.now);
@@ -168,7 +129,7 @@ impl Controller {
                 })
             });
         }
-        let (blueprint, usage) = (Arc::new(blueprint), Usage::default());
+        let blueprint = Arc::new(blueprint);
         if let Some(replica) = self.replicas().find(|own| own.id == replica) {
             // All workers must split the same snapshot, though another replica may be writing.
             let mut feeds: Vec<_> =
@@ -180,9 +141,10 @@ impl Controller {
                 Command::Install { key, blueprint, as_of, feeds, usage }
             });
             stores.retain(|store| !store.is_constant);
-            replica
-                .exports
-                .insert(key, Installed { owner, inputs: stores, as_of, phase: Phase::Waiting });
+            replica.exports.insert(
+                key,
+                Installed { owner, inputs: stores, as_of, phase: Phase::Waiting, usage },
+            );
         }
         key
     }
@@ -199,7 +161,7 @@ impl Controller {
                 replica.exports.extract_if(.., |key, export| chosen(*key, &export.owner))
             {
                 replica.workers.send(ack, || Command::Drop { key, cause });
-                export.owner.tell(cause.unwrap_or_default());
+                export.end(cause.unwrap_or_default());
             }
         }
     }
@@ -231,28 +193,5 @@ impl Controller {
                 }
             }
         }
-    }
-}
-
-impl Owner {
-    /// Ends a client's query because its export was dropped for `cause`.
-    pub fn tell(self, cause: &str) {
-        use crate::sql::error::code;
-        let Self::Client(_, fail) = self else { return };
-        fail(match cause {
-            "controller_restart" => SqlError::new(
-                code::QUERY_CANCELED,
-                "the query was canceled because the controller restarted",
-            ),
-            "replica_dropped" => SqlError::new(
-                code::QUERY_CANCELED,
-                "the query was canceled because its replica was dropped",
-            ),
-            "dependency_dropped" => SqlError::new(
-                code::UNDEFINED_TABLE,
-                "the query was canceled because an object that it reads was dropped",
-            ),
-            _ => SqlError::new(code::QUERY_CANCELED, "the query was canceled"),
-        });
     }
 }

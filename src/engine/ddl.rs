@@ -7,14 +7,17 @@ use datafusion::logical_expr::TableType;
 use datafusion::sql::sqlparser::ast::ColumnOption;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::clusters::{ClusterOptions, Size};
+use super::clusters::ClusterOptions;
 use super::eval::nullable;
 use super::lower::{Lowering, Relation};
-use crate::sql::dialect::syntax::{fold, shown_name};
-use crate::sql::error::code;
-use crate::sql::extension::Planner;
-use crate::sql::tokens::{self, Tokens, Words};
-use crate::sql::{SqlError, SqlResult};
+use super::size::Size;
+use crate::dialect::parse;
+use crate::dialect::syntax::shown_name;
+use crate::dialect::tree::fold;
+use crate::dialect::words::{Words, starts_with};
+use crate::pg::tokens::Tokens;
+use crate::pg::{SqlError, SqlResult, code};
+use crate::session::extension::Planner;
 
 /// Bytes in a name. A replica reports under its cluster's name and its own, which must fit an id.
 const NAME_BYTES: usize = 120;
@@ -280,17 +283,17 @@ fn unique(fields: Vec<(String, DataType)>) -> SqlResult<SchemaRef> {
 }
 
 fn sql(text: &str) -> SqlResult<Tokens> {
-    Ok(tokens::split(text)?.concat())
+    Ok(parse::split(text)?.concat())
 }
 
 /// Reads `(name type [NOT NULL], …)`, and gives the schema and its `NOT NULL` columns.
 pub(super) fn columns(words: &mut Words, planner: &Planner) -> SqlResult<(SchemaRef, Vec<usize>)> {
     let (mut fields, mut not_null) = (Vec::new(), Vec::new());
     words.list(|words| {
-        if let Some(constraint) = words.0.parse_optional_table_constraint()? {
+        if let Some(constraint) = words.read(|parser| parser.parse_optional_table_constraint())? {
             return Err(SqlError::unsupported(constraint));
         }
-        let column = words.0.parse_column_def()?;
+        let column = words.read(|parser| parser.parse_column_def())?;
         for option in &column.options {
             match &option.option {
                 ColumnOption::NotNull => not_null.push(fields.len()),
@@ -316,7 +319,7 @@ fn index(
     planner: &Planner,
 ) -> SqlResult<Change> {
     let ahead = [words.0.peek_token()];
-    let unnamed = tokens::starts_with(&ahead, "ON") || tokens::starts_with(&ahead, "IN");
+    let unnamed = starts_with(&ahead, "ON") || starts_with(&ahead, "IN");
     let given = (!unnamed).then(|| object_name(words)).transpose()?;
     let cluster = cluster(words, planner)?;
     words.expect("ON")?;

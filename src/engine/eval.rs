@@ -11,11 +11,10 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
 
-use super::{Fallible, Row};
-use crate::sql::dialect::functions::out_of_range;
-use crate::sql::error::code;
-use crate::sql::types::batch_of;
-use crate::sql::{Float, SqlError, SqlResult, Type, Value};
+use super::row::{Diff, Fallible, Row};
+use crate::columns::values::batch_of;
+use crate::dialect::casts::out_of_range;
+use crate::pg::{Float, SqlError, SqlResult, Type, Value, code};
 
 pub(super) fn error_row(error: SqlError) -> Row {
     [error.code, error.message].map(|text| Value::Text(text.into())).into()
@@ -118,7 +117,7 @@ impl Function {
 
 impl Aggregate {
     /// The aggregate of values, each with its number of copies.
-    pub fn apply<'a>(&self, values: impl Iterator<Item = (&'a Value, isize)>) -> SqlResult<Value> {
+    pub fn apply<'a>(&self, values: impl Iterator<Item = (&'a Value, Diff)>) -> SqlResult<Value> {
         let mut values: Vec<_> =
             values.filter(|(value, copies)| **value != Value::Null && *copies > 0).collect();
         if self.distinct {
@@ -126,7 +125,7 @@ impl Aggregate {
             values.dedup_by_key(|(value, _)| *value);
             values.iter_mut().for_each(|(_, copies)| *copies = 1);
         }
-        let count: i128 = values.iter().map(|(_, copies)| *copies as i128).sum();
+        let count: i128 = values.iter().map(|(_, copies)| *copies).sum();
         let result = match self.function {
             Function::Count => i64::try_from(count).ok().map(Value::Int),
             _ if values.is_empty() => Some(Value::Null),
@@ -139,7 +138,7 @@ impl Aggregate {
     }
 
     /// The sum divided by `divisor`, or `None` on overflow.
-    fn sum_over(&self, values: &[(&Value, isize)], divisor: i128) -> Option<Value> {
+    fn sum_over(&self, values: &[(&Value, Diff)], divisor: i128) -> Option<Value> {
         let exact = |to: i8| {
             values.iter().try_fold(0i128, |sum, (value, copies)| {
                 let (digits, scale) = match value {
@@ -149,15 +148,14 @@ impl Aggregate {
                 };
                 let scaled =
                     digits.checked_mul(10i128.checked_pow(u32::try_from(to - scale).ok()?)?)?;
-                sum.checked_add(scaled.checked_mul(*copies as i128)?)
+                sum.checked_add(scaled.checked_mul(*copies)?)
             })
         };
         Some(match (&self.result, Type::of(&self.result)) {
             (DataType::Decimal128(_, scale), _) => Value::Numeric(exact(*scale)? / divisor, *scale),
             (_, ty) if ty.is_integer() => Value::Int(exact(0)?.try_into().ok()?),
             (_, Type::Interval) => {
-                let add = |sum: crate::sql::Interval, (value, copies): &(&Value, isize)| match value
-                {
+                let add = |sum: crate::pg::Interval, (value, copies): &(&Value, Diff)| match value {
                     Value::Interval(interval) => {
                         sum.checked_add(interval.scale(|part| part * *copies as f64)?)
                     }

@@ -17,12 +17,12 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::{self, Optimizer};
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::Row;
 use super::eval::{Aggregate, Evaluator, Function, row_error};
+use super::row::Row;
 use super::store::Store;
-use crate::sql::dialect::semantics::is_set_operation;
-use crate::sql::extension::Planner;
-use crate::sql::{SqlError, SqlResult};
+use crate::dialect::semantics::is_set_operation;
+use crate::pg::{SqlError, SqlResult};
+use crate::session::extension::Planner;
 
 /// A relation as the engine computes it. Where there are `keys`, they are a row's first columns.
 #[derive(Debug)]

@@ -14,11 +14,16 @@ mod clusters;
 mod controller;
 mod ddl;
 mod eval;
+mod join;
 mod lower;
+mod notice;
 mod objects;
 mod query;
 mod render;
+mod row;
 mod sink;
+mod size;
+mod state;
 mod store;
 mod worker;
 
@@ -29,17 +34,12 @@ use datafusion::catalog::TableProvider;
 use datafusion::logical_expr::{DmlStatement, LogicalPlan};
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
 
-use self::controller::{Controller, Notice};
+use self::controller::Controller;
+use self::notice::Notice;
 use crate::Hydralog;
-use crate::sql::extension::{Extension, Guard, Objects, Planner, Publisher, Write};
-use crate::sql::{SqlResult, Value};
+use crate::pg::SqlResult;
+use crate::session::extension::{Extension, Guard, Objects, Planner, Publisher, Write};
 use crate::sync::lock;
-
-type Row = Arc<[Value]>;
-/// A row, or an evaluation error as its SQLSTATE and message. Errors come and go like rows do.
-type Fallible = Result<Row, Row>;
-/// Milliseconds since 1970. Each write takes a later one.
-type Time = u64;
 
 /// The engine. Its threads stop when it is dropped.
 pub struct Engine {
@@ -56,7 +56,7 @@ impl std::fmt::Debug for Engine {
 
 impl Engine {
     /// Starts an engine with the cluster `quickstart`, of one worker. Give it to
-    /// [`Database::with_extension`](crate::sql::Database::with_extension).
+    /// [`Database::with_extension`](crate::session::Database::with_extension).
     pub fn start(hydralog: &Hydralog) -> SqlResult<Arc<Self>> {
         let (notices, inbox) = mpsc::channel::<Notice>();
         let objects = Arc::new(Mutex::default());
@@ -140,5 +140,34 @@ impl Extension for Engine {
 
     fn settings_changed(&self) {
         lock(&self.controller).schedule();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::Database;
+
+    #[tokio::test]
+    async fn a_dead_worker_fails_its_queries_and_ends_its_run() {
+        let hydralog = Hydralog::start().unwrap();
+        let engine = Engine::start(&hydralog).unwrap();
+        let database = Database::new(&hydralog).unwrap().with_extension(engine.clone());
+        database.query("CREATE CLUSTER c SIZE 'scale=1,workers=2'").await.unwrap();
+        let endless = "SET cluster = c; WITH MUTUALLY RECURSIVE x (a int) AS \
+                       (SELECT 1 EXCEPT ALL SELECT a FROM x) SELECT * FROM x";
+        let until = async |sql| while database.query(sql).await.unwrap().rows.is_empty() {};
+        let kill = async {
+            until("SELECT 1 FROM status WHERE health = 'hydrating'").await;
+            let controller = lock(&engine.controller);
+            let workers = &controller.cluster("c").unwrap().replicas[0].workers;
+            workers.send(None, || worker::Command::PanicOn(1));
+        };
+        let all = async {
+            let error = tokio::join!(database.query(endless), kill).0.unwrap_err();
+            assert!(error.message.contains("a worker panicked"), "{error}");
+            until("SELECT 1 FROM replicas WHERE replica = 'c.r1' AND status = 'lost'").await;
+        };
+        tokio::time::timeout(std::time::Duration::from_secs(60), all).await.unwrap();
     }
 }

@@ -6,35 +6,23 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::TableType;
 
-use super::Row;
-use super::controller::{Controller, Leaving, Owner, next, wall_time};
+use super::controller::{Controller, next, wall_time};
 use super::ddl::{Change, Definition, Droppable};
 use super::eval::{Evaluator, row_error};
 use super::lower::{Rel, Relation};
+use super::row::{Diff, Row};
 use super::sink::Sink;
+use super::state::{Leaving, Object, Owner};
 use super::store::Store;
 use super::worker::{Ack, Blueprint};
-use crate::sql::error::code;
-use crate::sql::extension::{self, ObjectKind};
-use crate::sql::{SqlError, SqlResult, Value};
-
-pub(super) struct Object {
-    pub entry: extension::Object,
-    /// How queries read it; an index cannot be read.
-    pub relation: Option<Arc<Relation>>,
-    /// The objects that its definition names.
-    needs: BTreeSet<u64>,
-    /// Its cluster, and the dataflow that each replica there runs.
-    pub export: Option<(u64, Blueprint)>,
-    /// A table's rows, and its `NOT NULL` columns.
-    table: Option<(Arc<Store>, Vec<usize>)>,
-}
+use crate::pg::{SqlError, SqlResult, Value, code};
+use crate::session::extension::{self, ObjectKind};
 
 /// A write to the table with this id.
 pub(super) enum Write {
     Insert(u64, Vec<Row>),
     /// These rows and their copies, as far as they are still there.
-    Delete(u64, Vec<(Row, isize)>),
+    Delete(u64, Vec<(Row, Diff)>),
 }
 
 fn dropped_meanwhile() -> SqlError {
@@ -121,7 +109,7 @@ impl Controller {
         let (mut table, mut needs) = (None, BTreeSet::new());
         let (kind, relation, export) = match definition {
             Definition::Table { schema, not_null } => {
-                let store = Store::new(self.now + 1);
+                let store = Store::new(self.now + 1, None);
                 table = Some((store.clone(), not_null));
                 (
                     ObjectKind::Table,
@@ -134,7 +122,8 @@ impl Controller {
                 (ObjectKind::View, relation(query.schema, query.rel, TableType::View), None)
             }
             Definition::Materialized { query, cluster } => {
-                let (cluster, store) = (self.cluster(&cluster)?.id, Store::new(0));
+                let (cluster, store) =
+                    (self.cluster(&cluster)?.id, Store::new(0, Some(format!("u{id}"))));
                 needs = query.objects;
                 let stored =
                     relation(query.schema, Arc::new(Rel::Source(store.clone())), TableType::View);
@@ -180,7 +169,12 @@ impl Controller {
             .map(|replica| replica.id)
             .collect();
         for replica in replicas {
-            self.install(replica, blueprint.clone(), Owner::Object(object), Some(ack));
+            self.install(
+                replica,
+                blueprint.clone(),
+                (Owner::Object(object), Default::default()),
+                Some(ack),
+            );
         }
     }
 
@@ -320,7 +314,7 @@ impl Controller {
                 }
                 Write::Delete(_, rows) => {
                     let contents = store.contents();
-                    let left = |(row, copies): (Row, isize)| {
+                    let left = |(row, copies): (Row, Diff)| {
                         contents
                             .get_key_value(&Ok(row))
                             .map(|(row, held)| (row.clone(), time, -copies.min(*held)))
@@ -340,7 +334,7 @@ impl Controller {
 }
 
 /// The rows of a table for which `predicate` holds, each with its copies.
-pub(super) fn matching(store: &Store, predicate: &Evaluator) -> SqlResult<Vec<(Row, isize)>> {
+pub(super) fn matching(store: &Store, predicate: &Evaluator) -> SqlResult<Vec<(Row, Diff)>> {
     let contents = store.contents();
     let (rows, copies): (Vec<_>, Vec<_>) =
         contents.iter().filter_map(|(row, copies)| Some((row.clone().ok()?, *copies))).unzip();

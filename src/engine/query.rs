@@ -11,22 +11,22 @@ use datafusion::logical_expr::{
 };
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::controller::{Controller, Notice, Owner, next};
+use super::budget::Usage;
+use super::controller::{Controller, next};
+use super::ddl;
 use super::eval::{Evaluator, row_error};
 use super::lower::{Lowering, Rel, Relation, obstacle};
+use super::notice::Notice;
 use super::objects::{Write, matching};
+use super::row::{Diff, RESULT_ROWS, Row, too_many_rows};
 use super::sink::Sink;
+use super::state::Owner;
 use super::worker::{Ack, Blueprint};
-use super::{Row, ddl};
-use crate::sql::error::code;
-use crate::sql::extension::{Planner, Publisher};
-use crate::sql::tokens::{Words, starts_with};
-use crate::sql::types::batch_of;
-use crate::sql::{SqlError, SqlResult, Value};
+use crate::columns::values::batch_of;
+use crate::dialect::words::{Words, starts_with};
+use crate::pg::{SqlError, SqlResult, Value, code};
+use crate::session::extension::{Planner, Publisher};
 use crate::sync::lock;
-
-/// Rows in a query's result, or in one write.
-pub(super) const RESULT_ROWS: usize = 10_000_000;
 
 /// A transient export, which is dropped with this unless it was finished.
 pub(super) struct Transient {
@@ -59,8 +59,9 @@ fn launch(
     let (replica, workers) = (replica.id, replica.workers.count());
     let cause = if matches!(sink, Sink::Peek(_)) { "canceled" } else { "closed" };
     let export_id = format!("t{}", next(&mut controller.last.transient));
-    let key =
-        controller.install(replica, Blueprint { export_id, name: None, outputs, sink }, owner, ack);
+    let (blueprint, usage) =
+        (Blueprint { export_id, name: None, outputs, sink }, Usage::of_query(planner.allowance()));
+    let key = controller.install(replica, blueprint, (owner, usage), ack);
     controller.schedule_with(ack);
     Ok(Transient { key, workers, cause, notices: controller.notices.clone() })
 }
@@ -150,15 +151,6 @@ pub(super) async fn compute(
     })
 }
 
-pub(super) fn too_many_rows() -> SqlError {
-    SqlError::new(
-        code::OUT_OF_MEMORY,
-        format!(
-            "the result is too large: the engine holds at most {RESULT_ROWS} rows for a statement"
-        ),
-    )
-}
-
 /// The rows of each output as of now.
 async fn peek(
     controller: &Mutex<Controller>,
@@ -184,7 +176,7 @@ async fn peek(
     }
     drop(ack);
     let _ = dropped.await;
-    if rows.iter().fold(0i64, |sum, (_, copies)| sum.saturating_add(*copies)) > RESULT_ROWS as i64 {
+    if rows.iter().map(|(_, copies)| copies).sum::<Diff>() > RESULT_ROWS as Diff {
         return Err(too_many_rows());
     }
     for ((output, row), copies) in rows {

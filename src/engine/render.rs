@@ -6,9 +6,9 @@ use std::ops::Bound;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
+use differential_dataflow::AsCollection;
 use differential_dataflow::lattice::Lattice;
 use differential_dataflow::operators::iterate::Variable;
-use differential_dataflow::{AsCollection, VecCollection};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::Scope;
 use timely::dataflow::channels::pact::Pipeline;
@@ -20,16 +20,15 @@ use timely::scheduling::Activator;
 
 use super::budget::{Budget, Usage};
 use super::eval::{Aggregate, Evaluator, error_row};
+use super::join::join;
 use super::lower::Rel;
+use super::row::{Diff, Fallible, Held, MOST_COPIES, Row, Rows, Time, too_many_copies};
 use super::store::{Feed, Store, Update};
-use super::{Fallible, Row, Time};
-use crate::sql::Value;
+use crate::pg::Value;
 use crate::sync::lock;
 
 /// Rows that a source emits before it lets other dataflows run.
 const FUEL: usize = 8192;
-
-pub(super) type Rows<'s, T, D = Row> = VecCollection<'s, T, D, isize>;
 
 /// One worker's feeds for one dataflow.
 pub(super) type Feeds = Vec<(Arc<Store>, Arc<Mutex<Feed>>)>;
@@ -125,25 +124,15 @@ fn settle(rows: Rows<'_, Time>) -> Rows<'_, Time> {
         Pipeline,
         "settle",
         |capability, _| {
-            let (mut capability, mut held) =
-                (Some(capability), timely::progress::ChangeBatch::<(Time, Row)>::new());
+            let (mut capability, mut held) = (Some(capability), Held::new());
             move |(input, frontier), output| {
-                input.for_each(|_, updates| {
-                    held.extend(
-                        updates.drain(..).map(|(row, time, diff)| ((time, row), diff as i64)),
-                    )
-                });
+                input.for_each(|_, updates| held.extend(updates.drain(..)));
                 let upper = frontier.frontier().first().copied();
                 if let Some(own) =
                     capability.as_ref().filter(|own| upper.is_none_or(|upper| upper > *own.time()))
                 {
-                    let (ready, later): (Vec<_>, Vec<_>) = held
-                        .drain()
-                        .partition(|((time, _), _)| upper.is_none_or(|upper| *time < upper));
-                    held.extend(later.into_iter());
-                    output.session(own).give_iterator(
-                        ready.into_iter().map(|((time, row), diff)| (row, time, diff as isize)),
-                    );
+                    let ready = held.take_before(upper.unwrap_or(Time::MAX));
+                    output.session(own).give_iterator(ready.into_iter());
                     capability = upper.map(|upper| own.delayed(&upper));
                 }
             }
@@ -264,12 +253,8 @@ impl<'s, T: Timestamp + Lattice + std::hash::Hash> Renderer<'s, T> {
                 let left = self
                     .keyed(left, *keys)
                     .filter(move |(key, _)| nulls_match || !key.contains(&Value::Null));
-                let budget = Budget::new(&self.usage, *memory);
-                let (right, own) = (self.keyed(right, *keys).arrange_by_key(), budget.clone());
-                let joined = left.join_core(right, move |_, left, right| {
-                    own.admit(|| left.iter().chain(&**right).cloned().collect())
-                });
-                self.split(budget.watch(joined))
+                let right = self.keyed(right, *keys);
+                self.split(join(left, right, Budget::new(&self.usage, *memory)))
             }
             Rel::Bounded(input, memory) => {
                 let rows = self.rows(input);
@@ -355,15 +340,16 @@ impl<'s, T: Timestamp + Lattice + std::hash::Hash> Renderer<'s, T> {
     }
 }
 
-type Group<'a> = [(&'a Option<Row>, isize)];
-type Logic = Box<dyn Fn(&Row, &Group, &mut Vec<(Fallible, isize)>)>;
+type Group<'a> = [(&'a Option<Row>, Diff)];
+type Logic = Box<dyn Fn(&Row, &Group, &mut Vec<(Fallible, Diff)>)>;
 
 /// The right side's copies are the group's `None`, which sorts first.
-fn except(_: &Row, group: &Group, output: &mut Vec<(Fallible, isize)>) {
+fn except(_: &Row, group: &Group, output: &mut Vec<(Fallible, Diff)>) {
     let mut owed = 0;
     for (row, copies) in group {
         match row {
             None => owed = *copies,
+            Some(_) if *copies > MOST_COPIES => output.push((Err(error_row(too_many_copies())), 1)),
             Some(row) => {
                 output.extend((*copies > owed).then(|| (Ok(row.clone()), copies - owed)));
                 owed = (owed - copies).max(0);

@@ -9,18 +9,18 @@ use differential_dataflow::trace::TraceReader;
 use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Inspect;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
-use timely::progress::ChangeBatch;
 use timely::progress::frontier::AntichainRef;
 
-use super::controller::Notice;
 use super::eval::row_error;
-use super::query::{RESULT_ROWS, too_many_rows};
-use super::render::{Rows, Switch};
+use super::notice::Notice;
+use super::render::Switch;
+use super::row::{
+    Diff, Fallible, Held, RESULT_ROWS, Row, Rows, Time, too_many_copies, too_many_rows,
+};
 use super::store::Store;
-use super::{Fallible, Row, Time};
 use crate::Watched;
-use crate::sql::SqlResult;
-use crate::sql::extension::Publisher;
+use crate::pg::SqlResult;
+use crate::session::extension::Publisher;
 use crate::sync::lock;
 
 /// A row or an error, and which of the dataflow's outputs it belongs to.
@@ -34,7 +34,7 @@ pub(super) enum Sink {
     },
     Store(Arc<Store>),
     /// Each worker sends one message: the rows at the as-of, or nothing.
-    Peek(tokio::sync::mpsc::UnboundedSender<SqlResult<Vec<(Output, i64)>>>),
+    Peek(tokio::sync::mpsc::UnboundedSender<SqlResult<Vec<(Output, Diff)>>>),
     Subscribe(Arc<Mutex<Publisher>>),
 }
 
@@ -78,9 +78,8 @@ impl Sink {
                         return watched.write_blocked();
                     }
                     watched.write_unblocked();
-                    let updates = take_before(held, upper)
-                        .into_iter()
-                        .map(|((time, (_, row)), diff)| (row, time, diff as isize));
+                    let updates = held.take_before(upper).into_iter();
+                    let updates = updates.map(|((_, row), time, diff)| (row, time, diff));
                     store.write(updates.collect(), as_of, upper);
                     has_written = true;
                     watched.written();
@@ -98,13 +97,10 @@ impl Sink {
                 });
                 let mut reply = Some(reply);
                 gather(output, context, false, move |held, _| {
-                    let rows = std::mem::take(held)
-                        .into_inner()
-                        .into_iter()
-                        .filter(|((time, _), _)| *time <= as_of);
-                    reply.take().map(|reply| {
-                        reply.send(Ok(rows.map(|((_, row), copies)| (row, copies)).collect()))
-                    });
+                    let rows = held.take_before(Time::MAX).into_iter();
+                    let rows =
+                        rows.filter(|row| row.1 <= as_of).map(|(row, _, copies)| (row, copies));
+                    reply.take().map(|reply| reply.send(Ok(rows.collect())));
                 });
             }
             Self::Subscribe(publisher) => {
@@ -119,13 +115,16 @@ impl Sink {
                     let mut by_time: BTreeMap<_, _> =
                         marks.into_iter().flatten().map(|time| (time, Vec::new())).collect();
                     last = Some(upper);
-                    for ((time, (_, row)), diff) in take_before(held, upper) {
-                        by_time.entry(time).or_default().push(row.map(|row| (row.to_vec(), diff)));
+                    for ((_, row), time, diff) in held.take_before(upper) {
+                        let diff = i64::try_from(diff).map_err(|_| too_many_copies());
+                        let row = row.map_err(|error| row_error(&error));
+                        let update = row.and_then(|row| Ok((row.to_vec(), diff?)));
+                        by_time.entry(time).or_default().push(update);
                     }
                     for (time, updates) in by_time {
                         match updates.into_iter().collect() {
                             Ok(updates) => drop(publisher.publish(time as i64, updates)),
-                            Err(error) => publisher.fail(row_error(&error)),
+                            Err(error) => publisher.fail(error),
                         }
                     }
                 });
@@ -134,21 +133,13 @@ impl Sink {
     }
 }
 
-type Held = ChangeBatch<(Time, Output)>;
-
-fn take_before(held: &mut Held, upper: Time) -> Vec<((Time, Output), i64)> {
-    let (ready, later): (Vec<_>, Vec<_>) = held.drain().partition(|((time, _), _)| *time < upper);
-    held.extend(later.into_iter());
-    ready
-}
-
 /// Sends the output to its owner, and once it is hydrated calls `ready` with what is held and the
 /// time before which that is complete: on the owner alone, or on every worker.
 fn gather(
     output: Rows<'_, Time, Output>,
     context: &Context,
     owner_only: bool,
-    mut ready: impl FnMut(&mut Held, Time) + 'static,
+    mut ready: impl FnMut(&mut Held<Output>, Time) + 'static,
 ) {
     let (scope, as_of) = (output.scope(), context.as_of);
     let owner = owner(context.export_id, scope.peers());
@@ -163,11 +154,7 @@ fn gather(
         move |frontiers| {
             // A constant may lie at a time before the as-of.
             input.for_each(|_, updates| {
-                held.extend(
-                    updates
-                        .drain(..)
-                        .map(|(row, time, diff)| ((as_of.max(time), row), diff as i64)),
-                )
+                held.extend(updates.drain(..).map(|(row, time, diff)| (row, as_of.max(time), diff)))
             });
             let upper = frontiers[0].frontier().first().copied().unwrap_or(Time::MAX);
             if is_called && upper > as_of {

@@ -5,16 +5,18 @@ use std::sync::{Arc, Mutex, Weak};
 
 use timely::scheduling::SyncActivator;
 
-use super::{Fallible, Row, Time};
+use super::row::{Diff, Fallible, Row, Time};
 use crate::sync::lock;
 
-pub(super) type Update = (Fallible, Time, isize);
-pub(super) type Contents = Arc<BTreeMap<Fallible, isize>>;
+pub(super) type Update = (Fallible, Time, Diff);
+pub(super) type Contents = Arc<BTreeMap<Fallible, Diff>>;
 
 #[derive(Debug)]
 pub(super) struct Store {
     /// A constant is part of its dataflow, not an input to wait for.
     pub is_constant: bool,
+    /// The export that writes it, if it is a materialized view's.
+    pub written_by: Option<String>,
     state: Mutex<State>,
 }
 
@@ -37,9 +39,10 @@ pub(super) struct Feed {
 }
 
 impl Store {
-    pub fn new(upper: Time) -> Arc<Self> {
+    pub fn new(upper: Time, written_by: Option<String>) -> Arc<Self> {
         Arc::new(Self {
             is_constant: false,
+            written_by,
             state: Mutex::new(State { upper, ..State::default() }),
         })
     }
@@ -47,7 +50,7 @@ impl Store {
     pub fn constant(rows: Vec<Row>) -> Arc<Self> {
         let mut state = State::default();
         state.append(rows.into_iter().map(|row| (Ok(row), 0, 1)).collect(), Time::MAX);
-        Arc::new(Self { is_constant: true, state: Mutex::new(state) })
+        Arc::new(Self { is_constant: true, written_by: None, state: Mutex::new(state) })
     }
 
     pub fn upper(&self) -> Time {

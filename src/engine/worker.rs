@@ -9,14 +9,14 @@ use timely::communication::WorkerGuards;
 use timely::worker::Worker;
 use tokio::sync::oneshot;
 
-use super::Time;
 use super::budget::Usage;
-use super::controller::Notice;
 use super::lower::Rel;
+use super::notice::Notice;
 use super::render::{Feeds, Switch, render};
+use super::row::Time;
 use super::sink::{self, Sink};
-use crate::sql::error::code;
-use crate::sql::{STACK_BYTES, SqlError, SqlResult};
+use crate::pg::{SqlError, SqlResult, code};
+use crate::session::STACK_BYTES;
 use crate::sync::lock;
 use crate::{ExportSpec, Recorder, Replica, Watched};
 
@@ -47,10 +47,21 @@ pub(super) struct Blueprint {
 
 /// Every worker gets the same commands in the same order, and so builds the same dataflows.
 pub(super) enum Command {
-    Install { key: u64, blueprint: Arc<Blueprint>, as_of: Time, feeds: Feeds, usage: Usage },
+    Install {
+        key: u64,
+        blueprint: Arc<Blueprint>,
+        as_of: Time,
+        feeds: Feeds,
+        usage: Usage,
+    },
     Start(u64),
-    Drop { key: u64, cause: Option<&'static str> },
+    Drop {
+        key: u64,
+        cause: Option<&'static str>,
+    },
     ReadOnly(bool),
+    #[cfg(test)]
+    PanicOn(usize),
 }
 
 pub(super) struct Workers {
@@ -60,12 +71,14 @@ pub(super) struct Workers {
 }
 
 impl Workers {
+    /// `id` names the replica in notices.
     pub fn start(
+        id: u64,
         replica: Replica,
         count: usize,
         notices: &mpsc::Sender<Notice>,
     ) -> SqlResult<Self> {
-        let (commands, seats): (_, Vec<_>) = (0..count as u32)
+        let (commands, seats): (_, Vec<Option<(_, Recorder)>>) = (0..count as u32)
             .map(|index| {
                 let (sender, inbox) = mpsc::channel();
                 (sender, Some((inbox, replica.recorder(index, count as u32))))
@@ -78,7 +91,9 @@ impl Workers {
         let threads = timely::execute(config, move |worker| {
             let seat = lock(&seats)[worker.index()].take();
             if let Some((inbox, recorder)) = seat {
+                recorder.diagnose::<Time>(worker);
                 let mut state = State {
+                    replica: id,
                     recorder,
                     notices: notices.clone(),
                     dataflows: BTreeMap::new(),
@@ -132,12 +147,21 @@ struct Dataflow {
 }
 
 struct State {
+    replica: u64,
     recorder: Recorder,
     notices: mpsc::Sender<Notice>,
     dataflows: BTreeMap<u64, Dataflow>,
     /// Started, and not yet reported to the controller as hydrated.
     hydrating: BTreeSet<u64>,
     read_only: bool,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let _ = self.notices.send(Notice::Panicked(self.replica));
+        }
+    }
 }
 
 impl State {
@@ -187,6 +211,8 @@ impl State {
                 }
                 worker.drop_dataflow(dataflow);
             }
+            #[cfg(test)]
+            Command::PanicOn(index) => assert_ne!(index, worker.index()),
             Command::ReadOnly(on) => {
                 self.read_only = on;
                 self.dataflows.values().for_each(|dataflow| dataflow.read_only.set(on));
@@ -205,6 +231,8 @@ impl State {
         let Blueprint { export_id, name, outputs, sink } = blueprint;
         let spec = name.iter().fold(ExportSpec::new(export_id).suspended(), ExportSpec::name);
         let spec = if matches!(sink, Sink::Store(_)) { spec.sink() } else { spec };
+        let writers = feeds.iter().filter_map(|(store, _)| store.written_by.as_ref());
+        let spec = writers.fold(spec, ExportSpec::depends_on);
         let (started, read_only) = (Rc::new(Switch::default()), Rc::new(Switch::default()));
         read_only.set(self.read_only);
         worker.dataflow_named(export_id, |scope| {

@@ -1,17 +1,19 @@
 //! Reads and writes events as JSON, one object to a line.
 
+pub(super) mod observations;
 #[cfg(any(feature = "report", feature = "server"))]
 pub(crate) mod protocol;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::record::{Field, Reader, Record};
 use super::{LINE_BYTES, LineError};
-use crate::ledger::Event;
+use crate::ledger::{Event, RunId};
 
 /// A string that borrows from its input unless it has escapes.
 #[derive(serde::Deserialize)]
@@ -68,19 +70,41 @@ fn record(line: &str) -> Result<Record<'_>, String> {
 /// Reads each line that is neither blank nor a comment.
 fn each_line<T>(
     text: &str,
-    mut read: impl FnMut(&Record) -> Result<T, String>,
+    mut read: impl FnMut(&str, &Record) -> Result<T, String>,
 ) -> Result<Vec<T>, LineError> {
     let lines = (1..).zip(text.lines().map(str::trim));
     lines
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
         .map(|(line, text)| {
-            record(text).and_then(|r| read(&r)).map_err(|cause| LineError { line, cause })
+            record(text).and_then(|r| read(text, &r)).map_err(|cause| LineError { line, cause })
         })
         .collect()
 }
 
 pub(super) fn read_lines(text: &str, reader: &mut Reader) -> Result<Vec<Event>, LineError> {
-    each_line(text, |record| reader.event(record))
+    let events = each_line(text, |line, record| read_object(line, record, reader));
+    Ok(events?.into_iter().flatten().collect())
+}
+
+/// The event, or `None` for an observation, which `reader` keeps.
+fn read_object(text: &str, record: &Record, reader: &mut Reader) -> Result<Option<Event>, String> {
+    match observations::read(text, record, reader) {
+        Some(input) => {
+            reader.observations.push((reader.objects, input?));
+            Ok(None)
+        }
+        None => {
+            reader.objects += 1;
+            reader.event(record).map(Some)
+        }
+    }
+}
+
+/// The run of `line`, if that is a whole line about a worker.
+pub(super) fn read_run(line: &[u8]) -> Option<Arc<RunId>> {
+    let record = record(std::str::from_utf8(line).ok()?.trim()).ok()?;
+    record.text(Field::Event).and(record.text(Field::WorkerId))?;
+    Reader::default().run(&record).ok()
 }
 
 /// Reads one JSON array of events, which is what `hydralog query --format json` prints.
@@ -88,12 +112,14 @@ pub(super) fn read_array(text: &str, reader: &mut Reader) -> Result<Vec<Event>, 
     let items: Vec<&RawValue> = serde_json::from_str(text)
         .map_err(|error| LineError { line: error.line(), cause: format!("bad JSON: {error}") })?;
     let read = |item: &RawValue| {
-        record(item.get()).and_then(|record| reader.event(&record)).map_err(|cause| {
-            let offset = item.get().as_ptr().addr() - text.as_ptr().addr();
-            LineError { line: text[..offset].matches('\n').count() + 1, cause }
-        })
+        record(item.get()).and_then(|record| read_object(item.get(), &record, reader)).map_err(
+            |cause| {
+                let offset = item.get().as_ptr().addr() - text.as_ptr().addr();
+                LineError { line: text[..offset].matches('\n').count() + 1, cause }
+            },
+        )
     };
-    items.into_iter().map(read).collect()
+    items.into_iter().map(read).filter_map(Result::transpose).collect()
 }
 
 /// Appends `event` to `out` as one line of JSON, newline included.

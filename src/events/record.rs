@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::parse_time;
-use crate::ledger::{Details, Event, Population, RunId, Stage, Timestamp};
+use crate::ledger::{Details, Event, Input, Population, RunId, Stage, Timestamp};
 
 /// A field that means something; any other is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,9 +27,11 @@ pub(super) enum Field {
     Shed,
     WorkerIds,
     Through,
+    SyncId,
+    Goodbye,
 }
 
-const FIELDS: [(Field, &str); 16] = [
+const FIELDS: [(Field, &str); 18] = [
     (Field::ExportId, "export_id"),
     (Field::WorkerId, "worker_id"),
     (Field::DataflowId, "dataflow_id"),
@@ -46,6 +48,8 @@ const FIELDS: [(Field, &str); 16] = [
     (Field::Shed, "shed"),
     (Field::WorkerIds, "worker_ids"),
     (Field::Through, "through"),
+    (Field::SyncId, "sync_id"),
+    (Field::Goodbye, "goodbye"),
 ];
 
 impl Field {
@@ -120,6 +124,10 @@ pub(super) struct Reader {
     run: Arc<RunId>,
     export_id: Arc<str>,
     details: Option<(String, Option<Details>)>,
+    /// The JSON objects so far that were events.
+    pub objects: usize,
+    /// Those that were part of a diagnosis, each with the number of events before it.
+    pub observations: Vec<(usize, Input)>,
 }
 
 impl Reader {
@@ -141,6 +149,13 @@ impl Reader {
         Ok(self.run.clone())
     }
 
+    pub fn time(&self, record: &Record) -> Result<Timestamp, String> {
+        match record.text(Field::OccurredAt) {
+            Some(text) => parse_time(text).map_err(|error| format!("occurred_at {error}")),
+            None => self.now.ok_or_else(|| missing(Field::OccurredAt)),
+        }
+    }
+
     pub fn event(&mut self, record: &Record) -> Result<Event, String> {
         let export_id = record.required(Field::ExportId)?;
         if *self.export_id != *export_id {
@@ -155,10 +170,7 @@ impl Reader {
                  reason, and it is read_only"
             ));
         }
-        let occurred_at = match record.text(Field::OccurredAt) {
-            Some(text) => parse_time(text).map_err(|error| format!("occurred_at {error}"))?,
-            None => self.now.ok_or_else(|| missing(Field::OccurredAt))?,
-        };
+        let occurred_at = self.time(record)?;
         let workers = record.small_number(Field::Workers)?;
         if workers == Some(0) {
             return Err("workers is 0, but an episode has at least one".into());

@@ -1,11 +1,17 @@
 //! Plays a recording into a ledger, with the ledger's clock following the events.
 
-use crate::ledger::{Assignment, Event, Input, Ledger, Population, Receipt, Timestamp};
+use std::collections::HashMap;
+
+use super::Recording;
+use crate::ledger::{
+    Assignment, EVENT_TOLERANCE, Event, Input, Ledger, Population, Receipt, Timestamp,
+};
 
 /// How to replay a recording.
 #[derive(Clone, Debug, Default)]
 pub struct Replay {
     at: Option<Timestamp>,
+    today: Option<Timestamp>,
     keep_all: bool,
     settings: Vec<Assignment>,
 }
@@ -30,6 +36,14 @@ impl Replay {
         self
     }
 
+    /// Gives the present time. An event dated well after it counts as `clock_skew`, and does not
+    /// move the clock.
+    #[must_use]
+    pub fn today(mut self, now: Timestamp) -> Self {
+        self.today = Some(now);
+        self
+    }
+
     /// Turns expiry and budgets off.
     #[must_use]
     pub fn keep_all(mut self, keep_all: bool) -> Self {
@@ -45,20 +59,72 @@ impl Replay {
     }
 
     /// Replays `events`, which may come in any order.
-    pub fn run(self, mut events: Vec<Event>) -> Replayed {
+    pub fn run(self, events: Vec<Event>) -> Replayed {
+        self.play(Recording { events, ..Recording::default() })
+    }
+
+    /// As [`Self::run`]. A run whose writer is known to have been killed ends as lost.
+    pub fn play(
+        self,
+        Recording { mut events, writers, mut observations, .. }: Recording,
+    ) -> Replayed {
         events.sort_by_key(|event| {
             (event.occurred_at, event.run.run, event.dataflow_id, event.stage)
         });
-        let at = self.at.or(events.last().map(|event| event.occurred_at)).unwrap_or_default();
+        let credible = self.today.map_or(Timestamp::MAX, |now| now.plus(EVENT_TOLERANCE));
+        let mut times = events.iter().map(|event| event.occurred_at);
+        let last = times.clone().rfind(|at| *at <= credible).or(times.next_back());
+        // With expiry on, a later clock would only make episodes leave.
+        let running = writers.iter().filter(|writer| self.keep_all && !writer.was_killed);
+        let last = last.max(running.map(|writer| writer.alive_until.min(credible)).max());
+        let (at, until) = (self.at.or(last).unwrap_or_default(), self.at.unwrap_or(Timestamp::MAX));
         let mut ledger = if self.keep_all { Ledger::keeping_all() } else { Ledger::new() };
+        ledger.ignore_shares(true);
         ledger.apply(Timestamp::MIN, &Input::Configure(self.settings));
-        let mut receipt = Receipt::default();
-        for event in events.iter().take_while(|event| event.occurred_at <= at) {
-            receipt += ledger.record(event.occurred_at, event);
+        // A run was whole until the first of its writers died.
+        let mut alive = HashMap::new();
+        for writer in &writers {
+            let run = alive.entry(&writer.run).or_insert(until);
+            *run = writer.alive_until.min(*run);
         }
+        observations.sort_by_key(time_of);
+        let mut observations =
+            observations.iter().take_while(|own| time_of(own) <= until).peekable();
+        let mut observe_before = |ledger: &mut Ledger, time| {
+            while let Some(input) = observations.next_if(|input| time_of(input) < time) {
+                ledger.apply(time_of(input).min(at), input);
+                if let Input::Observe(observed) = input {
+                    ledger.note_alive(&observed.run, observed.at.min(credible));
+                }
+            }
+        };
+        let mut receipt = Receipt::default();
+        for event in events.iter().take_while(|event| event.occurred_at <= until) {
+            observe_before(&mut ledger, event.occurred_at);
+            let now = event.occurred_at.min(at);
+            receipt += ledger.record(now, event);
+            // The ledger cannot see this itself while its clock follows the events.
+            if let Some(today) = self.today.filter(|_| now > credible) {
+                ledger.note_future(event, today);
+            }
+            alive.remove(&*event.run).into_iter().for_each(|at| ledger.note_alive(&event.run, at));
+        }
+        observe_before(&mut ledger, Timestamp::MAX);
         ledger.advance(at);
+        let killed =
+            writers.iter().filter(|writer| writer.was_killed && writer.alive_until <= until);
+        killed.for_each(|writer| ledger.note_killed(&writer.run));
+        ledger.ignore_shares(self.keep_all);
         let snapshot = ledger.snapshot();
         let left = Population::ALL.map(|population| snapshot.retention(population));
         Replayed { ledger, receipt, departed: left.iter().map(|r| r.expired + r.evicted).sum() }
+    }
+}
+
+fn time_of(observation: &Input) -> Timestamp {
+    match observation {
+        Input::Observe(observed) => observed.at,
+        Input::Worker(state) => state.at,
+        _ => Timestamp::MIN,
     }
 }

@@ -1,54 +1,96 @@
-//! A data directory's format version, its one writer, and writes that survive a crash.
+//! A data directory's format version, the names of its files, and its one writer.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::disk::Disk;
 use crate::Error;
 
-const VERSION: u32 = 1;
 const FORMAT: &str = "FORMAT";
 const LOCK: &str = "LOCK";
 const BANNER: &str = "hydralog data directory, format ";
+const JOURNAL_PREFIX: &str = "journal-";
+
+/// The format of a directory's checkpoint and journal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Version {
+    V1 = 1,
+    V2 = 2,
+}
+
+impl Version {
+    pub const ALL: [Self; 2] = [Self::V1, Self::V2];
+    /// The only one that is written.
+    pub const CURRENT: Self = Self::V2;
+
+    /// What the directory says that it is.
+    pub fn of(root: &Path) -> Result<Self, Error> {
+        let text = fs::read_to_string(root.join(FORMAT)).map_err(|error| match error.kind() {
+            ErrorKind::NotFound if root.is_dir() => {
+                Error::at(root, "not a hydralog data directory: it has no FORMAT file")
+            }
+            _ => Error::at(root, error),
+        })?;
+        let number = text.trim().strip_prefix(BANNER).and_then(|text| text.parse::<u32>().ok());
+        let number = number
+            .ok_or_else(|| Error::at(&root.join(FORMAT), "damaged: it names no format version"))?;
+        Self::ALL.into_iter().find(|version| *version as u32 == number).ok_or_else(|| {
+            let newest = Self::CURRENT as u32;
+            let why = format!(
+                "its format version is {number}, and this release reads up to version {newest}; \
+                 use a newer hydralog"
+            );
+            Error::at(root, why)
+        })
+    }
+
+    /// Each version's checkpoint has its own name, so an upgrade overwrites nothing.
+    pub fn checkpoint(self, root: &Path) -> PathBuf {
+        root.join(match self {
+            Self::V1 => "checkpoint",
+            Self::V2 => "checkpoint-v2",
+        })
+    }
+}
+
+/// Which checkpoint is committed, and so which journal follows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Position {
+    pub version: Version,
+    /// How many checkpoints there have been.
+    pub generation: u64,
+}
+
+impl Position {
+    pub fn journal(self, root: &Path) -> PathBuf {
+        root.join(format!("{JOURNAL_PREFIX}{:010}", self.generation))
+    }
+}
+
+/// Says that the directory is in the current format. That is durable once `root` is synced.
+pub(super) fn write_format(disk: &Disk, root: &Path) -> io::Result<()> {
+    let text = format!("{BANNER}{}\n", Version::CURRENT as u32);
+    disk.replace(&root.join(FORMAT), |file| file.write_all(text.as_bytes())).map(drop)
+}
 
 /// The right to write to a directory, until this is dropped or the process dies.
 #[derive(Debug)]
 pub(super) struct Claim {
-    pub root: PathBuf,
     _lock: File,
 }
 
-pub(super) fn check_format(root: &Path) -> Result<(), Error> {
-    let text = fs::read_to_string(root.join(FORMAT)).map_err(|error| match error.kind() {
-        ErrorKind::NotFound if root.is_dir() => {
-            Error::at(root, "not a hydralog data directory: it has no FORMAT file")
-        }
-        _ => Error::at(root, error),
-    })?;
-    match text.trim().strip_prefix(BANNER).and_then(|version| version.parse::<u32>().ok()) {
-        Some(VERSION) => Ok(()),
-        Some(version) => Err(Error::at(
-            root,
-            format!(
-                "its format version is {version}, and this release reads up to version \
-                 {VERSION}; use a newer hydralog"
-            ),
-        )),
-        None => Err(Error::at(&root.join(FORMAT), "damaged: it names no format version")),
-    }
-}
-
-/// Locks a directory of this format, or makes one of an empty directory. Any other is left
+/// Locks a directory of a known format, or makes one of an empty directory. Any other is left
 /// untouched.
-pub(super) fn claim(root: &Path) -> Result<Claim, Error> {
+pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
     let at_root = |error| Error::at(root, error);
-    fs::create_dir_all(root).map_err(at_root)?;
+    disk.make_folder(root).map_err(at_root)?;
     let leftovers = [LOCK, "FORMAT.new", "lost+found"];
     let mut entries = fs::read_dir(root).map_err(at_root)?.flatten();
     let fresh = entries.all(|entry| leftovers.iter().any(|name| entry.file_name() == *name));
     if !fresh {
-        check_format(root)?;
+        Version::of(root)?;
     }
     let lock = File::options().create(true).append(true).open(root.join(LOCK)).map_err(at_root)?;
     // A reader holds the lock for an instant, to see whether there is a writer.
@@ -65,9 +107,11 @@ pub(super) fn claim(root: &Path) -> Result<Claim, Error> {
         }
     }
     if fresh {
-        replace(&root.join(FORMAT), format!("{BANNER}{VERSION}\n").as_bytes()).map_err(at_root)?;
+        write_format(disk, root).map_err(at_root)?;
+        // The folder above may not be ours to read, and then we did not just add to it.
+        let _ = disk.sync_folder(&root.join(".."));
     }
-    Ok(Claim { root: root.into(), _lock: lock })
+    Ok(Claim { _lock: lock })
 }
 
 pub(super) fn has_writer(root: &Path) -> bool {
@@ -75,27 +119,11 @@ pub(super) fn has_writer(root: &Path) -> bool {
         .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-/// `path` with `suffix` added.
-pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
+/// What is in a folder; nothing if it is not one.
+pub(super) fn children(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-/// Gives `path` these contents durably, or leaves it as it was.
-pub(super) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let new = suffixed(path, ".new");
-    let written = File::create(&new)
-        .and_then(|mut file| file.write_all(contents).and_then(|()| file.sync_all()));
-    written.inspect_err(|_| drop(fs::remove_file(&new)))?;
-    fs::rename(&new, path)?;
-    sync_parent(path)
-}
-
-/// Makes the name of `path` durable.
-pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(parent) if cfg!(unix) => File::open(parent)?.sync_all(),
-        _ => Ok(()),
-    }
+pub(super) fn is_journal(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(JOURNAL_PREFIX))
 }

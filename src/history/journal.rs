@@ -1,69 +1,186 @@
-//! The journal's frames: a length, a checksum of the length, a checksum of the rest, and the rest.
+//! Joins a ledger to its data directory: hands the writer its work, and never waits for the disk.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, mpsc};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use super::disk::Disk;
+use super::recover::{Recovered, recover_beside_writer};
+use super::store::Store;
+use super::writer::{self, Job, Request, Status};
+use super::{HistoryView, directory};
+use crate::ledger::{Input, Ledger, Setting, Timestamp};
+use crate::recorder::{Done, Journal, wall_clock};
+use crate::sync::lock;
+use crate::{Builder, Error, Hydralog};
 
-use crate::Error;
+/// Inputs that may wait for the disk. Past that the journal is skipped until the next checkpoint.
+const BACKLOG: usize = 1 << 20;
+/// Departed episodes that may wait for a checkpoint while the disk refuses one.
+const WAITING_EPISODES: usize = 1 << 20;
 
-const HEADER: usize = 12;
-
-pub(super) fn path(root: &Path, generation: u64) -> PathBuf {
-    root.join(format!("journal-{generation:010}"))
+/// A data directory, open for writing or for one reading.
+#[derive(Debug)]
+pub(crate) struct History {
+    view: Arc<Mutex<HistoryView>>,
+    status: Arc<Status>,
+    /// `None` if the directory is only being read.
+    requests: Option<mpsc::Sender<Request>>,
+    live_runs: AtomicUsize,
 }
 
-/// Appends `value` to `out` as one frame.
-pub(super) fn encode(value: &impl Serialize, out: &mut Vec<u8>) -> std::io::Result<()> {
-    let start = out.len();
-    out.extend([0; HEADER]);
-    *out = postcard::to_extend(value, std::mem::take(out)).map_err(std::io::Error::other)?;
-    let (header, body) = out[start..].split_at_mut(HEADER);
-    let length = u32::try_from(body.len()).map_err(std::io::Error::other)?.to_le_bytes();
-    header.copy_from_slice([length, checksum(&length), checksum(body)].as_flattened());
-    Ok(())
-}
-
-fn checksum(bytes: &[u8]) -> [u8; 4] {
-    crc32fast::hash(bytes).to_le_bytes()
-}
-
-/// Reads the frames of one file.
-pub(super) struct Frames<'a> {
-    pub path: &'a Path,
-    pub bytes: &'a [u8],
-    /// Where the last whole frame ends.
-    pub offset: usize,
-}
-
-impl Frames<'_> {
-    pub fn damaged(&self, what: impl std::fmt::Display) -> Error {
-        Error::at(self.path, format!("damaged at byte {}: {what}", self.offset))
+impl History {
+    /// The history behind `hydralog`, if it has a data directory.
+    pub fn of(hydralog: &Hydralog) -> Option<Arc<Self>> {
+        (hydralog.journal()? as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
-    /// The next value, or `None` at the end or at a write that a crash cut short.
-    ///
-    /// A write was cut short if the file ends inside it, or if zeros run from inside it to the
-    /// end, as a file system may leave after losing power. Any other mismatch is damage.
-    pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
-        let rest = &self.bytes[self.offset..];
-        let Some((header, after)) = rest.split_first_chunk::<HEADER>() else { return Ok(None) };
-        let zeros_from = |at: usize| rest[at..].iter().all(|byte| *byte == 0);
-        if checksum(&header[..4]) != header[4..8] {
-            return if zeros_from(7) {
-                Ok(None)
+    fn new(view: Arc<Mutex<HistoryView>>) -> Self {
+        Self { view, status: Arc::default(), requests: None, live_runs: AtomicUsize::new(0) }
+    }
+
+    /// Taken on the ledger's thread, this is of the same moment as a snapshot.
+    pub fn view(&self) -> HistoryView {
+        lock(&self.view).clone()
+    }
+
+    fn send(&self, job: Job, done: Option<Done>) {
+        match &self.requests {
+            Some(requests) => drop(requests.send((job, done))),
+            None => done.into_iter().for_each(|done| done(Ok(()))),
+        }
+    }
+
+    /// Waits until `job` is done, or has failed and is in the status.
+    fn send_and_wait(&self, job: Job) {
+        let (done, wait) = mpsc::channel();
+        self.send(job, Some(Box::new(move |outcome| drop(done.send(outcome)))));
+        let _ = wait.recv();
+    }
+
+    fn checkpoint_of(&self, ledger: &Ledger) -> Job {
+        Job::Checkpoint(Box::new(ledger.save()), lock(&self.view).mark())
+    }
+}
+
+/// Whether `inputs` only change how long history is kept, which is the way out of a full disk.
+fn change_retention(inputs: &[Input]) -> bool {
+    match inputs {
+        [Input::Set(assignment)] => assignment.setting == Setting::HISTORY_RETENTION,
+        [Input::Reset(setting)] => *setting == Setting::HISTORY_RETENTION,
+        _ => false,
+    }
+}
+
+impl Journal for History {
+    fn check(&self, inputs: &[Input]) -> Result<(), Error> {
+        if change_retention(inputs) { Ok(()) } else { self.status.check() }
+    }
+
+    fn record(
+        &self,
+        ledger: &mut Ledger,
+        now: Timestamp,
+        mut inputs: Vec<Input>,
+        done: Option<Done>,
+    ) {
+        let count = inputs.len();
+        inputs.retain(|input| !matches!(input, Input::Observe(_) | Input::Worker(_)));
+        let had_observations = inputs.len() < count;
+        let is_way_out = change_retention(&inputs);
+        inputs.extend(ledger.take_settled_observations());
+        let (departures, is_failing) = (ledger.take_departures(), self.status.check().is_err());
+        if !departures.is_empty() {
+            let mut view = lock(&self.view);
+            if is_failing && view.waiting() > WAITING_EPISODES {
+                let count = departures.len();
+                tracing::error!(
+                    "{count} ended episodes are lost to history: nothing can be stored"
+                );
             } else {
-                Err(self.damaged("a frame's length fails its checksum"))
-            };
+                view.add(departures);
+            }
         }
-        let length = u32::from_le_bytes([header[0], header[1], header[2], header[3]]) as usize;
-        let Some(body) = after.get(..length) else { return Ok(None) };
-        if checksum(body) != header[8..] {
-            let torn = zeros_from((HEADER + length).saturating_sub(16).max(HEADER));
-            return if torn { Ok(None) } else { Err(self.damaged("a frame fails its checksum")) };
+        // A run lost to silence is journalled too, or a restart would excuse that silence.
+        let live_runs = ledger.live_runs();
+        let lost_one = self.live_runs.swap(live_runs, Relaxed) != live_runs;
+        // A request with no inputs asks whether the disk takes a write.
+        let is_probe = count == 0 && done.is_some();
+        let has_clock_set = inputs.iter().any(|input| matches!(input, Input::ClockSet(_)));
+        let had_signs = ledger.hold_back_signs(&mut inputs, !lost_one && !is_probe);
+        self.status.in_progress.update(ledger, had_observations || had_signs || has_clock_set);
+        match done {
+            done if inputs.is_empty() && !lost_one && !is_probe => {
+                done.into_iter().for_each(|done| done(Ok(())))
+            }
+            Some(done) if is_failing && is_way_out => {
+                let explain = |error| {
+                    Error::Storage(format!(
+                        "the new value is in force, but is lost if the server stops: {error}"
+                    ))
+                };
+                let done = Box::new(move |outcome: Result<_, _>| done(outcome.map_err(explain)));
+                self.send(self.checkpoint_of(ledger), Some(done));
+            }
+            done if self.status.backlog.load(Relaxed) > BACKLOG => self.send(Job::Gap, done),
+            done => {
+                self.status.backlog.fetch_add(inputs.len(), Relaxed);
+                self.send(Job::Append(now, inputs), done);
+            }
         }
-        let value = postcard::from_bytes(body).map_err(|error| self.damaged(error))?;
-        self.offset += HEADER + length;
-        Ok(Some(value))
+        if self.status.wants_checkpoint.swap(false, Relaxed) {
+            self.send(self.checkpoint_of(ledger), None);
+        }
+    }
+
+    fn note_alive(&self, ledger: &Ledger) {
+        self.status.in_progress.update(ledger, true);
+    }
+
+    fn close(&self, ledger: &mut Ledger) {
+        self.send(self.checkpoint_of(ledger), None);
+        self.send_and_wait(Job::Close);
+    }
+}
+
+impl Builder {
+    /// Keeps the ledger, its settings and its history in `path`, which is created if need be.
+    ///
+    /// A directory of an older format is upgraded at [`Self::start`], and older releases then
+    /// refuse it.
+    pub fn data_dir(self, path: impl Into<PathBuf>) -> Self {
+        self.data_dir_on(Disk::default(), path.into())
+    }
+
+    pub(super) fn data_dir_on(mut self, disk: Disk, root: PathBuf) -> Self {
+        self.journal = Some(Box::new(move || {
+            let (store, ledger) = Store::open(&root, disk)?;
+            let (mut history, is_old) = (History::new(store.view.clone()), store.needs_upgrade());
+            history.requests = Some(writer::start(store, history.status.clone())?);
+            if is_old {
+                // With no room for this, queries still work, and the writer keeps trying.
+                history.send_and_wait(history.checkpoint_of(&ledger));
+            }
+            // The file that these were read from is about to be replaced.
+            let signs = ledger.live_signs(Timestamp::MIN);
+            if !signs.is_empty() {
+                history.status.backlog.fetch_add(signs.len(), Relaxed);
+                history.send(Job::Append(ledger.state.now, signs), None);
+            }
+            Ok((ledger, Arc::new(history)))
+        }));
+        self
+    }
+}
+
+impl Hydralog {
+    /// What a data directory holds now, whether or not a server is writing to it. Changes nothing.
+    pub fn read_data_dir(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let Recovered { mut ledger, view, .. } = recover_beside_writer(path.as_ref())?;
+        let has_writer = directory::has_writer(path.as_ref());
+        let excuse = if has_writer { Input::CollectorWasDown } else { Input::Restarted };
+        ledger.apply(wall_clock(), &excuse);
+        Self::frozen_with(ledger, Some(Arc::new(History::new(Arc::new(Mutex::new(view))))))
     }
 }

@@ -1,216 +1,192 @@
 //! The thread that writes a data directory: many requests to one `fsync`, and checkpoints between.
 
-use std::fs::{self, File};
-use std::io::{Seek, SeekFrom, Write};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use super::checkpoint::{self, Position};
-use super::directory::{self, Claim};
-use super::{HistoryView, Shared, journal, settle};
+use super::format::inputs;
+use super::in_progress::InProgress;
+use super::merge::Effort;
+use super::store::Store;
+use super::tidy::Replaced;
+use super::view::Mark;
 use crate::Error;
-use crate::ledger::{Input, Snapshot, Timestamp};
+use crate::ledger::saved::SavedLedger;
+use crate::ledger::{Input, Timestamp};
 use crate::recorder::Done;
 use crate::sync::lock;
 
-/// A checkpoint is due after this much journal, or as much as the last checkpoint if that is more.
-/// Replaying the journal is most of the time that starting takes.
+/// A checkpoint is due after this much journal, or this many times the last checkpoint if that is
+/// more. Replaying the journal is most of the time that starting takes, but senders wait for each
+/// checkpoint.
 const JOURNAL_BYTES: u64 = 16 << 20;
-/// A checkpoint is also due this long after an episode left the ledger, so that it reaches Parquet.
-const SETTLE_AFTER: Duration = Duration::from_secs(10);
+const JOURNAL_CHECKPOINTS: u64 = 3;
+/// A checkpoint is also due this long after the last, if episodes have left the ledger since.
+const PARQUET_INTERVAL: Duration = Duration::from_secs(10);
 /// And this often in any case, to drop expired history.
 const HOUSEKEEPING: Duration = Duration::from_secs(600);
 /// How often the writer looks at the time, and tries a failing disk again.
 const TICK: Duration = Duration::from_millis(500);
 
 pub(super) enum Job {
-    Append(Timestamp, Vec<Input>, Option<Done>),
+    Append(Timestamp, Vec<Input>),
     /// Inputs were left out here, so the journal is of no use until the next checkpoint.
-    Gap(Option<Done>),
-    Checkpoint(Box<Snapshot>, HistoryView),
-    Close(Box<Snapshot>, HistoryView, mpsc::Sender<()>),
+    Gap,
+    Checkpoint(Box<SavedLedger>, Mark),
+    /// No job follows. It is done once the directory's lock is free.
+    Close,
 }
 
-struct Writer {
-    claim: Claim,
-    shared: Arc<Shared>,
-    journal: File,
-    position: Position,
-    /// Frames not yet written, and who waits for them.
-    frames: Vec<u8>,
-    waiting: Vec<Done>,
-    checkpoint_bytes: u64,
-    checkpointed: Instant,
-    /// A checkpoint has been asked for and has not come yet.
-    asked: bool,
+/// A job, and who waits until it is durable.
+pub(super) type Request = (Job, Option<Done>);
+
+/// What the ledger's thread and the writer's share.
+#[derive(Debug, Default)]
+pub(super) struct Status {
+    /// Why nothing can be stored until a checkpoint succeeds.
+    failure: Mutex<Option<Error>>,
+    /// The writer asks the ledger's thread for a snapshot.
+    pub wants_checkpoint: AtomicBool,
+    /// Inputs that wait for the writer.
+    pub backlog: AtomicUsize,
+    pub in_progress: InProgress,
 }
 
-pub(super) fn start(
-    claim: Claim,
-    position: Position,
-    shared: Arc<Shared>,
-) -> Result<mpsc::Sender<Job>, Error> {
-    let journal = open_journal(&claim, position)?;
-    let (frames, waiting, checkpointed) = (Vec::new(), Vec::new(), Instant::now());
-    let writer = Writer {
-        claim,
-        shared,
-        journal,
-        position,
-        frames,
-        waiting,
-        checkpoint_bytes: 0,
-        checkpointed,
-        asked: false,
-    };
-    writer.tidy(true)?;
-    let (jobs, inbox) = mpsc::channel();
-    crate::recorder::spawn("hydralog-history", move || writer.run(&inbox))?;
-    Ok(jobs)
-}
-
-/// Opens a journal to append at `position`, cutting off a torn last write.
-fn open_journal(claim: &Claim, position: Position) -> Result<File, Error> {
-    let path = journal::path(&claim.root, position.generation);
-    let open = || {
-        let mut file = File::options().create(true).write(true).truncate(false).open(&path)?;
-        file.set_len(position.offset)?;
-        file.seek(SeekFrom::End(0))?;
-        file.sync_all().and_then(|()| directory::sync_parent(&path)).map(|()| file)
-    };
-    open().map_err(|error| Error::at(&path, error))
-}
-
-impl Writer {
-    fn run(mut self, jobs: &mpsc::Receiver<Job>) {
-        loop {
-            let first = match jobs.recv_timeout(TICK) {
-                Err(mpsc::RecvTimeoutError::Disconnected) => return,
-                first => first.ok(),
-            };
-            for job in first.into_iter().chain(jobs.try_iter()).take(256) {
-                match job {
-                    Job::Append(now, inputs, done) => {
-                        self.shared.backlog.fetch_sub(inputs.len(), Relaxed);
-                        if let Err(error) = journal::encode(&(now, inputs), &mut self.frames) {
-                            self.fail(Error::at(&self.claim.root, error));
-                        }
-                        self.waiting.extend(done);
-                    }
-                    Job::Gap(done) => {
-                        self.commit();
-                        self.fail(Error::at(&self.claim.root, "the disk is too slow to keep up"));
-                        self.waiting.extend(done);
-                    }
-                    Job::Checkpoint(snapshot, view) => self.checkpoint(&snapshot, &view, true),
-                    Job::Close(snapshot, view, closed) => {
-                        self.checkpoint(&snapshot, &view, false);
-                        // The lock is free by the time the caller goes on.
-                        drop(self);
-                        return drop(closed);
-                    }
-                }
-            }
-            self.commit();
-            if !self.asked && self.is_due() {
-                self.asked = true;
-                self.shared.wants_checkpoint.store(true, Relaxed);
-            }
-        }
-    }
-
-    fn failure(&self) -> Option<Error> {
-        lock(&self.shared.failure).clone()
+impl Status {
+    pub fn check(&self) -> Result<(), Error> {
+        lock(&self.failure).clone().map_or(Ok(()), Err)
     }
 
     fn fail(&self, error: Error) {
         let error = Error::Storage(format!("cannot store events: {error}"));
-        if lock(&self.shared.failure).replace(error.clone()).is_none() {
+        if lock(&self.failure).replace(error.clone()).is_none() {
             tracing::error!("{error}; refusing writes until that is mended");
+        }
+    }
+}
+
+struct Writer {
+    store: Store,
+    status: Arc<Status>,
+    /// Frames not yet written, and who waits for them.
+    frames: Vec<u8>,
+    waiting: Vec<Done>,
+    checkpointed: Instant,
+    /// A checkpoint has been asked for and has not come yet.
+    asked: bool,
+    is_closing: bool,
+}
+
+pub(super) fn start(store: Store, status: Arc<Status>) -> Result<mpsc::Sender<Request>, Error> {
+    let (frames, waiting, asked, is_closing) = Default::default();
+    let checkpointed = Instant::now();
+    let writer = Writer { store, status, frames, waiting, checkpointed, asked, is_closing };
+    let (requests, inbox) = mpsc::channel();
+    crate::recorder::spawn("hydralog-history", move || writer.run(&inbox))?;
+    Ok(requests)
+}
+
+impl Writer {
+    fn run(mut self, requests: &mpsc::Receiver<Request>) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| self.work(requests))) {
+            // What the store believes may now be wrong, so only a restart writes again.
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            let why = format!("its writer panicked ({text}); restart the process");
+            self.status.fail(Error::at(&self.store.root, why));
+            self.refuse(requests);
+        }
+        drop(self.store);
+        self.waiting.into_iter().for_each(|done| done(self.status.check()));
+    }
+
+    fn work(&mut self, requests: &mpsc::Receiver<Request>) {
+        loop {
+            let first = match requests.recv_timeout(TICK) {
+                Err(mpsc::RecvTimeoutError::Disconnected) => return,
+                first => first.ok(),
+            };
+            for (job, done) in first.into_iter().chain(requests.try_iter()).take(256) {
+                if !matches!(job, Job::Append(..)) {
+                    self.commit();
+                }
+                self.waiting.extend(done);
+                match job {
+                    Job::Append(now, inputs) => {
+                        self.status.backlog.fetch_sub(inputs.len(), Relaxed);
+                        if let Err(error) = inputs::write(now, &inputs, &mut self.frames) {
+                            self.status.fail(Error::at(&self.store.root, error));
+                        }
+                    }
+                    Job::Gap => {
+                        let why = "the disk is too slow to keep up";
+                        self.status.fail(Error::at(&self.store.root, why));
+                    }
+                    Job::Checkpoint(ledger, mark) => self.checkpoint(&ledger, mark),
+                    Job::Close => {
+                        self.is_closing = true;
+                        let tidied = self.store.tidy(Replaced::Remove);
+                        return tidied.unwrap_or_else(|error| self.status.fail(error));
+                    }
+                }
+            }
+            self.commit();
+            if self.status.check().is_ok() {
+                let Store { disk, root, .. } = &self.store;
+                let written = self.status.in_progress.write(disk, root);
+                written.unwrap_or_else(|error| self.status.fail(Error::at(root, error)));
+            }
+            if !self.asked && self.is_due() {
+                self.asked = true;
+                self.status.wants_checkpoint.store(true, Relaxed);
+            }
+        }
+    }
+
+    /// Answers every request with the failure, up to the one that closes the directory.
+    fn refuse(&mut self, requests: &mpsc::Receiver<Request>) {
+        while !self.is_closing {
+            self.commit();
+            let Ok((job, done)) = requests.recv() else { return };
+            self.waiting.extend(done);
+            self.is_closing = matches!(job, Job::Close);
         }
     }
 
     /// Makes the frames so far durable, and tells those who wait.
     fn commit(&mut self) {
         let frames = std::mem::take(&mut self.frames);
-        if !frames.is_empty() && self.failure().is_none() {
-            match self.journal.write_all(&frames).and_then(|()| self.journal.sync_data()) {
-                Ok(()) => self.position.offset += frames.len() as u64,
-                Err(error) => {
-                    let _ = self.journal.set_len(self.position.offset);
-                    self.fail(Error::at(
-                        &journal::path(&self.claim.root, self.position.generation),
-                        error,
-                    ));
-                }
-            }
+        if !frames.is_empty() && self.status.check().is_ok() {
+            self.store.append(&frames).unwrap_or_else(|error| self.status.fail(error));
         }
-        let outcome = self.failure().map_or(Ok(()), Err);
+        let outcome = self.status.check();
         self.waiting.drain(..).for_each(|done| done(outcome.clone()));
     }
 
     fn is_due(&self) -> bool {
-        let age = self.checkpointed.elapsed();
-        match self.failure() {
-            Some(_) => age > TICK,
-            None => {
-                self.position.offset > JOURNAL_BYTES.max(self.checkpoint_bytes)
+        let (age, store) = (self.checkpointed.elapsed(), &self.store);
+        match self.status.check() {
+            Err(_) => age > TICK,
+            Ok(()) => {
+                store.journal_bytes()
+                    > JOURNAL_BYTES.max(JOURNAL_CHECKPOINTS * store.checkpoint_bytes)
                     || age > HOUSEKEEPING
-                    || age > SETTLE_AFTER && lock(&self.shared.view).len() > 0
+                    || age > PARQUET_INTERVAL && lock(&store.view).waiting() > 0
+                    || age > TICK && store.is_rewriting
             }
         }
     }
 
-    fn checkpoint(&mut self, snapshot: &Snapshot, view: &HistoryView, keep_retired: bool) {
-        self.commit();
-        // A view that was taken before the last checkpoint finished would settle episodes twice.
-        let view = match lock(&self.shared.view).clone() {
-            current if !Arc::ptr_eq(&current.parts, &view.parts) => current,
-            _ => view.clone(),
-        };
-        match self.try_checkpoint(snapshot, &view).and_then(|()| self.tidy(keep_retired)) {
-            Ok(()) if lock(&self.shared.failure).take().is_some() => {
+    fn checkpoint(&mut self, ledger: &SavedLedger, mark: Mark) {
+        let effort = if self.status.check().is_ok() { Effort::Compact } else { Effort::Least };
+        match self.store.checkpoint(ledger, mark, effort) {
+            Ok(()) if lock(&self.status.failure).take().is_some() => {
                 tracing::info!("storing events again")
             }
             Ok(()) => {}
-            Err(error) => self.fail(error),
+            Err(error) => self.status.fail(error),
         }
         (self.checkpointed, self.asked) = (Instant::now(), false);
-    }
-
-    fn try_checkpoint(&mut self, snapshot: &Snapshot, view: &HistoryView) -> Result<(), Error> {
-        // If committing failed late, the checkpoint may be in place; its number is then not reused.
-        let committed = checkpoint::generation(&self.claim.root)?;
-        let position =
-            Position { generation: committed.max(self.position.generation) + 1, offset: 0 };
-        let horizon = snapshot.now().minus(snapshot.settings().history_retention());
-        let parts = settle::settle(view, position.generation, horizon)?;
-        let journal = open_journal(&self.claim, position)?;
-        self.checkpoint_bytes =
-            checkpoint::write(&self.claim.root, position.generation, &parts, snapshot)?;
-        (self.journal, self.position) = (journal, position);
-        let mut current = lock(&self.shared.view);
-        current.parts = Arc::new(parts);
-        current.recent.drain(..view.recent.len());
-        Ok(())
-    }
-
-    /// Removes what the committed checkpoint has no use for, and publishes its files.
-    fn tidy(&self, keep_retired: bool) -> Result<(), Error> {
-        let (root, parts) = (&self.claim.root, lock(&self.shared.view).parts.clone());
-        let current = journal::path(root, self.position.generation);
-        let tidy = || {
-            for entry in fs::read_dir(root)? {
-                let entry = entry?;
-                if entry.file_name().to_string_lossy().starts_with("journal-")
-                    && entry.path() != current
-                {
-                    fs::remove_file(entry.path())?;
-                }
-            }
-            settle::publish(root, &parts, keep_retired)
-        };
-        tidy().map_err(|error| Error::at(root, error))
     }
 }

@@ -14,7 +14,7 @@ pub enum AnomalyKind {
     Repeat,
     /// Refused: the same stage at another time.
     Conflict,
-    /// Ignored: the installation of an episode that has already left.
+    /// Ignored: an event of an episode that has already left with it.
     Stale,
     /// Refused: a stage whose need is unmet, or one after `dropped`.
     OutOfOrder,
@@ -22,9 +22,29 @@ pub enum AnomalyKind {
     OverLimit,
     /// Never received: an ended episode that a reporter shed while the collector was away.
     Shed,
+    /// Accepted, though its sender's clock disagrees with the ledger's, or with another worker's.
+    ClockSkew,
+    /// Accepted as lost: a run at work beside a newer one of the same replica.
+    NameClash,
+    /// Never read: a request with events and a wrong token, or none.
+    Unauthorized,
 }
 
 impl AnomalyKind {
+    #[cfg(feature = "server")]
+    pub(crate) const ALL: [Self; 10] = [
+        Self::TimeReversed,
+        Self::Repeat,
+        Self::Conflict,
+        Self::Stale,
+        Self::OutOfOrder,
+        Self::OverLimit,
+        Self::Shed,
+        Self::ClockSkew,
+        Self::NameClash,
+        Self::Unauthorized,
+    ];
+
     /// The value in the `kind` column.
     pub fn name(self) -> &'static str {
         match self {
@@ -35,6 +55,9 @@ impl AnomalyKind {
             Self::OutOfOrder => "out_of_order",
             Self::OverLimit => "over_limit",
             Self::Shed => "shed",
+            Self::ClockSkew => "clock_skew",
+            Self::NameClash => "name_clash",
+            Self::Unauthorized => "unauthorized",
         }
     }
 }
@@ -54,8 +77,8 @@ pub struct Anomaly {
 }
 
 /// One tally for each kind seen, ordered by kind.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Anomalies(pub Vec<Anomaly>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Anomalies(pub Vec<Anomaly>);
 
 impl Anomalies {
     pub fn note(&mut self, kind: AnomalyKind, count: u64, now: Timestamp, example: String) {
@@ -69,13 +92,20 @@ impl Anomalies {
         }
     }
 
-    pub fn note_event(&mut self, kind: AnomalyKind, now: Timestamp, event: &Event) {
-        let Event { stage, export_id, dataflow_id, worker_id, occurred_at, run, .. } = event;
-        let example = format!(
-            "{stage} of {export_id:.256} (dataflow {dataflow_id}) on worker {worker_id} \
-             of {:.256} at {occurred_at}",
-            run.replica
-        );
-        self.note(kind, 1, now, example);
+    pub fn count(&self, kind: AnomalyKind) -> u64 {
+        self.0.iter().find(|own| own.kind == kind).map_or(0, |own| own.count)
     }
+
+    pub fn note_event(&mut self, kind: AnomalyKind, now: Timestamp, event: &Event) {
+        self.note(kind, 1, now, describe(event));
+    }
+}
+
+pub(crate) fn describe(event: &Event) -> String {
+    let Event { stage, export_id, dataflow_id, worker_id, occurred_at, run, .. } = event;
+    format!(
+        "{stage} of {export_id:.256} (dataflow {dataflow_id}) on worker {worker_id} of {:.256} at \
+         {occurred_at}",
+        run.replica
+    )
 }

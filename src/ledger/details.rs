@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::limits::DETAILS_BYTES;
+
 /// The `details` of an event: a JSON object in one canonical spelling, so that equal objects
 /// have equal text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,9 +21,21 @@ impl Details {
         Self(text.into())
     }
 
+    /// The details whose [`Self::as_str`] gave `text`.
+    #[cfg(feature = "sql")]
+    pub(crate) fn from_canonical(text: &str) -> Self {
+        Self(text.into())
+    }
+
     /// The object as JSON text.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Whether it is short enough without the spaces that its canonical spelling adds.
+    pub(crate) fn is_within_limit(&self) -> bool {
+        let compact = || serde_json::from_str(&self.0).map(|value: Value| value.to_string().len());
+        self.0.len() <= DETAILS_BYTES || compact().is_ok_and(|bytes| bytes <= DETAILS_BYTES)
     }
 
     /// `base` with this object's members added; where both have a key, `base` wins.
@@ -62,4 +76,15 @@ fn write_object(object: &Map<String, Value>, out: &mut String) {
         write_jsonb(value, out);
     }
     out.push('}');
+}
+
+/// A member of canonical `details`, as SQL's `->>` gives it.
+pub(super) fn member(details: &str, key: &str) -> Option<String> {
+    let mut object: Map<String, Value> =
+        details.contains(key).then(|| serde_json::from_str(details).ok())??;
+    match object.remove(key)? {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
+    }
 }

@@ -4,10 +4,16 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::progress::{Progress, WorkerStages, Workers};
+use super::additions::{Additions, Loss, PANIC};
+use super::diagnosis::Diagnosis;
+use super::runs::EndedBy;
+use super::stage_times::{StageTimes, WorkerStages, Workers};
 use super::{Details, Event, Population, RunId, Stage, Timestamp, time};
+
+/// Packing costs a step for each worker, so an episode with more than these is packed only
+/// [`PACKINGS`] times while more rows can come.
+const FEW_WORKERS: u16 = 32;
+const PACKINGS: u8 = 4;
 
 /// What became of an episode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,16 +41,12 @@ impl Fate {
 }
 
 /// When the ledger learned that an episode ended.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct End {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct End {
     pub at: Timestamp,
     /// Orders ends that share an instant.
     pub sequence: NonZeroU64,
 }
-
-/// The `details` of those rows that have more than the episode's own.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Additions(Vec<(Stage, Details, Vec<u16>)>);
 
 /// How many workers have reached each point.
 #[derive(Clone, Copy, Debug, Default)]
@@ -65,21 +67,24 @@ struct Counts {
 pub struct Episode {
     pub(super) run: Arc<RunId>,
     /// The export id, the name and the details, end to end.
-    text: Box<str>,
+    pub(super) text: Box<str>,
     id_end: u16,
-    name_end: u16,
+    pub(super) name_end: u16,
     dataflow_id: u64,
     population: Population,
     pub(super) superseded: bool,
     /// The number of workers that senders gave, or zero.
-    declared: u16,
+    pub(super) declared: u16,
     counts: Counts,
     first_installed: Timestamp,
     first_started: Timestamp,
     last_hydrated: Timestamp,
-    progress: Progress,
-    additions: Option<Box<Additions>>,
+    times: StageTimes,
+    packings: u8,
+    pub(super) additions: Option<Box<Additions>>,
     pub(super) end: Option<End>,
+    /// It has left the ledger since it ended, and was counted then.
+    pub(super) has_left: bool,
 }
 
 impl Episode {
@@ -98,9 +103,11 @@ impl Episode {
             first_installed: Timestamp::MAX,
             first_started: Timestamp::MAX,
             last_hydrated: Timestamp::MIN,
-            progress: Progress::Open(Vec::new()),
+            times: StageTimes::Open(Vec::new()),
+            packings: 0,
             additions: None,
             end: None,
+            has_left: false,
         }
     }
 
@@ -193,11 +200,25 @@ impl Episode {
     pub fn fate(&self) -> Fate {
         if self.end.is_none() {
             Fate::Live
-        } else if self.counts.dropped == self.worker_count() {
+        } else if self.is_dropped_everywhere() {
             Fate::Dropped { at: self.last_event_at() }
         } else {
             Fate::Lost
         }
+    }
+
+    /// When it was dropped or, if it was lost, the last moment at which it is known to have been
+    /// alive. On the sender's clock.
+    pub fn alive_until(&self) -> Option<Timestamp> {
+        let run = self.loss().and_then(|loss| loss.alive_until);
+        self.end.and_then(|_| run.max(Some(self.last_event_at())))
+    }
+
+    /// `panic` if any worker dropped it for that; else how it was lost; else the cause of a drop.
+    pub fn cause(&self) -> Option<&str> {
+        let own = self.additions.as_ref().and_then(|additions| additions.cause());
+        let lost_by = self.loss().and_then(|loss| loss.by).filter(|_| own != Some(PANIC));
+        lost_by.map(EndedBy::name).or(own)
     }
 
     /// Whether it ended before hydrating, or hydrated slower than `threshold`.
@@ -213,27 +234,35 @@ impl Episode {
 
     /// The `details` of one of its rows.
     pub fn row_details(&self, worker: u32, stage: Stage) -> Option<&str> {
-        let mut additions = self.additions.iter().flat_map(|additions| &additions.0);
-        let own = additions.find(|(s, _, ids)| *s == stage && ids.contains(&(worker as u16)));
-        own.map(|(_, details, _)| details.as_str()).or(self.details())
+        let own = self.additions.as_ref().and_then(|all| all.of(worker as u16, stage));
+        own.or(self.details())
     }
 
     #[inline]
     pub(crate) fn workers(&self) -> Workers<'_> {
-        self.progress.workers(self.first_installed)
+        self.times.workers(self.first_installed)
     }
 
     #[cfg(feature = "sql")]
     #[inline]
-    pub(crate) fn grid(&self) -> Option<super::progress::Grid<'_>> {
+    pub(crate) fn grid(&self) -> Option<super::stage_times::Grid<'_>> {
         // A run lost early can leave an episode whose later workers never came.
-        self.progress
+        self.times
             .grid(self.first_installed)
             .filter(|_| self.counts.installed == self.worker_count())
     }
 
     pub(super) fn worker(&self, id: u16) -> WorkerStages {
-        self.progress.worker(id, self.first_installed)
+        self.times.worker(id, self.first_installed)
+    }
+
+    /// As [`Self::worker`] for each of `ids`, which are in order, in one pass.
+    pub(super) fn workers_among(&self, ids: &[u16]) -> impl Iterator<Item = WorkerStages> {
+        let mut held = self.workers().peekable();
+        ids.iter().map(move |&id| {
+            while held.next_if(|worker| worker.id < id).is_some() {}
+            held.next_if(|worker| worker.id == id).unwrap_or(WorkerStages::absent(id))
+        })
     }
 
     /// The number of workers that senders gave.
@@ -245,9 +274,18 @@ impl Episode {
         self.rows().map(|(_, _, at)| at).max().unwrap_or(self.first_installed)
     }
 
+    pub(super) fn is_dropped_everywhere(&self) -> bool {
+        self.counts.dropped == self.worker_count()
+    }
+
     /// Whether every worker has dropped it or moved on.
     pub(super) fn is_closed(&self) -> bool {
         self.counts.closed == self.worker_count()
+    }
+
+    /// Whether any worker has.
+    pub(super) fn is_closed_somewhere(&self) -> bool {
+        self.counts.closed > 0
     }
 
     /// Replaces `old`, the worker's present state, with `new`, which has no fewer stages.
@@ -261,7 +299,7 @@ impl Episode {
         shift(&mut self.counts.closed, WorkerStages::is_closed);
         shift(&mut self.counts.skipped, |w| w.is_closed() && !w.has(Stage::Installed));
         self.counts.rows += new.row_count() - old.row_count();
-        self.progress.put(new, self.first_installed);
+        self.times.put(new, self.first_installed);
         let or_never = |stage| new.at(stage).unwrap_or(Timestamp::MAX);
         self.first_installed = self.first_installed.min(or_never(Stage::Installed));
         self.first_started = self.first_started.min(or_never(Stage::Started));
@@ -270,8 +308,11 @@ impl Episode {
     }
 
     /// Takes what an accepted event says beyond its stage and time.
-    pub(super) fn describe(&mut self, event: &Event) {
-        self.declared = self.declared.max(event.workers.unwrap_or(0) as u16);
+    pub(super) fn describe(&mut self, event: &Event, workers: Option<u32>) {
+        self.declared = self.declared.max(workers.unwrap_or(0) as u16);
+        if event.stage == Stage::Hydrated && self.diagnosis().is_some() {
+            self.diagnosis_mut().forget_blockers(event.worker_id);
+        }
         if event.name.is_none() && event.details.is_none() {
             return;
         }
@@ -292,85 +333,64 @@ impl Episode {
 
     fn add_details(&mut self, stage: Stage, worker: u16, given: &Details) {
         let merged = given.added_to(self.details().unwrap_or("{}"));
-        if Some(merged.as_str()) == self.details() {
-            return;
-        }
-        let additions = &mut self.additions.get_or_insert_default().0;
-        match additions.iter_mut().find(|(s, details, _)| *s == stage && *details == merged) {
-            Some((_, _, workers)) => workers.push(worker),
-            None => {
-                additions.reserve_exact(1);
-                additions.push((stage, merged, vec![worker]));
-            }
+        if Some(merged.as_str()) != self.details() {
+            self.additions.get_or_insert_default().add(stage, merged, &[worker]);
         }
     }
 
+    pub(super) fn loss(&self) -> Option<Loss> {
+        self.additions.as_ref()?.loss
+    }
+
+    pub(super) fn set_loss(&mut self, loss: Option<Loss>) {
+        if loss.is_some() || self.additions.is_some() {
+            self.additions.get_or_insert_default().loss = loss;
+            self.additions.take_if(|additions| additions.is_empty());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn diagnosis(&self) -> Option<&Diagnosis> {
+        self.additions.as_ref()?.diagnosis.as_deref()
+    }
+
+    pub(super) fn diagnosis_mut(&mut self) -> &mut Diagnosis {
+        Arc::make_mut(self.additions.get_or_insert_default().diagnosis.get_or_insert_default())
+    }
+
+    pub(super) fn forget_diagnosis(&mut self) {
+        self.additions.iter_mut().for_each(|additions| additions.diagnosis = None);
+        self.additions.take_if(|additions| additions.is_empty());
+    }
+
     pub(super) fn pack(&mut self) {
-        self.progress.pack(self.first_installed);
+        if self.worker_count() > FEW_WORKERS && !(self.is_closed() && self.declared > 0) {
+            if self.packings == PACKINGS {
+                return;
+            }
+            self.packings += 1;
+        }
+        self.times.pack(self.first_installed);
+    }
+
+    /// Notes the size of the diagnosis, for [`Self::live_bytes`].
+    pub(super) fn measure_diagnosis(&mut self) {
+        let bytes = self.diagnosis().map_or(0, Diagnosis::bytes);
+        self.additions.iter_mut().for_each(|additions| additions.observed_bytes = bytes);
+    }
+
+    /// Unless it has ended: about the memory that it holds, once all its workers have installed it.
+    #[inline]
+    pub(super) fn live_bytes(&self) -> Option<u64> {
+        let additions = self.additions.as_ref().map_or(0, |additions| additions.estimated_bytes());
+        let times = usize::from(self.worker_count()) * size_of::<WorkerStages>();
+        self.end.is_none().then(|| (size_of::<Self>() + self.text.len() + times + additions) as u64)
     }
 
     /// The memory that the episode holds, counting the `Arc` around it.
     pub(super) fn bytes(&self) -> u64 {
         const ARC: usize = 2 * size_of::<usize>();
-        let additions = self.additions.as_ref().map_or(0, |additions| {
-            let each = additions.0.iter().map(|addition @ (_, details, workers)| {
-                size_of_val(addition) + ARC + details.as_str().len() + 2 * workers.capacity()
-            });
-            size_of::<Additions>() + each.sum::<usize>()
-        });
-        (ARC + size_of::<Self>() + self.text.len() + self.progress.heap_bytes() + additions) as u64
-    }
-}
-
-/// An episode as a checkpoint stores it, apart from its layout in memory.
-#[derive(Serialize, Deserialize)]
-pub(super) struct SavedEpisode {
-    pub run: Arc<RunId>,
-    text: [String; 3],
-    dataflow_id: u64,
-    population: Population,
-    superseded: bool,
-    declared: u16,
-    workers: Vec<WorkerStages>,
-    additions: Option<Box<Additions>>,
-    end: Option<End>,
-}
-
-impl From<&Episode> for SavedEpisode {
-    fn from(episode: &Episode) -> Self {
-        let text = [Some(episode.export_id()), episode.name(), episode.details()];
-        Self {
-            run: episode.run.clone(),
-            text: text.map(|part| part.unwrap_or_default().into()),
-            dataflow_id: episode.dataflow_id,
-            population: episode.population,
-            superseded: episode.superseded,
-            declared: episode.declared,
-            workers: episode.workers().collect(),
-            additions: episode.additions.clone(),
-            end: episode.end,
-        }
-    }
-}
-
-impl From<SavedEpisode> for Episode {
-    fn from(saved: SavedEpisode) -> Self {
-        let [id, name, _] = &saved.text;
-        let mut episode = Self {
-            text: saved.text.concat().into(),
-            name_end: (id.len() + name.len()) as u16,
-            superseded: saved.superseded,
-            declared: saved.declared,
-            additions: saved.additions,
-            end: saved.end,
-            ..Self::new(saved.run, id, saved.dataflow_id, saved.population)
-        };
-        for worker in saved.workers {
-            episode.update(&WorkerStages::default(), worker);
-        }
-        if episode.end.is_some() {
-            episode.pack();
-        }
-        episode
+        let additions = self.additions.as_ref().map_or(0, |additions| additions.bytes());
+        (ARC + size_of::<Self>() + self.text.len() + self.times.heap_bytes() + additions) as u64
     }
 }

@@ -15,75 +15,90 @@
 //! assert_eq!(snapshot.episodes().next().unwrap().hydration_micros(), Some(240));
 //! ```
 
+mod additions;
 mod anomalies;
+mod blockers;
+mod clocks;
+mod costs;
 mod details;
+mod diagnosis;
 mod episode;
 mod event;
 mod fold;
+mod frontier;
+mod health;
 mod input;
+mod jumps;
 pub mod limits;
-#[path = "predecessors.rs"]
-mod lineage;
+mod liveness;
+mod observation;
+mod observing;
 mod pages;
-#[path = "stage_times.rs"]
-mod progress;
+mod past;
+mod pending;
+mod predecessors;
+mod recall;
+mod refusal;
 mod retention;
 mod runs;
+#[cfg(feature = "sql")]
+pub(crate) mod saved;
+mod senders;
 mod settings;
+mod shares;
+mod signs;
 mod snapshot;
+mod stage_times;
+mod state;
 mod store;
 mod summary;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod time;
+pub(crate) mod time_text;
 mod units;
+mod visibility;
+#[cfg(any(feature = "server", test))]
+mod vitals;
 
-use std::sync::Arc;
-
+pub(crate) use additions::PANIC;
+pub(crate) use anomalies::describe;
 pub use anomalies::{Anomaly, AnomalyKind};
+pub(crate) use clocks::EVENT_TOLERANCE;
 pub use details::Details;
+#[cfg(any(feature = "client", feature = "sql"))]
+pub(crate) use details::write_jsonb;
+pub(crate) use diagnosis::Diagnosis;
 pub use episode::{Episode, Fate};
 pub use event::{Event, Population, RunId, Stage};
+pub use frontier::{Freshness, Frontier};
+pub use health::Health;
 pub(crate) use input::Input;
 pub use input::Receipt;
-#[cfg(any(feature = "report", feature = "server"))]
-pub(crate) use input::Sender;
-pub use retention::Retention;
-pub use runs::Run;
+#[cfg(feature = "sql")]
+pub(crate) use input::Sign;
+#[cfg(any(test, feature = "report", feature = "sql"))]
+pub(crate) use input::{Heartbeat, Sender};
+pub use observation::{Blocker, Cause, Dependency, Observation, OperatorCost};
+pub(crate) use observation::{Observed, Origin, Silence, WorkerState};
+pub use pending::Retention;
+pub(crate) use refusal::Limit;
+pub use runs::{EndedBy, Run};
 pub use settings::{Assignment, Setting, SettingError, Settings};
 pub use snapshot::Snapshot;
+pub(crate) use state::Departure;
+pub use state::Ledger;
 #[cfg(feature = "server")]
 pub(crate) use summary::Histogram;
-pub use time::Timestamp;
-pub use units::{parse_duration, parse_size};
 #[cfg(feature = "sql")]
-pub(crate) use {details::write_jsonb, snapshot::SavedLedger, summary::Period};
-
-/// A change to the set of episodes that only the durable history still has.
-#[derive(Debug)]
-#[cfg_attr(not(feature = "sql"), expect(dead_code))]
-pub(crate) enum Departure {
-    /// The episode left the ledger.
-    Left(Arc<Episode>),
-    /// An episode with this key came in with a process's live state, and may have left before.
-    Returned(Arc<Episode>),
-}
-
-/// Every live episode, and the ended ones whose delay and budget have not run out.
-///
-/// An event costs a hash lookup, whatever the ledger holds. Losing a run, syncing one and changing
-/// the slow threshold read every episode.
-#[derive(Debug)]
-pub struct Ledger {
-    state: snapshot::State,
-    store: store::Store,
-    pending: [retention::Pending; 2],
-    /// No episode expires and no run falls silent before this instant.
-    due: Timestamp,
-    over_budget: bool,
-    keep_all: bool,
-    departures: Option<Vec<Departure>>,
-}
+pub(crate) use summary::Period;
+pub use time::Timestamp;
+pub(crate) use units::spell_micros;
+pub use units::{parse_duration, parse_size};
+#[cfg(any(test, feature = "sql"))]
+pub(crate) use visibility::PerWorker;
+#[cfg(feature = "server")]
+pub(crate) use vitals::{ExportVitals, Vitals};
 
 impl Default for Ledger {
     fn default() -> Self {
@@ -95,19 +110,25 @@ impl Ledger {
     /// An empty ledger with the default settings.
     pub fn new() -> Self {
         Self {
-            state: snapshot::State { now: Timestamp::MIN, ..Default::default() },
+            state: state::State { now: Timestamp::MIN, ..Default::default() },
             store: store::Store::default(),
             pending: Default::default(),
+            past: Default::default(),
+            to_prune: Vec::new(),
             due: Timestamp::MAX,
             over_budget: false,
             keep_all: false,
+            live: Default::default(),
+            ignores_shares: false,
             departures: None,
+            to_journal: Vec::new(),
+            signs: Default::default(),
         }
     }
 
     /// An empty ledger from which no episode ever leaves, for reading a recording whole.
     pub fn keeping_all() -> Self {
-        Self { keep_all: true, ..Self::new() }
+        Self { keep_all: true, ignores_shares: true, ..Self::new() }
     }
 
     /// Moves the clock to `now`, unless it is already later, and lets go of what is due.
@@ -127,10 +148,11 @@ impl Ledger {
             let until = silence.as_ref().map_or(now, |(at, _)| now.min(*at));
             self.state.now = self.state.now.max(until);
             self.due = self.expire();
+            self.prune();
             match silence {
                 Some((at, run)) if at <= self.state.now => {
-                    self.set_status(&run, runs::Status::Silent);
-                    self.evict();
+                    self.lose(&run);
+                    self.finish_step();
                 }
                 Some((at, _)) => return self.due = self.due.min(at),
                 None => return,
@@ -142,8 +164,14 @@ impl Ledger {
     pub fn record(&mut self, now: Timestamp, event: &Event) -> Receipt {
         self.advance(now);
         let receipt = self.fold(event);
-        self.evict();
+        self.finish_step();
         receipt
+    }
+
+    #[inline]
+    fn finish_step(&mut self) {
+        self.evict();
+        self.prune();
     }
 
     /// Changes a setting at `now`. Episodes still lingering obey the new value at once.
@@ -156,6 +184,17 @@ impl Ledger {
         &self.state.settings
     }
 
+    /// Ends a run whose writer is known to have died.
+    pub(crate) fn note_killed(&mut self, id: &RunId) {
+        self.lose(id);
+        self.finish_step();
+    }
+
+    /// The highest number among the held runs of the ledger's own process.
+    pub(crate) fn latest_own_run(&self) -> Option<u64> {
+        self.state.replicas.runs().filter(|run| run.in_process).map(|run| run.id.run).max()
+    }
+
     /// The ledger as it is now.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot { state: self.state.clone(), pages: self.store.pages.clone() }
@@ -163,25 +202,47 @@ impl Ledger {
 
     pub(crate) fn apply(&mut self, now: Timestamp, input: &Input) -> Receipt {
         let mut receipt = Receipt::default();
-        if !matches!(input, Input::Deaf | Input::Restarted) {
+        if !matches!(
+            input,
+            Input::CollectorWasDown | Input::Restarted | Input::ClockSet(_) | Input::Sign(_)
+        ) {
             self.advance(now);
         }
         match input {
             Input::Event(event) => receipt = self.fold(event),
-            Input::Heartbeat { sender, workers, shed } => {
-                receipt.resync = self.heartbeat(sender, *workers, *shed);
-            }
-            Input::SyncBegin { sender, worker_ids } => self.sync_begin(sender, worker_ids),
-            Input::SyncEnd { sender, through } => self.sync_end(sender, *through),
+            Input::Observe(observed) => _ = self.observe(observed, &mut receipt),
+            Input::Worker(state) => self.note_worker(state),
+            Input::Heartbeat(heartbeat) => receipt = self.heartbeat_with_sign(heartbeat),
+            Input::SyncBegin { sender, worker_ids, id } => self.sync_begin(sender, worker_ids, *id),
+            Input::SyncEnd { sender, through, id } => self.sync_end(sender, *through, *id),
+            Input::Goodbye(sender) => self.goodbye(sender),
             Input::Announce { run, workers } => self.announce(run, *workers),
-            Input::Retire(run) => self.set_status(run, runs::Status::Over),
-            Input::Set(assignment) => self.change_settings(|settings| settings.set(*assignment)),
+            Input::Narrow { run, first_worker, workers } => {
+                self.narrow(run, *first_worker, *workers)
+            }
+            Input::Retire(run) => self.retire(run),
+            Input::Dismiss(run) => self.dismiss(run),
+            Input::Sign(sign) => self.restore_sign(sign),
+            Input::Set(assignment) => {
+                if assignment.setting == Setting::HISTORY_RETENTION {
+                    self.trust_clock();
+                }
+                self.change_settings(|settings| settings.set(*assignment));
+            }
             Input::Reset(setting) => self.change_settings(|settings| settings.reset(*setting)),
             Input::Configure(all) => self.change_settings(|settings| settings.configure(all)),
-            Input::Deaf => self.excuse_silence(now, false),
-            Input::Restarted => self.excuse_silence(now, true),
+            Input::CollectorWasDown => {
+                self.excuse_silence(now);
+                self.advance(now);
+            }
+            Input::Restarted => self.restart(now),
+            Input::ClockSet(from) => self.set_clock(*from, now),
+            Input::Unauthorized(count) => {
+                let example = "a request to /v1/events with a wrong token, or none".into();
+                self.state.anomalies.note(AnomalyKind::Unauthorized, *count, now, example);
+            }
         }
-        self.evict();
+        self.finish_step();
         receipt
     }
 
@@ -197,15 +258,22 @@ impl Ledger {
 }
 
 /// What the durable history needs.
-#[cfg(feature = "sql")]
+#[cfg(any(feature = "sql", all(test, feature = "report")))]
 impl Ledger {
     /// The departures since the last call. The first call starts keeping them.
     pub(crate) fn take_departures(&mut self) -> Vec<Departure> {
         self.departures.replace(Vec::new()).unwrap_or_default()
     }
 
+    /// What to journal in place of the observations since the last call.
+    #[cfg(feature = "sql")]
+    pub(crate) fn take_settled_observations(&mut self) -> impl Iterator<Item = Input> + use<> {
+        std::mem::take(&mut self.to_journal).into_iter().map(|own| Input::Observe(Box::new(own)))
+    }
+
     /// How many runs are live: time alone changes this only by losing one.
+    #[cfg(feature = "sql")]
     pub(crate) fn live_runs(&self) -> usize {
-        self.state.replicas.runs().filter(|run| run.is_live()).count()
+        self.state.replicas.live_runs().count()
     }
 }

@@ -3,19 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Episode, RunId, Stage};
 
 /// The superseded episodes of one id that some worker may still run. Never empty.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Lineage {
-    open: BTreeSet<u64>,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OpenPredecessors {
+    pub open: BTreeSet<u64>,
     /// The newest dataflow that each worker has installed under this id.
     pub newest: BTreeMap<u16, u64>,
 }
 
-impl Lineage {
+impl OpenPredecessors {
     /// Notes an installation, and gives the dataflows that the worker thereby leaves behind.
     ///
     /// Each is given once per worker, so a stuck worker does not make reuse slower for the rest.
@@ -26,11 +24,11 @@ impl Lineage {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Lineages(BTreeMap<(Arc<RunId>, Arc<str>), Arc<Lineage>>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PredecessorsById(pub BTreeMap<(Arc<RunId>, Arc<str>), Arc<OpenPredecessors>>);
 
-impl Lineages {
-    pub fn get(&mut self, run: &Arc<RunId>, id: &Arc<str>) -> Option<&mut Lineage> {
+impl PredecessorsById {
+    pub fn get(&mut self, run: &Arc<RunId>, id: &Arc<str>) -> Option<&mut OpenPredecessors> {
         if self.0.is_empty() {
             return None;
         }
@@ -38,17 +36,17 @@ impl Lineages {
     }
 
     /// Adds a superseded episode that is open. `current` is its id's current episode.
-    pub fn add(&mut self, episode: &Episode, current: Option<&Episode>) -> &Lineage {
+    pub fn add(&mut self, episode: &Episode, current: Option<&Episode>) -> &OpenPredecessors {
         let key = (episode.run.clone(), episode.export_id().into());
-        let lineage = Arc::make_mut(self.0.entry(key).or_insert_with(|| {
+        let predecessors = Arc::make_mut(self.0.entry(key).or_insert_with(|| {
             let installed = current.into_iter().flat_map(|current| {
                 let workers = current.workers().filter(|worker| worker.has(Stage::Installed));
                 workers.map(|worker| (worker.id, current.dataflow_id()))
             });
-            Arc::new(Lineage { open: BTreeSet::new(), newest: installed.collect() })
+            Arc::new(OpenPredecessors { open: BTreeSet::new(), newest: installed.collect() })
         }));
-        lineage.open.insert(episode.dataflow_id());
-        lineage
+        predecessors.open.insert(episode.dataflow_id());
+        predecessors
     }
 
     pub fn remove(&mut self, episode: &Episode) {
@@ -56,9 +54,9 @@ impl Lineages {
             return;
         }
         let key = (episode.run.clone(), episode.export_id().into());
-        if let Some(lineage) = self.0.get_mut(&key).map(Arc::make_mut) {
-            lineage.open.remove(&episode.dataflow_id());
-            if lineage.open.is_empty() {
+        if let Some(predecessors) = self.0.get_mut(&key).map(Arc::make_mut) {
+            predecessors.open.remove(&episode.dataflow_id());
+            if predecessors.open.is_empty() {
                 self.0.remove(&key);
             }
         }

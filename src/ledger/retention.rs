@@ -1,65 +1,15 @@
 //! Keeps ended episodes until their delay or their budget runs out.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use serde::{Deserialize, Serialize};
-
+use super::additions::Loss;
 use super::episode::End;
 use super::pages::Slot;
-use super::summary::Histogram;
-use super::{Departure, Episode, Ledger, Population, Timestamp};
+use super::{Departure, EndedBy, Episode, Ledger, Population, Timestamp};
 
 /// An ended episode's share of the structures that find it: its page (12), the two hash
 /// indexes (17) and its queue (27). `tests/memory.rs` holds the total to an allocator's count.
 const INDEX_BYTES: u64 = 56;
-
-/// What the ledger holds of one population, and what it has let go.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Retention {
-    /// Episodes that have not ended.
-    pub live_episodes: u64,
-    /// Ended episodes still held.
-    pub lingering_episodes: u64,
-    /// Rows of live and lingering episodes.
-    pub row_count: u64,
-    /// Memory held by lingering episodes, indexes included: what the budget bounds.
-    pub bytes: u64,
-    /// Episodes that left when their delay ran out.
-    pub expired: u64,
-    /// Episodes that left early, over budget.
-    pub evicted: u64,
-    /// Every hydration completed so far.
-    pub(crate) hydrations: Histogram,
-}
-
-/// A population's pending retractions: each lingering episode is in one queue, in order of ending.
-#[derive(Debug, Default)]
-pub(super) struct Pending {
-    routine: BTreeMap<NonZeroU64, Slot>,
-    notable: BTreeMap<NonZeroU64, Slot>,
-}
-
-impl Pending {
-    fn insert(&mut self, end: End, slot: Slot, notable: bool) {
-        if notable { &mut self.notable } else { &mut self.routine }.insert(end.sequence, slot);
-    }
-
-    /// Says whether the episode was among the notable ones.
-    fn remove(&mut self, end: End) -> bool {
-        self.routine.remove(&end.sequence).is_none() && self.notable.remove(&end.sequence).is_some()
-    }
-
-    fn oldest(&self) -> Option<Slot> {
-        let heads = [self.routine.first_key_value(), self.notable.first_key_value()];
-        heads.into_iter().flatten().min().map(|(_, slot)| *slot)
-    }
-
-    fn cheapest(&self) -> Option<Slot> {
-        self.routine.first_key_value().or(self.notable.first_key_value()).map(|(_, slot)| *slot)
-    }
-}
 
 impl Ledger {
     /// Changes an episode, then ends or reopens it as its workers and its run now demand.
@@ -68,21 +18,39 @@ impl Ledger {
     /// summary and the queues exact.
     pub(super) fn amend(&mut self, slot: Slot, run_lost: bool, change: impl FnOnce(&mut Episode)) {
         let earlier_end = self.store.pages.get(slot).end;
+        let live_bytes = self.store.pages.get(slot).live_bytes();
         if let Some(end) = earlier_end {
             self.state.summary.count(self.store.pages.get(slot), end.at, -1);
             self.dequeue(slot, end);
         }
         let episode = self.store.pages.get_mut(slot);
         let (rows, was_hydrated) = (episode.row_count(), episode.hydrated_at().is_some());
+        let was_closed = episode.is_closed();
         change(episode);
         let retention = &mut self.state.retention[episode.population() as usize];
         retention.row_count += u64::from(episode.row_count() - rows);
         if let Some(micros) = episode.hydration_micros().filter(|_| !was_hydrated) {
             retention.hydrations.add(micros, 1);
         }
-        if !run_lost && !episode.is_closed() {
-            episode.end = None;
-            return;
+        let is_live = !run_lost && !episode.is_closed();
+        if episode.is_closed() != was_closed {
+            self.store.update_open(slot);
+        }
+        self.settle_diagnosis(slot, earlier_end.is_none(), is_live);
+        if is_live {
+            // Asking to change an episode costs two atomic operations, and few have to.
+            let episode = self.store.pages.get(slot);
+            if episode.end.is_some() || episode.has_left || episode.loss().is_some() {
+                let episode = self.store.pages.get_mut(slot);
+                (episode.end, episode.has_left) = (None, false);
+                episode.set_loss(None);
+            }
+            return self.recount(slot, live_bytes);
+        }
+        let episode = self.store.pages.get_mut(slot);
+        if earlier_end.is_none() && episode.hydrated_at().is_none() {
+            let population = episode.population() as usize;
+            self.state.replicas.count(&episode.run, |tally| tally.unhydrated[population] += 1);
         }
         let end = earlier_end.unwrap_or_else(|| {
             self.state.ends += 1;
@@ -90,13 +58,39 @@ impl Ledger {
             End { at: self.state.now, sequence }
         });
         episode.end = Some(end);
+        if episode.is_dropped_everywhere() {
+            episode.set_loss(None);
+        } else if episode.loss().is_none() {
+            let loss = match self.state.replicas.get(&episode.run).filter(|_| !episode.is_closed())
+            {
+                Some(run) => Loss { by: run.ended_by, alive_until: run.alive_until() },
+                None if episode.superseded => {
+                    Loss { by: Some(EndedBy::Successor), alive_until: None }
+                }
+                None => Loss { by: Some(EndedBy::Silence), alive_until: None },
+            };
+            episode.set_loss(Some(loss));
+        }
         episode.pack();
         self.state.summary.count(episode, end.at, 1);
+        self.recount(slot, live_bytes);
         self.enqueue(slot, end);
     }
 
+    /// Adds an episode as it is, and counts it in its population.
+    pub(super) fn insert(&mut self, episode: Episode) -> Slot {
+        let (retention, end) =
+            (&mut self.state.retention[episode.population() as usize], episode.end);
+        retention.live_episodes += 1;
+        retention.row_count += u64::from(episode.row_count());
+        let slot = self.store.insert(episode);
+        self.recount(slot, None);
+        end.into_iter().for_each(|end| self.enqueue(slot, end));
+        slot
+    }
+
     /// Moves an episode from the live ones to the lingering ones.
-    pub(super) fn enqueue(&mut self, slot: Slot, end: End) {
+    fn enqueue(&mut self, slot: Slot, end: End) {
         let episode = self.store.pages.get(slot);
         let population = episode.population();
         let retention = &mut self.state.retention[population as usize];
@@ -127,16 +121,17 @@ impl Ledger {
             while let Some(slot) =
                 self.pending[population as usize].oldest().filter(|_| !self.keep_all)
             {
-                let ended_at = self.store.pages.get(slot).ended_at().unwrap_or(Timestamp::MIN);
+                let episode = self.store.pages.get(slot);
+                let ended_at = episode.ended_at().unwrap_or(Timestamp::MIN);
                 if self.state.now < ended_at.plus(delay) {
                     next = next.min(ended_at.plus(delay));
                     break;
                 }
-                self.state.retention[population as usize].expired += 1;
+                self.state.retention[population as usize].expired += u64::from(!episode.has_left);
                 self.depart(slot);
             }
         }
-        next
+        next.min(self.trim_past())
     }
 
     /// Lets go of episodes until each population fits its budget.
@@ -150,12 +145,14 @@ impl Ledger {
                 && let Some(slot) = self.pending[index].cheapest()
             {
                 let episode = self.store.pages.get(slot);
-                let ended_at = episode.ended_at().unwrap_or(self.state.now);
-                self.state.summary.count_eviction(episode, ended_at);
-                self.state.retention[index].evicted += 1;
+                if let Some(ended_at) = episode.ended_at().filter(|_| !episode.has_left) {
+                    self.state.summary.count_eviction(episode, ended_at);
+                    self.state.retention[index].evicted += 1;
+                }
                 self.depart(slot);
             }
         }
+        self.due = self.due.min(self.trim_past());
     }
 
     /// Sorts lingering episodes into routine and notable again, after the threshold changed.
@@ -186,7 +183,7 @@ impl Ledger {
                 pending.insert(end, slot, notable);
             }
         }
-        self.forget(&episode);
+        self.remember(&episode);
         if let Some(departures) = &mut self.departures
             && self.state.settings.keeps_history_of(&episode)
         {

@@ -1,62 +1,157 @@
-//! Tracks replicas and their runs, and loses a run that is replaced or falls silent.
+//! What the ledger knows of each replica, its runs and their processes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::anomalies::AnomalyKind;
-use super::input::Sender;
-use super::progress::{Presence, WorkerStages};
-use super::{Episode, Ledger, RunId, Stage, Timestamp, limits};
+use super::observation::Silence;
+use super::refusal::Limit;
+use super::{RunId, Timestamp, limits};
 
 /// Whether a run's episodes can be live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Status {
+pub(crate) enum Status {
     Live,
     /// Lost until each of its processes has sent its live state.
     Silent,
-    /// Lost for good: replaced by a newer run, or retired.
+    /// Lost for good if it exited, and else for as long as a newer run is held.
     Over,
+}
+
+/// Why a run is not live, or an episode is lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum EndedBy {
+    /// It said goodbye, or an operator retired it.
+    Exit,
+    /// Nothing more was heard of it.
+    Silence,
+    /// A newer one appeared.
+    Successor,
+}
+
+impl EndedBy {
+    pub(crate) const ALL: [Self; 3] = [Self::Exit, Self::Silence, Self::Successor];
+
+    /// The value in the `ended_by` and `cause` columns.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exit => "exit",
+            Self::Silence => "silence",
+            Self::Successor => "successor",
+        }
+    }
 }
 
 /// A process that sends heartbeats.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Process {
-    heard_at: Timestamp,
+#[serde(default)]
+pub(crate) struct Process {
+    /// What its silence counts from: when it spoke, or when the ledger could listen again.
+    pub heard_at: Timestamp,
     /// Whether it has sent its live state since it appeared or its run fell silent.
-    synced: bool,
-    /// The workers whose live state is arriving.
-    syncing: Option<Vec<u16>>,
-    shed: u64,
+    pub synced: bool,
+    /// The workers whose live state is arriving, in order.
+    pub syncing: Option<Vec<u16>>,
+    pub shed: u64,
+    /// When it last spoke.
+    pub spoke_at: Timestamp,
+    /// The same on its own clock, if that is known.
+    pub alive_until: Option<Timestamp>,
+    /// Its clock less the ledger's, by its latest two heartbeats.
+    pub offsets: [Option<i64>; 2],
+    /// The highest `sync_id` that it has begun.
+    pub sync_id: Option<u64>,
+    pub said_goodbye: bool,
+}
+
+impl Process {
+    /// A heartbeat that is delayed reads as a slow clock, so the larger of two is the better.
+    pub fn clock_offset(&self) -> Option<i64> {
+        self.offsets[0].max(self.offsets[1])
+    }
 }
 
 /// What the ledger knows of one run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
-    pub(super) id: Arc<RunId>,
-    pub(super) status: Status,
-    pub(super) workers: u32,
-    pub(super) last_seen_at: Timestamp,
+    pub(crate) id: Arc<RunId>,
+    pub(crate) status: Status,
+    pub(crate) workers: u32,
+    pub(crate) last_seen_at: Timestamp,
     /// How many of its episodes the ledger holds.
-    pub(super) episodes: u64,
-    /// The highest dataflow id and the latest time among its episodes that have left.
-    pub(super) departed: Option<(u64, Timestamp)>,
+    pub(crate) episodes: u64,
+    /// The highest dataflow id and the latest time among its episodes that are not even remembered.
+    pub(crate) departed: Option<(u64, Timestamp)>,
     /// For each worker, the dataflow id up to which its live state was complete.
-    pub(super) synced_through: BTreeMap<u16, u64>,
-    in_process: bool,
-    processes: BTreeMap<u32, Process>,
+    pub(crate) synced_through: BTreeMap<u16, u64>,
+    pub(crate) in_process: bool,
+    pub(crate) processes: BTreeMap<u32, Process>,
+    /// The highest dataflow id among those of `departed` that were lost, and so may still run.
+    pub(crate) departed_lost: Option<u64>,
+    pub(crate) ended_by: Option<EndedBy>,
+    pub(crate) first_seen_at: Option<Timestamp>,
+    /// Its latest sign of life other than a heartbeat, on its own clock.
+    pub(crate) alive_until: Option<Timestamp>,
+    /// Its latest event's time less that of its arrival. Its clock is at least this far ahead.
+    pub(crate) event_offset: Option<i64>,
+    /// Set if only `workers` of its workers, from this one, report to this ledger.
+    pub(crate) first_worker: Option<u32>,
+    /// When it was last found to share its replica's name with another program.
+    pub(crate) clashed_at: Option<Timestamp>,
+    #[serde(default)]
+    pub(crate) silent_workers: BTreeMap<u32, Silence>,
+    /// When a silence that had degraded its exports ended, on its own clock.
+    #[serde(default)]
+    pub(crate) stepped_again_at: Option<Timestamp>,
+    /// The workers whose panic has been counted.
+    #[serde(default)]
+    pub(crate) panicked: BTreeSet<u32>,
+    /// An operator has retired it, alive or dead.
+    #[serde(default)]
+    pub(crate) is_dismissed: bool,
 }
 
 impl Run {
+    pub(super) fn new(id: &RunId, now: Timestamp) -> Self {
+        Self {
+            id: Arc::new(id.clone()),
+            status: Status::Live,
+            workers: 0,
+            last_seen_at: now,
+            episodes: 0,
+            departed: None,
+            synced_through: BTreeMap::new(),
+            in_process: false,
+            processes: BTreeMap::new(),
+            departed_lost: None,
+            ended_by: None,
+            first_seen_at: Some(now),
+            alive_until: None,
+            event_offset: None,
+            first_worker: None,
+            clashed_at: None,
+            silent_workers: BTreeMap::new(),
+            stepped_again_at: None,
+            panicked: BTreeSet::new(),
+            is_dismissed: false,
+        }
+    }
+
     /// The replica and the run's number.
     pub fn id(&self) -> &RunId {
         &self.id
     }
 
-    /// Whether the run is the replica's newest, and has not fallen silent.
+    /// Whether the run is the replica's newest, and has neither exited nor fallen silent.
     pub fn is_live(&self) -> bool {
         self.status == Status::Live
+    }
+
+    /// Why it is not live. `None` if it is, or if a release that did not say why stored it.
+    pub fn ended_by(&self) -> Option<EndedBy> {
+        self.ended_by
     }
 
     /// How many workers it has, as far as the ledger knows.
@@ -64,254 +159,145 @@ impl Run {
         self.workers
     }
 
+    /// The lowest id among [`Self::workers`]: 0, unless the rest of a cluster reports elsewhere.
+    pub fn first_worker(&self) -> u32 {
+        self.first_worker.unwrap_or(0)
+    }
+
+    /// When the ledger first heard of it, on the ledger's clock.
+    pub fn first_seen_at(&self) -> Option<Timestamp> {
+        self.first_seen_at
+    }
+
     /// When the ledger last heard from it, on the ledger's clock.
     pub fn last_seen_at(&self) -> Timestamp {
         self.last_seen_at
     }
 
-    /// Whether `episode`, from the same snapshot, is in the `mz_introspection` relations when
-    /// they show this run.
-    pub fn shows(&self, episode: &Episode) -> bool {
-        self.is_live() && !episode.superseded && Arc::ptr_eq(&self.id, &episode.run)
+    /// The oldest of its processes' latest heartbeats, on the ledger's clock.
+    pub fn all_heard_at(&self) -> Option<Timestamp> {
+        self.processes.values().map(|process| process.spoke_at).min()
+    }
+
+    /// Microseconds by which a process's clock is ahead of the ledger's, for the one furthest off.
+    pub fn clock_offset_micros(&self) -> Option<i64> {
+        self.processes.values().filter_map(Process::clock_offset).max_by_key(|offset| offset.abs())
+    }
+
+    /// What its clock reads when the ledger's reads `now`.
+    pub(crate) fn own_time(&self, now: Timestamp) -> Timestamp {
+        let now = now.micros().saturating_add(self.clock_offset_micros().unwrap_or(0));
+        self.alive_until.unwrap_or(Timestamp::MIN).max(now.into())
+    }
+
+    /// The last moment at which all of it is known to have been alive, on its own clock.
+    pub(super) fn alive_until(&self) -> Option<Timestamp> {
+        let heartbeats = self.processes.values().map(|process| process.alive_until).min().flatten();
+        // An event does not say which process sent it.
+        heartbeats.max(self.alive_until.filter(|_| self.processes.len() < 2))
+    }
+
+    /// Brings its times on the ledger's clock down to `now`, after that clock has gone back.
+    pub(super) fn bring_down_to(&mut self, now: Timestamp) {
+        let processes =
+            self.processes.values_mut().flat_map(|p| [&mut p.heard_at, &mut p.spoke_at]);
+        let own = self.first_seen_at.iter_mut().chain(&mut self.clashed_at);
+        own.chain([&mut self.last_seen_at]).chain(processes).for_each(|at| *at = now.min(*at));
     }
 
     pub(super) fn is_syncing(&self, worker: u16) -> bool {
-        self.processes.values().flat_map(|p| &p.syncing).any(|workers| workers.contains(&worker))
+        let mut lists = self.processes.values().flat_map(|process| &process.syncing);
+        lists.any(|workers| workers.binary_search(&worker).is_ok())
+    }
+
+    /// Whether all its processes have.
+    pub(super) fn has_said_goodbye(&self) -> bool {
+        !self.processes.is_empty() && self.processes.values().all(|process| process.said_goodbye)
+    }
+
+    /// Whether it has no episodes, and nothing says that it is still there.
+    pub(super) fn holds_nothing(&self) -> bool {
+        self.episodes == 0 && !(self.is_live() && (self.in_process || !self.processes.is_empty()))
     }
 }
 
-/// The runs of one replica that are live or still have episodes, oldest first. Never empty.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Replica {
-    pub runs: Vec<Run>,
-    /// The highest number and the latest time among its runs that are forgotten.
+/// The runs of one replica that are held, oldest first. Never empty; only the last can be live.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Replica {
+    pub runs: VecDeque<Run>,
+    /// The highest number and the latest time among its runs that are not even remembered.
     pub forgotten: Option<(u64, Timestamp)>,
+    pub tally: Tally,
+    pub live: Live,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Replicas(pub BTreeMap<Arc<str>, Replica>);
+/// A number of live episodes, and the memory that they hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Live {
+    pub episodes: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Replicas(pub BTreeMap<Arc<str>, Replica>);
 
 impl Replicas {
+    pub fn get(&self, id: &RunId) -> Option<&Run> {
+        let runs = &self.0.get(&*id.replica)?.runs;
+        runs.get(runs.binary_search_by_key(&id.run, |run| run.id.run).ok()?)
+    }
+
     pub fn run(&mut self, id: &RunId) -> Option<&mut Run> {
         let runs = &mut self.0.get_mut(&*id.replica)?.runs;
         let index = runs.binary_search_by_key(&id.run, |run| run.id.run).ok()?;
         Some(&mut runs[index])
     }
 
+    pub fn count(&mut self, id: &RunId, count: impl FnOnce(&mut Tally)) {
+        if let Some(replica) = self.0.get_mut(&*id.replica) {
+            count(&mut replica.tally);
+        }
+    }
+
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.0.values().flat_map(|replica| &replica.runs)
     }
 
-    /// Whether a run could be added without passing a limit.
-    pub fn has_room_for(&self, id: &RunId) -> bool {
-        (self.0.len() < limits::REPLICAS || self.0.contains_key(&id.replica))
-            && id.replica.len() <= limits::ID_BYTES
-            && i64::try_from(id.run).is_ok()
+    pub fn live_runs(&self) -> impl Iterator<Item = &Run> {
+        self.0.values().filter_map(|replica| replica.runs.back()).filter(|run| run.is_live())
+    }
+
+    pub fn runs_mut(&mut self) -> impl Iterator<Item = &mut Run> {
+        self.0.values_mut().flat_map(|replica| &mut replica.runs)
+    }
+
+    /// An error if the run cannot be added.
+    pub fn check_room(&self, id: &RunId) -> Result<(), Limit> {
+        if id.replica.len() > limits::ID_BYTES {
+            Err(Limit::IdBytes)
+        } else if i64::try_from(id.run).is_err() {
+            Err(Limit::Number)
+        } else if self.0.len() >= limits::REPLICAS && !self.0.contains_key(&id.replica) {
+            Err(Limit::Replicas)
+        } else {
+            Ok(())
+        }
     }
 }
 
-impl Ledger {
-    /// The run called `id`, added if new. A newer run loses the one before it.
-    pub(super) fn open_run(&mut self, id: &RunId) -> Option<&mut Run> {
-        if self.state.replicas.run(id).is_none() {
-            if !self.state.replicas.has_room_for(id) {
-                return None;
-            }
-            let runs = &mut self.state.replicas.0.entry(id.replica.clone()).or_default().runs;
-            let index = runs.partition_point(|run| run.id.run < id.run);
-            let newest = index == runs.len();
-            let replaced = runs.last().filter(|_| newest).map(|run| run.id.clone());
-            let run = Run {
-                id: Arc::new(id.clone()),
-                status: if newest { Status::Live } else { Status::Over },
-                workers: 0,
-                last_seen_at: self.state.now,
-                episodes: 0,
-                departed: None,
-                synced_through: BTreeMap::new(),
-                in_process: false,
-                processes: BTreeMap::new(),
-            };
-            runs.insert(index, run);
-            if let Some(replaced) = replaced {
-                self.set_status(&replaced, Status::Over);
-            }
-        }
-        self.state.replicas.run(id)
-    }
-
-    /// Ends the run's open episodes if it is lost, and reopens them if it is live again.
-    pub(super) fn set_status(&mut self, id: &RunId, status: Status) {
-        let Some(run) = self.state.replicas.run(id) else { return };
-        let (id, lost) = (run.id.clone(), status != Status::Live);
-        run.status = status;
-        if lost {
-            run.processes.values_mut().for_each(|process| process.synced = false);
-        }
-        for slot in self.store.of_run(&id) {
-            let episode = self.store.pages.get(slot);
-            if episode.end.is_some() != (lost || episode.is_closed()) {
-                self.amend(slot, lost, |_| {});
-            }
-        }
-        self.prune(&id.replica);
-    }
-
-    /// Remembers just enough of a departed episode to know a late resend of it.
-    pub(super) fn forget(&mut self, episode: &Episode) {
-        self.state.lineages.remove(episode);
-        let Some(run) = self.state.replicas.run(&episode.run) else { return };
-        run.episodes -= 1;
-        run.departed = raise(run.departed, episode.dataflow_id(), episode.last_event_at());
-        if run.episodes == 0 {
-            self.prune(&episode.run.replica);
-        }
-    }
-
-    /// Forgets the replica's lost runs that have no episodes, and then the replica if that was
-    /// all. Its newest run stays while any other does, so that no older one can pass for live.
-    fn prune(&mut self, name: &Arc<str>) {
-        let replicas = &mut self.state.replicas.0;
-        let Some(Replica { runs, forgotten }) = replicas.get_mut(name) else { return };
-        let spent = |run: &Run| !run.is_live() && run.episodes == 0;
-        if runs.iter().all(spent) {
-            replicas.remove(name);
-            self.state.summary.bound(|name| replicas.contains_key(name));
-            return;
-        }
-        let older = ..runs.len() - 1;
-        for run in runs.extract_if(older, |run| spent(run)) {
-            let (_, at) = run.departed.unwrap_or((0, Timestamp::MIN));
-            *forgotten = raise(*forgotten, run.id.run, at);
-        }
-    }
-
-    pub(super) fn announce(&mut self, id: &RunId, workers: u32) {
-        if let Some(run) = self.open_run(id) {
-            run.in_process = true;
-            run.workers = run.workers.max(workers.min(limits::WORKERS));
-            self.prune(&id.replica);
-        }
-    }
-
-    /// Notes that a process spoke. A replaced run's processes no longer matter.
-    fn hear(&mut self, sender: &Sender) -> Option<(&mut Process, Status)> {
-        let now = self.state.now;
-        self.due = self.due.min(now.plus(self.state.settings.heartbeat_timeout()));
-        if sender.process >= limits::WORKERS || self.open_run(&sender.run).is_none() {
-            let example = format!("process {} of {:.256}", sender.process, sender.run.replica);
-            self.state.anomalies.note(AnomalyKind::OverLimit, 1, now, example);
-            return None;
-        }
-        if self.state.replicas.run(&sender.run)?.status == Status::Over {
-            self.prune(&sender.run.replica);
-        }
-        let run = self.state.replicas.run(&sender.run)?;
-        run.last_seen_at = now;
-        let process = run.processes.entry(sender.process).or_default();
-        process.heard_at = now;
-        Some((process, run.status))
-    }
-
-    /// Says whether the ledger wants the sender's live state.
-    pub(super) fn heartbeat(&mut self, sender: &Sender, workers: Option<u32>, shed: u64) -> bool {
-        let Some((process, status)) = self.hear(sender) else { return false };
-        let wanted = !process.synced && process.syncing.is_none() && status != Status::Over;
-        let newly_shed = shed.saturating_sub(process.shed);
-        process.shed += newly_shed;
-        if newly_shed > 0 {
-            let example =
-                format!("process {} of {} shed {shed}", sender.process, sender.run.replica);
-            self.state.anomalies.note(AnomalyKind::Shed, newly_shed, self.state.now, example);
-        }
-        if let Some(run) = self.state.replicas.run(&sender.run) {
-            run.workers = run.workers.max(workers.unwrap_or(0).min(limits::WORKERS));
-        }
-        wanted
-    }
-
-    pub(super) fn sync_begin(&mut self, sender: &Sender, worker_ids: &[u32]) {
-        let Some((process, _)) = self.hear(sender) else { return };
-        let ids = worker_ids.iter().filter(|id| **id < limits::WORKERS);
-        let mut ids: Vec<_> = ids.map(|id| *id as u16).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        process.syncing = Some(ids.clone());
-        self.mark(&sender.run, &ids, Presence::Doubted, |_, worker| worker.has(Stage::Installed));
-    }
-
-    pub(super) fn sync_end(&mut self, sender: &Sender, through: Option<u64>) {
-        let Some((process, status)) = self.hear(sender) else { return };
-        let Some(ids) = process.syncing.take() else { return };
-        process.synced = true;
-        self.mark(&sender.run, &ids, Presence::Gone, |episode, worker| {
-            let skipped = !worker.has(Stage::Installed)
-                && Some(episode.dataflow_id()) <= through
-                && Some(worker.id) < episode.declared();
-            skipped || worker.presence == Presence::Doubted
-        });
-        let timeout = self.state.settings.heartbeat_timeout();
-        let Some(run) = self.state.replicas.run(&sender.run) else { return };
-        run.synced_through.extend(through.iter().flat_map(|df| ids.iter().map(|id| (*id, *df))));
-        let is_back = |p: &Process| p.synced && self.state.now < p.heard_at.plus(timeout);
-        if status == Status::Silent && run.processes.values().all(is_back) {
-            self.set_status(&sender.run, Status::Live);
-            self.due = self.state.now;
-        } else if status == Status::Silent {
-            // One that synced and fell silent again must sync again, or nothing would revive the
-            // run.
-            let stale =
-                run.processes.values_mut().filter(|p| p.heard_at.plus(timeout) <= self.state.now);
-            stale.for_each(|process| process.synced = false);
-        }
-    }
-
-    /// Sets the presence of those of the given workers that are open and `chosen`.
-    fn mark(
-        &mut self,
-        id: &RunId,
-        workers: &[u16],
-        presence: Presence,
-        chosen: impl Fn(&Episode, &WorkerStages) -> bool,
-    ) {
-        let Some(run) = self.state.replicas.run(id) else { return };
-        let (id, lost) = (run.id.clone(), !run.is_live());
-        for slot in self.store.of_run(&id) {
-            for worker in workers {
-                let episode = self.store.pages.get(slot);
-                if episode.is_closed() {
-                    break;
-                }
-                let old = episode.worker(*worker);
-                if !old.is_closed() && chosen(episode, &old) {
-                    self.amend(slot, lost, |episode| episode.update(&old, old.with(presence)));
-                }
-            }
-        }
-    }
-
-    /// Restarts every process's silence, and after a restart loses the runs that died with us.
-    pub(super) fn excuse_silence(&mut self, now: Timestamp, restarted: bool) {
-        let mut gone = Vec::new();
-        for run in self.state.replicas.0.values_mut().flat_map(|replica| &mut replica.runs) {
-            if run.is_live() {
-                run.processes.values_mut().for_each(|p| p.heard_at = p.heard_at.max(now));
-            }
-            gone.extend((restarted && run.in_process && run.is_live()).then(|| run.id.clone()));
-        }
-        self.advance(now);
-        gone.iter().for_each(|id| self.set_status(id, Status::Over));
-    }
-
-    /// The live run that will be the next to fall silent, and when.
-    pub(super) fn next_silence(&self) -> Option<(Timestamp, Arc<RunId>)> {
-        let timeout = self.state.settings.heartbeat_timeout();
-        let live = self.state.replicas.runs().filter(|run| run.is_live());
-        let heard = live.flat_map(|run| run.processes.values().map(|p| (p.heard_at, &run.id)));
-        heard.min().map(|(at, id)| (at.plus(timeout), id.clone()))
-    }
+/// `highest`, raised to take in `id` and `at`.
+pub(super) fn raise(highest: &mut Option<(u64, Timestamp)>, id: u64, at: Timestamp) {
+    *highest = Some(highest.map_or((id, at), |highest| (highest.0.max(id), highest.1.max(at))));
 }
 
-fn raise(highest: Option<(u64, Timestamp)>, id: u64, at: Timestamp) -> Option<(u64, Timestamp)> {
-    Some(highest.map_or((id, at), |highest| (highest.0.max(id), highest.1.max(at))))
+/// What has befallen a replica since the ledger's process started. None of it is stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    pub runs_begun: u64,
+    /// In the order of [`EndedBy::ALL`].
+    pub runs_ended: [u64; EndedBy::ALL.len()],
+    /// One for each worker of each run that has panicked.
+    pub panics: u64,
+    /// The episodes that ended before they hydrated, by population.
+    pub unhydrated: [u64; 2],
 }

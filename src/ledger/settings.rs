@@ -19,8 +19,8 @@ struct Definition {
     description: &'static str,
 }
 
-/// Stored data names a setting by its place in this list: add new ones at the end.
-const DEFINITIONS: [Definition; 9] = [
+/// A [`Setting`] is a place in this list, also when a host serializes it: add new ones at the end.
+const DEFINITIONS: [Definition; 12] = [
     Definition {
         name: "compute_lifecycle_retraction_delay",
         units: TIME,
@@ -84,6 +84,27 @@ const DEFINITIONS: [Definition; 9] = [
         range: (SECOND, 3650 * DAY),
         description: "How long an ended episode stays in the durable history.",
     },
+    Definition {
+        name: "compute_lag_threshold",
+        units: TIME,
+        default: MINUTE,
+        range: (0, 3650 * DAY),
+        description: "An export that is further behind than this is `lagging`.",
+    },
+    Definition {
+        name: "compute_worker_silence_threshold",
+        units: TIME,
+        default: 30 * SECOND,
+        range: (0, 7 * DAY),
+        description: "A worker that is silent for longer degrades its hydrated exports; 0 is off.",
+    },
+    Definition {
+        name: "compute_lifecycle_live_budget",
+        units: SIZE,
+        default: 512 << 20,
+        range: (64 << 10, 64 << 30),
+        description: "Memory for live episodes. A replica may hold as much of it as is still free.",
+    },
 ];
 
 /// Why a setting's name or value was refused.
@@ -115,6 +136,8 @@ fn hint(similar: Option<&str>) -> String {
 }
 
 impl Setting {
+    pub(crate) const HISTORY_RETENTION: Self = Self(8);
+
     /// Every setting.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..DEFINITIONS.len() as u8).map(Self)
@@ -152,8 +175,8 @@ impl Setting {
 /// A setting together with a value in its range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assignment {
-    setting: Setting,
-    value: u64,
+    pub(crate) setting: Setting,
+    pub(crate) value: u64,
 }
 
 impl Assignment {
@@ -172,8 +195,8 @@ impl Assignment {
 /// else the default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
-    configured: Vec<Assignment>,
-    altered: Vec<Assignment>,
+    pub(crate) configured: Vec<Assignment>,
+    pub(crate) altered: Vec<Assignment>,
 }
 
 impl Settings {
@@ -238,7 +261,22 @@ impl Settings {
 
     /// `hydration_history_retention_period`.
     pub fn history_retention(&self) -> Duration {
-        self.duration(8)
+        self.duration(Setting::HISTORY_RETENTION.0)
+    }
+
+    /// `compute_lag_threshold`.
+    pub fn lag_threshold(&self) -> Duration {
+        self.duration(9)
+    }
+
+    /// `compute_worker_silence_threshold`, unless it is off.
+    pub fn worker_silence_threshold(&self) -> Option<Duration> {
+        Some(self.duration(10)).filter(|threshold| !threshold.is_zero())
+    }
+
+    /// `compute_lifecycle_live_budget`.
+    pub fn live_budget(&self) -> u64 {
+        self.get(Setting(11))
     }
 }
 

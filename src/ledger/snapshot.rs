@@ -2,36 +2,19 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::anomalies::Anomalies;
-use super::episode::SavedEpisode;
-use super::lineage::Lineages;
+use super::blockers::Surroundings;
 use super::pages::Pages;
-use super::runs::Replicas;
-use super::summary::{Period, Summary};
-use super::{Anomaly, Episode, Ledger, Population, Retention, Run, Settings, Timestamp};
-
-/// Everything in a ledger but its episodes and what can be rebuilt from them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct State {
-    /// The ledger's clock, which never runs backwards.
-    pub now: Timestamp,
-    pub settings: Settings,
-    pub replicas: Replicas,
-    pub lineages: Lineages,
-    pub retention: [Retention; 2],
-    pub summary: Summary,
-    pub anomalies: Anomalies,
-    /// How many ends there have been.
-    pub ends: u64,
-}
+use super::state::State;
+use super::summary::Period;
+use super::{
+    Anomaly, Blocker, Episode, Freshness, Health, Population, Retention, Run, Settings, Timestamp,
+};
 
 /// An immutable view of a ledger. Taking one copies a pointer for every 128 episodes, and
 /// holding one delays nothing.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    pub(super) state: State,
+    pub(crate) state: State,
     pub(super) pages: Pages,
 }
 
@@ -51,6 +34,27 @@ impl Snapshot {
         self.pages.iter().map(|episode| &**episode)
     }
 
+    /// Every live, current episode, with its health and since when it has had it.
+    pub fn statuses(&self) -> impl Iterator<Item = (&Arc<Episode>, Health, Timestamp)> {
+        self.pages.iter().filter(|episode| episode.end.is_none()).filter_map(|episode| {
+            let (health, since) = self.state.health(episode)?;
+            Some((episode, health, since))
+        })
+    }
+
+    /// The frontier of one of its live episodes, and how far behind that is.
+    pub fn freshness(&self, episode: &Episode) -> Freshness {
+        self.state.freshness(episode).unwrap_or_default()
+    }
+
+    /// What holds one of its episodes back, or held it last: the root causes, each with its worker
+    /// if it has one.
+    pub fn blockers(&self, episode: &Episode) -> Vec<(Option<u32>, Blocker)> {
+        let surroundings = Surroundings { state: &self.state, pages: &self.pages };
+        let complete = episode.end.is_none().then(|| surroundings.complete(episode)).flatten();
+        episode.blockers_from(complete.as_ref().or(episode.diagnosis()))
+    }
+
     /// The runs that are live or still have episodes, by replica and then oldest first.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.state.replicas.runs()
@@ -58,7 +62,7 @@ impl Snapshot {
 
     /// The newest run of `replica`.
     pub fn newest_run(&self, replica: &str) -> Option<&Run> {
-        self.state.replicas.0.get(replica)?.runs.last()
+        self.state.replicas.0.get(replica)?.runs.back()
     }
 
     /// What is held of `population`, and what has left.
@@ -73,8 +77,12 @@ impl Snapshot {
 }
 
 /// Access by position, for scans.
-#[cfg_attr(not(feature = "sql"), expect(dead_code))]
+#[cfg_attr(not(feature = "sql"), allow(dead_code))]
 impl Snapshot {
+    pub(crate) fn history_horizon(&self) -> Timestamp {
+        self.state.history_horizon()
+    }
+
     pub(crate) fn len(&self) -> u32 {
         self.pages.len() as u32
     }
@@ -95,42 +103,5 @@ impl Snapshot {
 
     pub(crate) fn summary(&self) -> impl Iterator<Item = (&Option<Arc<str>>, Population, &Period)> {
         self.state.summary.periods()
-    }
-
-    /// Writes the snapshot for [`SavedLedger`] to read.
-    pub(crate) fn save(&self) -> impl Serialize {
-        struct Episodes<'a>(&'a Pages);
-        impl Serialize for Episodes<'_> {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                let slots = 0..self.0.len() as u32;
-                serializer.collect_seq(slots.map(|slot| SavedEpisode::from(&**self.0.get(slot))))
-            }
-        }
-        (&self.state, Episodes(&self.pages))
-    }
-}
-
-/// What [`Snapshot::save`] wrote.
-#[derive(Deserialize)]
-pub(crate) struct SavedLedger(State, Vec<SavedEpisode>);
-
-impl From<SavedLedger> for Ledger {
-    fn from(SavedLedger(state, episodes): SavedLedger) -> Self {
-        let mut ledger = Self { state, ..Self::new() };
-        for retention in &mut ledger.state.retention {
-            retention.live_episodes += std::mem::take(&mut retention.lingering_episodes);
-            retention.bytes = 0;
-        }
-        for mut saved in episodes {
-            if let Some(run) = ledger.state.replicas.run(&saved.run) {
-                saved.run = run.id.clone();
-            }
-            let slot = ledger.store.insert(saved.into());
-            if let Some(end) = ledger.store.pages.get(slot).end {
-                ledger.enqueue(slot, end);
-            }
-        }
-        ledger.due = ledger.state.now;
-        ledger
     }
 }

@@ -1,17 +1,15 @@
 //! Holds the time of each stage on each worker: roomy while it changes, packed once it has ended.
 
-use serde::{Deserialize, Serialize};
-
 use super::anomalies::AnomalyKind;
 use super::{Stage, Timestamp};
 
 /// Whether a worker still counts as running an episode that it has not dropped.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Presence {
     #[default]
     Present,
     /// Its process is sending its live state, and has not named this episode yet.
-    Doubted,
+    AwaitingResync,
     /// It moved on to a successor, or its live state left this episode out.
     Gone,
 }
@@ -19,7 +17,7 @@ pub(crate) enum Presence {
 /// One worker's part in an episode.
 ///
 /// Every stage in `stages` has the stages it needs, and times never decrease along them.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct WorkerStages {
     pub id: u16,
     pub presence: Presence,
@@ -28,6 +26,11 @@ pub(crate) struct WorkerStages {
 }
 
 impl WorkerStages {
+    /// A worker that has no rows.
+    pub fn absent(id: u16) -> Self {
+        Self { id, ..Self::default() }
+    }
+
     #[inline]
     pub fn has(&self, stage: Stage) -> bool {
         self.stages & stage.bit() != 0
@@ -55,14 +58,6 @@ impl WorkerStages {
     /// Whether the episode is over as far as this worker goes.
     pub fn is_closed(&self) -> bool {
         self.has(Stage::Dropped) || self.presence == Presence::Gone
-    }
-
-    /// Whether the worker left without a `dropped` row. Showing its rows would show an
-    /// unmarked orphan.
-    #[inline]
-    #[cfg(any(test, feature = "sql"))]
-    pub fn vanished(&self) -> bool {
-        self.presence == Presence::Gone && !self.has(Stage::Dropped)
     }
 
     /// The time at which `stage` would be recorded, or why it cannot be.
@@ -104,7 +99,7 @@ fn bits(mut set: u8) -> impl Iterator<Item = usize> {
 
 /// All workers of an episode, ordered by id.
 #[derive(Clone, Debug)]
-pub(super) enum Progress {
+pub(super) enum StageTimes {
     Open(Vec<WorkerStages>),
     /// `[width, shared]`, the workers, then [`PADDING`]. A worker is one `width`-byte offset
     /// from the episode's first instant per stage. If `shared` is not zero, the workers are
@@ -115,9 +110,9 @@ pub(super) enum Progress {
 
 /// Lets every offset be read as a whole `u64`, then masked.
 const PADDING: usize = 7;
-const PRESENCES: [Presence; 3] = [Presence::Present, Presence::Doubted, Presence::Gone];
+const PRESENCES: [Presence; 3] = [Presence::Present, Presence::AwaitingResync, Presence::Gone];
 
-impl Progress {
+impl StageTimes {
     /// `base` is the episode's first instant, here and in the other methods.
     #[inline]
     pub fn workers(&self, base: Timestamp) -> Workers<'_> {
@@ -148,7 +143,7 @@ impl Progress {
             Self::Open(workers) => position(workers, id).ok().map(|index| workers[index]),
             Self::Packed(_) => self.workers(base).find(|worker| worker.id == id),
         };
-        found.unwrap_or(WorkerStages { id, ..WorkerStages::default() })
+        found.unwrap_or(WorkerStages::absent(id))
     }
 
     pub fn put(&mut self, worker: WorkerStages, base: Timestamp) {

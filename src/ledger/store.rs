@@ -1,5 +1,6 @@
-//! Finds episodes by their key, and the current episode of an id.
+//! Finds episodes by their key, the current episode of an id, and the open episodes of a run.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use hashbrown::HashTable;
 use super::pages::{Pages, Slot};
 use super::{Episode, RunId};
 
-/// The episodes, with two indexes that hold slots only.
+/// The episodes, with three indexes that hold slots only.
 ///
 /// `current` holds exactly the episodes that are not superseded. Runs are compared by address:
 /// the ledger keeps one `Arc<RunId>` for each run.
@@ -17,6 +18,8 @@ pub(super) struct Store {
     pub pages: Pages,
     by_key: HashTable<Slot>,
     current: HashTable<Slot>,
+    /// The episodes that some worker may still run, by their run's address.
+    open: BTreeSet<(usize, Slot)>,
     hasher: Hasher,
     /// Only a guess: any episode may be there by now, or none.
     recent: Slot,
@@ -69,6 +72,9 @@ impl Store {
     /// Adds an episode. Unless it is superseded, its id must have no current episode.
     pub fn insert(&mut self, episode: Episode) -> Slot {
         let slot = self.pages.push(episode);
+        if !self.pages.get(slot).is_closed() {
+            self.update_open(slot);
+        }
         let Self { pages, hasher, .. } = self;
         let key_hash = |slot: &Slot| hasher.key_of(pages.get(*slot));
         self.by_key.insert_unique(key_hash(&slot), slot, key_hash);
@@ -77,6 +83,17 @@ impl Store {
             self.current.insert_unique(id_hash(&slot), slot, id_hash);
         }
         slot
+    }
+
+    /// To be called when an episode has closed or reopened.
+    pub fn update_open(&mut self, slot: Slot) {
+        let episode = self.pages.get(slot);
+        let entry = (address(&episode.run), slot);
+        if episode.is_closed() {
+            self.open.remove(&entry)
+        } else {
+            self.open.insert(entry)
+        };
     }
 
     /// Takes the episode out of the `mz_introspection` relations, for all workers and for good.
@@ -92,6 +109,9 @@ impl Store {
             let episode = self.pages.get(from);
             relink(&mut self.by_key, self.hasher.key_of(episode), from, to);
             relink(&mut self.current, self.hasher.id_of(episode), from, to);
+            if !episode.is_closed() && self.open.remove(&(address(&episode.run), from)) {
+                self.open.extend(to.map(|to| (address(&episode.run), to)));
+            }
         }
         let removed = self.pages.swap_remove(slot);
         let Self { pages, hasher, .. } = self;
@@ -104,13 +124,26 @@ impl Store {
         removed
     }
 
-    /// The slots of the run's episodes, oldest first. Reads every episode.
+    /// The slots of the run's episodes that some worker may still run, oldest first.
+    pub fn open_of_run(&self, run: &Arc<RunId>) -> Vec<Slot> {
+        let entries = self.open.range((address(run), 0)..=(address(run), Slot::MAX));
+        self.oldest_first(entries.map(|(_, slot)| *slot).collect())
+    }
+
+    /// The slots of all the run's episodes, oldest first. Reads every episode.
     pub fn of_run(&self, run: &Arc<RunId>) -> Vec<Slot> {
         let all = 0..self.pages.len() as Slot;
-        let mut slots: Vec<_> = all.filter(|s| Arc::ptr_eq(&self.pages.get(*s).run, run)).collect();
+        self.oldest_first(all.filter(|s| Arc::ptr_eq(&self.pages.get(*s).run, run)).collect())
+    }
+
+    fn oldest_first(&self, mut slots: Vec<Slot>) -> Vec<Slot> {
         slots.sort_by_key(|slot| self.pages.get(*slot).dataflow_id());
         slots
     }
+}
+
+fn address(run: &Arc<RunId>) -> usize {
+    Arc::as_ptr(run).addr()
 }
 
 fn relink(index: &mut HashTable<Slot>, hash: u64, from: Slot, to: Option<Slot>) {

@@ -31,7 +31,7 @@ impl Histogram {
 }
 
 /// The episodes that ended in `minutes` minutes from `start`.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Period {
     pub start: Timestamp,
     pub minutes: i64,
@@ -62,16 +62,18 @@ impl Period {
 type Key = (Option<Arc<str>>, Population);
 
 /// Each series is ordered by time.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Summary(BTreeMap<Key, Arc<Vec<Period>>>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Summary(pub BTreeMap<Key, Arc<Vec<Period>>>);
 
 impl Summary {
     fn period(&mut self, episode: &Episode, ended_at: Timestamp) -> &mut Period {
         let key = (Some(episode.run.replica.clone()), episode.population());
         let series = Arc::make_mut(self.0.entry(key).or_default());
-        if series.last().is_none_or(|last| last.end() <= ended_at.micros()) {
+        // The clock can have been set back, so a new period is not always the last.
+        let after = series.partition_point(|period| period.start <= ended_at);
+        if series[..after].last().is_none_or(|before| before.end() <= ended_at.micros()) {
             let start = Timestamp::from_micros(ended_at.micros().div_euclid(MINUTE) * MINUTE);
-            series.push(Period { start, minutes: 1, ..Period::default() });
+            series.insert(after, Period { start, minutes: 1, ..Period::default() });
             coarsen(series);
         }
         let index = series.partition_point(|period| period.start <= ended_at).saturating_sub(1);

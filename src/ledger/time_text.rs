@@ -2,7 +2,7 @@
 
 use chrono::{NaiveDate, NaiveTime};
 
-use crate::ledger::Timestamp;
+use super::Timestamp;
 
 /// Why a time could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -138,4 +138,20 @@ fn zone_seconds(text: &str) -> Option<i64> {
     let sign = if text.starts_with('-') { -1 } else { 1 };
     (hours < 24 && minutes < 60 && seconds < 60)
         .then_some(sign * (hours * 3600 + minutes * 60 + seconds))
+}
+
+/// For serde: an optional instant, written as RFC 3339 and read by [`parse_time`].
+pub(super) mod as_text {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    use super::{Timestamp, parse_time};
+
+    pub fn serialize<S: Serializer>(at: &Option<Timestamp>, to: S) -> Result<S::Ok, S::Error> {
+        at.map(|at| at.to_string()).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
+        let text = Option::<String>::deserialize(from)?;
+        text.as_deref().map(parse_time).transpose().map_err(de::Error::custom)
+    }
 }

@@ -76,3 +76,12 @@ pub(super) fn spell(value: u64, units: Units) -> String {
         None => "0".into(),
     }
 }
+
+/// The size of a span of microseconds, rounded for a message: `39 days`, `60 minutes`.
+pub(crate) fn spell_micros(micros: i64) -> String {
+    let micros = micros.unsigned_abs();
+    let units = [(DAY, "days"), (60 * MINUTE, "hours"), (MINUTE, "minutes")];
+    let (unit, name) =
+        units.into_iter().find(|(unit, _)| micros >= 2 * unit).unwrap_or((SECOND, "seconds"));
+    format!("{} {name}", (micros + unit / 2) / unit)
+}

@@ -1,9 +1,6 @@
 //! Errors as a Postgres client receives them: a SQLSTATE, a message and perhaps a hint.
 
-use datafusion::arrow::error::ArrowError;
-use datafusion::common::SchemaError;
-use datafusion::error::DataFusionError;
-use datafusion::sql::sqlparser::parser::ParserError;
+use sqlparser::parser::ParserError;
 
 use crate::ledger::SettingError;
 
@@ -11,7 +8,6 @@ use crate::ledger::SettingError;
 pub type SqlResult<T> = Result<T, SqlError>;
 
 /// The SQLSTATEs in use, under PostgreSQL's names for them.
-#[allow(dead_code, reason = "which are used depends on the features")]
 pub(crate) mod code {
     pub const FEATURE_NOT_SUPPORTED: &str = "0A000";
     pub const PROTOCOL_VIOLATION: &str = "08P01";
@@ -34,6 +30,7 @@ pub(crate) mod code {
     pub const INVALID_PASSWORD: &str = "28P01";
     pub const DEPENDENT_OBJECTS_STILL_EXIST: &str = "2BP01";
     pub const INVALID_CURSOR_NAME: &str = "34000";
+    pub const INVALID_SAVEPOINT_SPECIFICATION: &str = "3B001";
     pub const SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION: &str = "42000";
     pub const INSUFFICIENT_PRIVILEGE: &str = "42501";
     pub const SYNTAX_ERROR: &str = "42601";
@@ -50,7 +47,6 @@ pub(crate) mod code {
     pub const DUPLICATE_CURSOR: &str = "42P03";
     pub const DUPLICATE_PREPARED_STATEMENT: &str = "42P05";
     pub const DUPLICATE_TABLE: &str = "42P07";
-    pub const AMBIGUOUS_ALIAS: &str = "42P09";
     pub const CONFIGURATION_LIMIT_EXCEEDED: &str = "53400";
     pub const DISK_FULL: &str = "53100";
     pub const OUT_OF_MEMORY: &str = "53200";
@@ -90,10 +86,11 @@ impl SqlError {
         Self::new(code::FEATURE_NOT_SUPPORTED, format!("{what} is not supported"))
     }
 
-    /// The statement has gone past its [memory](super::extension::Planner::memory).
+    /// There is no more room in the memory that all statements share.
     pub fn out_of_memory() -> Self {
         Self::new(code::OUT_OF_MEMORY, "the query needs too much memory").hint(
-            "Filter or aggregate earlier; `query_memory` in the configuration file sets the limit.",
+            "Filter or aggregate earlier, or try again: all statements share `query_memory`, which \
+             the configuration file sets.",
         )
     }
 
@@ -116,12 +113,6 @@ impl SqlError {
     }
 }
 
-impl From<SqlError> for DataFusionError {
-    fn from(error: SqlError) -> Self {
-        Self::External(Box::new(error))
-    }
-}
-
 impl From<ParserError> for SqlError {
     fn from(error: ParserError) -> Self {
         match error {
@@ -140,96 +131,5 @@ impl From<SettingError> for SqlError {
         let unknown = matches!(error, SettingError::Unknown { .. });
         let code = if unknown { code::UNDEFINED_OBJECT } else { code::INVALID_PARAMETER_VALUE };
         Self::new(code, error.to_string())
-    }
-}
-
-impl From<crate::Error> for SqlError {
-    fn from(error: crate::Error) -> Self {
-        match error {
-            crate::Error::Setting(error) => error.into(),
-            crate::Error::Storage(message) => Self::new(code::DISK_FULL, message),
-            other => Self::new(code::ADMIN_SHUTDOWN, other.to_string()),
-        }
-    }
-}
-
-impl From<ArrowError> for SqlError {
-    fn from(error: ArrowError) -> Self {
-        DataFusionError::from(error).into()
-    }
-}
-
-impl From<DataFusionError> for SqlError {
-    fn from(error: DataFusionError) -> Self {
-        use DataFusionError as E;
-        let root = error.find_root();
-        let message = format!("{:.2000}", root.message());
-        match root {
-            E::External(inner) => match inner.downcast_ref::<Self>() {
-                Some(ours) => ours.clone(),
-                None => Self::new(code::DATA_EXCEPTION, message),
-            },
-            E::SQL(inner, _) => (**inner).clone().into(),
-            E::SchemaError(inner, _) => from_schema(inner),
-            E::ArrowError(inner, _) => from_arrow(inner),
-            E::NotImplemented(_) => Self::new(code::FEATURE_NOT_SUPPORTED, message),
-            E::ResourcesExhausted(_) => Self::out_of_memory(),
-            E::Plan(_) => Self::new(plan_code(&message), message),
-            E::Execution(_) if message.contains("more than one row") => {
-                Self::new(code::CARDINALITY_VIOLATION, message)
-            }
-            E::Execution(_) => Self::new(code::DATA_EXCEPTION, message),
-            _ => Self::new(code::INTERNAL_ERROR, message.lines().next().unwrap_or_default()),
-        }
-    }
-}
-
-/// DataFusion tells planning errors apart by their text alone.
-fn plan_code(message: &str) -> &'static str {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    if says(&["GROUP BY", "ggregate functions are not allowed"]) {
-        code::GROUPING_ERROR
-    } else if says(&[
-        "nvalid function",
-        "No function matches",
-        "Function '",
-        "coerce",
-        "argument type",
-    ]) {
-        code::UNDEFINED_FUNCTION
-    } else if says(&["placeholder"]) {
-        code::UNDEFINED_PARAMETER
-    } else {
-        code::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION
-    }
-}
-
-fn from_schema(error: &SchemaError) -> SqlError {
-    match error {
-        SchemaError::FieldNotFound { field, valid_fields } => {
-            SqlError::new(code::UNDEFINED_COLUMN, format!("column \"{field}\" does not exist"))
-                .suggest(field.name(), valid_fields.iter().map(|column| column.name()))
-        }
-        SchemaError::AmbiguousReference { field } => SqlError::new(
-            code::AMBIGUOUS_COLUMN,
-            format!("column reference \"{field}\" is ambiguous"),
-        ),
-        other => SqlError::new(code::DUPLICATE_COLUMN, other.to_string()),
-    }
-}
-
-fn from_arrow(error: &ArrowError) -> SqlError {
-    match error {
-        ArrowError::DivideByZero => SqlError::new(code::DIVISION_BY_ZERO, "division by zero"),
-        ArrowError::ArithmeticOverflow(cause) => {
-            SqlError::new(code::NUMERIC_VALUE_OUT_OF_RANGE, format!("value out of range: {cause}"))
-        }
-        ArrowError::CastError(cause) if cause.contains("cast value") => {
-            SqlError::new(code::NUMERIC_VALUE_OUT_OF_RANGE, format!("value out of range: {cause}"))
-        }
-        ArrowError::CastError(cause) | ArrowError::ParseError(cause) => {
-            SqlError::new(code::INVALID_TEXT_REPRESENTATION, format!("{cause:.1000}"))
-        }
-        other => SqlError::new(code::DATA_EXCEPTION, format!("{:.1000}", other.to_string())),
     }
 }

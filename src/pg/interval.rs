@@ -1,12 +1,15 @@
 //! Intervals that compare, scale, read and print as PostgreSQL's do.
+//!
+//! The `pg_interval` crate does not: it pads fractions with zeros, and has no unit below a second.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-const SECOND: i64 = 1_000_000;
-const HOUR: i64 = 3600 * SECOND;
-const DAY: i64 = 24 * HOUR;
+/// Lengths in microseconds.
+pub(crate) const SECOND: i64 = 1_000_000;
+pub(crate) const HOUR: i64 = 3600 * SECOND;
+pub(crate) const DAY: i64 = 24 * HOUR;
 
 /// Months, days and microseconds, kept apart. Intervals of the same length are equal, counting
 /// 24 hours to the day and 30 days to the month.
@@ -57,27 +60,6 @@ impl Interval {
         fits.then_some(Self { months: months as i32, days: days as i32, micros: micros as i64 })
     }
 
-    /// One field, as `extract` gives it.
-    pub(crate) fn part(self, field: &str) -> Option<f64> {
-        let (years, months) = (f64::from(self.months / 12), f64::from(self.months % 12));
-        let within_minute = (self.micros % (60 * SECOND)) as f64;
-        Some(match field.trim_end_matches('s') {
-            "epoch" => {
-                (years * 365.25 + months * 30.0 + f64::from(self.days)) * 86_400.0
-                    + self.micros as f64 / 1e6
-            }
-            "year" => years,
-            "month" => months,
-            "day" => self.days.into(),
-            "hour" => (self.micros / HOUR) as f64,
-            "minute" => (self.micros / (60 * SECOND) % 60) as f64,
-            "second" => within_minute / 1e6,
-            "millisecond" => within_minute / 1e3,
-            "microsecond" => within_minute,
-            _ => return None,
-        })
-    }
-
     /// Reads `1 day 02:00:00`, `1.5h`, `3 mons ago`, `PT5M` and the like.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let text = text.trim().trim_start_matches('@').to_ascii_lowercase();
@@ -90,15 +72,18 @@ impl Interval {
                 (rest, in_date) = (time, false);
             }
             let sign = usize::from(rest.starts_with(['+', '-']));
-            let digits = rest[sign..].find(|c: char| !c.is_ascii_digit() && !".:".contains(c));
+            let digits = rest[sign..].find(|c: char| !c.is_ascii_digit() && !".:-".contains(c));
             let (number, after) = rest.split_at(digits.map_or(rest.len(), |end| end + sign));
             let after = after.trim_start();
             let letters = after.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(after.len());
             let (unit, after) = after.split_at(if iso { letters.min(1) } else { letters });
             rest = after.trim_start_matches([' ', ',']);
             let part = match unit {
+                "" if iso => return None,
                 "" if number.contains(':') => Self::clock(number)?,
-                "" => Self::quantity(number, if rest.contains(':') { "d" } else { "s" })?,
+                "" if number[sign..].contains('-') => Self::years_and_months(number)?,
+                "" if rest.is_empty() => Self::quantity(number, "s")?,
+                "" if rest.split(' ').next()?.contains(':') => Self::quantity(number, "d")?,
                 "m" if in_date => Self::quantity(number, "mon")?,
                 _ => Self::quantity(number, unit)?,
             };
@@ -109,6 +94,9 @@ impl Interval {
 
     fn quantity(number: &str, unit: &str) -> Option<Self> {
         let (months, days, micros) = match unit {
+            "millennium" | "millennia" => (12_000, 0, 0),
+            "century" | "centuries" => (1200, 0, 0),
+            "decade" | "decades" => (120, 0, 0),
             "y" | "yr" | "yrs" | "year" | "years" => (12, 0, 0),
             "mon" | "mons" | "month" | "months" => (1, 0, 0),
             "w" | "week" | "weeks" => (0, 7, 0),
@@ -121,7 +109,17 @@ impl Interval {
             _ => return None,
         };
         let number: f64 = number.parse().ok()?;
-        Self { months, days, micros }.scale(|part| part * number)
+        // A part of a year is rounded to months.
+        let whole = |part: f64| if months > 1 { part.round_ties_even() } else { part };
+        Self { months, days, micros }.scale(|part| whole(part * number))
+    }
+
+    /// Reads `1-2`.
+    fn years_and_months(text: &str) -> Option<Self> {
+        let (years, months) = text.rsplit_once('-')?;
+        let months = months.parse::<i32>().ok().filter(|months| *months < 12)?;
+        let all = years.parse::<i32>().ok()?.checked_abs()?.checked_mul(12)?.checked_add(months)?;
+        Some(Self { months: if years.starts_with('-') { -all } else { all }, ..Self::default() })
     }
 
     fn clock(text: &str) -> Option<Self> {
@@ -141,7 +139,7 @@ impl Interval {
 }
 
 /// Writes microseconds as `HH:MM:SS`, with a fraction if there is one.
-pub(super) fn write_clock(f: &mut impl fmt::Write, micros: u64) -> fmt::Result {
+pub(crate) fn write_clock(f: &mut impl fmt::Write, micros: u64) -> fmt::Result {
     let (seconds, fraction) = (micros / 1_000_000, micros % 1_000_000);
     write!(f, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
     if fraction == 0 {

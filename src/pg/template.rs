@@ -3,6 +3,32 @@
 const EPISODES: &str = include_str!("../../sql/known_episodes.sql");
 const EVENTS: &str = include_str!("../../sql/known_events.sql");
 
+macro_rules! reports {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../sql/reports/", $name, ".sql")))),*]
+    };
+}
+
+/// Each report's name and template. The first is the overview.
+pub(crate) const REPORTS: [(&str, &str); 9] = reports![
+    "overview",
+    "durations",
+    "stuck",
+    "dropped",
+    "reused",
+    "replicas",
+    "regressions",
+    "check",
+    "critical_path"
+];
+
+/// A report's statement, about one `replica` or all. `regressions` compares it with `against`.
+pub(crate) fn fill_report(template: &str, replica: Option<&str>, against: Option<&str>) -> String {
+    let name = |name: Option<&str>| name.map_or("NULL::text".into(), quote);
+    let is_chosen = replica.map_or("true".into(), |name| format!("replica = {}", quote(name)));
+    fill(template, &[("is_chosen", is_chosen), ("against", name(against))])
+}
+
 /// `text` as a SQL string literal.
 pub(crate) fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\0', "").replace('\'', "''"))

@@ -2,14 +2,11 @@
 
 use std::fmt::Write;
 
-use chrono::{DateTime, Timelike};
+use chrono::{DateTime, Datelike, Timelike};
 
-use super::interval::write_clock;
-use super::{Float, Interval, Type, Value};
+use super::interval::{DAY, write_clock};
+use super::{Float, Interval, SqlError, SqlResult, Type, Value, code};
 use crate::events::parse_time;
-use crate::sql::error::{SqlError, SqlResult, code};
-
-const DAY: i64 = 86_400_000_000;
 
 impl Value {
     /// The value as PostgreSQL prints one of type `ty`; `None` for NULL.
@@ -45,7 +42,11 @@ impl Value {
     /// Reads a value of type `ty` as PostgreSQL would.
     pub fn parse(text: &str, ty: &Type) -> SqlResult<Self> {
         let trimmed = text.trim();
-        let instant = |text: &str| parse_time(text).ok().map(|at| at.micros());
+        let is_word = |word: &&str| trimmed.trim_start_matches('-').eq_ignore_ascii_case(word);
+        let special = ["infinity", "now", "today", "tomorrow", "yesterday", "allballs"];
+        if ty.is_temporal() && special.iter().any(is_word) {
+            return Err(SqlError::unsupported(format!("\"{trimmed:.20}\" as a {ty}")));
+        }
         let value = match ty {
             Type::Text => Some(Self::Text(text.into())),
             Type::Bool => match trimmed.to_ascii_lowercase().as_str() {
@@ -53,7 +54,7 @@ impl Value {
                 "f" | "false" | "n" | "no" | "off" | "0" => Some(Self::Bool(false)),
                 _ => None,
             },
-            Type::Int2 | Type::Int4 | Type::Int8 => trimmed.parse().ok().map(Self::Int),
+            Type::Int2 | Type::Int4 | Type::Int8 | Type::Oid => trimmed.parse().ok().map(Self::Int),
             Type::Float4 | Type::Float8 => {
                 trimmed.parse().ok().map(|value| Self::Float(Float(value)))
             }
@@ -75,9 +76,14 @@ impl Value {
             Type::Date => {
                 instant(without_zone(trimmed)).map(|micros| Self::Int(micros.div_euclid(DAY)))
             }
-            Type::Time => instant(without_zone(&format!("1970-01-01 {trimmed}"))).map(Self::Int),
+            Type::Time if ["24:00", "24:00:00"].contains(&trimmed) => Some(Self::Int(DAY)),
+            Type::Time => instant(without_zone(&format!("1970-01-01 {trimmed}")))
+                .or_else(|| {
+                    Some(instant(without_zone(trimmed))?.rem_euclid(DAY))
+                        .filter(|_| trimmed.contains(':'))
+                })
+                .map(Self::Int),
             Type::Timestamp => instant(without_zone(trimmed)).map(Self::Int),
-            Type::TimestampTz if trimmed == "epoch" => Some(Self::Int(0)),
             Type::TimestampTz => instant(trimmed).map(Self::Int),
             Type::Interval => Interval::parse(text).map(Self::Interval),
             Type::Array(item) => {
@@ -89,9 +95,7 @@ impl Value {
             }
         };
         value.ok_or_else(|| {
-            let temporal =
-                ty.is_instant() || matches!(ty, Type::Date | Type::Time | Type::Interval);
-            let code = if temporal {
+            let code = if ty.is_temporal() {
                 code::INVALID_DATETIME_FORMAT
             } else {
                 code::INVALID_TEXT_REPRESENTATION
@@ -108,6 +112,25 @@ impl Value {
     }
 }
 
+/// Reads an instant as event files have it, less the forms that mean another one to PostgreSQL.
+fn instant(text: &str) -> Option<i64> {
+    let lower = text.to_ascii_lowercase();
+    let first = lower.split(['.', ' ']).next()?;
+    let is_day_first = first.len() <= 2 && lower[first.len()..].starts_with('.');
+    if is_day_first || ["utc+", "utc-", "gmt+", "gmt-"].iter().any(|zone| lower.contains(zone)) {
+        return None;
+    }
+    let fraction = lower.rsplit_once('.').map_or("", |(_, after)| after);
+    let digits = fraction.split(|c: char| !c.is_ascii_digit()).next()?;
+    let micros = format!("0.{digits}0").parse::<f64>().ok()? * 1e6;
+    let rounds_up = digits.len() > 6 && micros.round_ties_even() > digits[..6].parse().ok()?;
+    if lower == "epoch" {
+        Some(0)
+    } else {
+        Some(parse_time(text).ok()?.micros() + i64::from(rounds_up))
+    }
+}
+
 /// A type without a time zone ignores one in its input.
 fn without_zone(text: &str) -> &str {
     let clock = text.find(':').unwrap_or(text.len());
@@ -118,13 +141,15 @@ fn write_instant(micros: i64, ty: &Type, out: &mut String) -> std::fmt::Result {
     let Some(time) = DateTime::from_timestamp_micros(micros) else {
         return out.write_str(if micros < 0 { "-infinity" } else { "infinity" });
     };
-    write!(out, "{}", time.date_naive())?;
+    let (is_common_era, year) = time.year_ce();
+    write!(out, "{year:04}-{:02}-{:02}", time.month(), time.day())?;
     if *ty != Type::Date {
         out.push(' ');
         let seconds = u64::from(time.num_seconds_from_midnight());
         write_clock(out, seconds * 1_000_000 + u64::from(time.timestamp_subsec_micros()))?;
     }
-    out.write_str(if *ty == Type::TimestampTz { "+00" } else { "" })
+    out.push_str(if *ty == Type::TimestampTz { "+00" } else { "" });
+    out.write_str(if is_common_era { "" } else { " BC" })
 }
 
 /// The shortest digits that read back the same, with an exponent from `10^plain_below` up.

@@ -1,26 +1,11 @@
-//! PostgreSQL's types and values, and how they lie in Arrow.
-//!
-//! Two choices make types survive any plan. `jsonb` is `LargeUtf8`, which nothing else uses. An
-//! `interval` is either Arrow's interval or a `Duration`, which stands for whole days plus a time
-//! of day, as PostgreSQL gives for the difference of two instants.
-
-#[path = "../columns/values.rs"]
-mod arrow;
-#[path = "interval.rs"]
-mod interval;
-#[path = "text.rs"]
-mod text;
+//! PostgreSQL's types and values.
 
 use std::cmp::Ordering;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::arrow::{batch_of, rows_of};
-pub use self::interval::Interval;
-#[cfg(feature = "testdrive")]
-pub(crate) use self::text::split_array;
+use super::interval::Interval;
 
 /// The type of a column or parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,10 +43,12 @@ pub enum Type {
     Interval,
     /// An array.
     Array(Box<Type>),
+    /// `oid`, the number of something in `pg_catalog`.
+    Oid,
 }
 
 /// Each scalar type with its name, its OID and its array's OID.
-const SCALARS: [(Type, &str, u32, u32); 15] = [
+const SCALARS: [(Type, &str, u32, u32); 16] = [
     (Type::Text, "text", 25, 1009),
     (Type::Bool, "boolean", 16, 1000),
     (Type::Int2, "smallint", 21, 1005),
@@ -77,62 +64,10 @@ const SCALARS: [(Type, &str, u32, u32); 15] = [
     (Type::Timestamp, "timestamp", 1114, 1115),
     (Type::TimestampTz, "timestamptz", 1184, 1185),
     (Type::Interval, "interval", 1186, 1187),
+    (Type::Oid, "oid", 26, 1028),
 ];
 
-pub(crate) static UTC: LazyLock<Arc<str>> = LazyLock::new(|| "+00:00".into());
-pub(crate) const DURATION: DataType = DataType::Duration(TimeUnit::Microsecond);
-
 impl Type {
-    /// How a column of this Arrow type appears to a client. What has no counterpart is text.
-    pub fn of(arrow: &DataType) -> Self {
-        use DataType as A;
-        match arrow {
-            A::Boolean => Self::Bool,
-            A::Int8 | A::UInt8 | A::Int16 => Self::Int2,
-            A::UInt16 | A::Int32 => Self::Int4,
-            A::UInt32 | A::Int64 | A::UInt64 => Self::Int8,
-            A::Float16 | A::Float32 => Self::Float4,
-            A::Float64 => Self::Float8,
-            A::Decimal32(..) | A::Decimal64(..) | A::Decimal128(..) | A::Decimal256(..) => {
-                Self::Numeric
-            }
-            A::LargeUtf8 => Self::Jsonb,
-            A::Binary | A::LargeBinary | A::BinaryView | A::FixedSizeBinary(_) => Self::Bytea,
-            A::Date32 | A::Date64 => Self::Date,
-            A::Time32(_) | A::Time64(_) => Self::Time,
-            A::Timestamp(_, None) => Self::Timestamp,
-            A::Timestamp(_, Some(_)) => Self::TimestampTz,
-            A::Duration(_) | A::Interval(_) => Self::Interval,
-            A::List(item) | A::LargeList(item) | A::FixedSizeList(item, _) => {
-                Self::Array(Box::new(Self::of(item.data_type())))
-            }
-            A::Dictionary(_, values) => Self::of(values),
-            _ => Self::Text,
-        }
-    }
-
-    /// The Arrow type that holds any value of this type.
-    pub(crate) fn arrow(&self) -> DataType {
-        match self {
-            Self::Bool => DataType::Boolean,
-            Self::Int2 => DataType::Int16,
-            Self::Int4 => DataType::Int32,
-            Self::Int8 => DataType::Int64,
-            Self::Float4 => DataType::Float32,
-            Self::Float8 => DataType::Float64,
-            Self::Numeric => DataType::Decimal128(38, 10),
-            Self::Text => DataType::Utf8View,
-            Self::Jsonb => DataType::LargeUtf8,
-            Self::Bytea => DataType::Binary,
-            Self::Date => DataType::Date32,
-            Self::Time => DataType::Time64(TimeUnit::Microsecond),
-            Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
-            Self::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.clone())),
-            Self::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
-            Self::Array(item) => DataType::new_list(item.arrow(), true),
-        }
-    }
-
     /// The type itself, or what its innermost elements are.
     pub(crate) fn scalar(&self) -> &Self {
         if let Self::Array(item) = self { item.scalar() } else { self }
@@ -153,7 +88,6 @@ impl Type {
         let oid = match oid {
             18 | 19 | 1042 | 1043 => 25,
             1002 | 1003 | 1014 | 1015 => 1009,
-            26 => 23,
             114 => 3802,
             other => other,
         };
@@ -165,6 +99,7 @@ impl Type {
     /// The type that SQL calls `name`, ignoring any precision.
     pub(crate) fn named(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
+        let name = name.trim_start_matches("pg_catalog.");
         if let Some(item) = name.strip_suffix("[]") {
             return Some(Self::Array(Box::new(Self::named(item)?)));
         }
@@ -176,21 +111,27 @@ impl Type {
             "float4" => "real",
             "float" | "float8" | "double" => "double precision",
             "decimal" => "numeric",
-            "varchar" | "character varying" | "string" => "text",
+            "varchar" | "character varying" | "string" | "name" | "bpchar" | "\"char\"" => "text",
             "json" => "jsonb",
             "timestamp with time zone" => "timestamptz",
             "timestamp without time zone" => "timestamp",
+            "time without time zone" => "time",
             other => other,
         };
         SCALARS.into_iter().find(|entry| entry.1 == name).map(|entry| entry.0)
     }
 
     pub(crate) fn is_integer(&self) -> bool {
-        matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
+        matches!(self, Self::Int2 | Self::Int4 | Self::Int8 | Self::Oid)
     }
 
     pub(crate) fn is_number(&self) -> bool {
         self.is_integer() || matches!(self, Self::Float4 | Self::Float8 | Self::Numeric)
+    }
+
+    /// Whether it is a point in time, a time of day or a duration.
+    pub(crate) fn is_temporal(&self) -> bool {
+        self.is_instant() || matches!(self, Self::Date | Self::Time | Self::Interval)
     }
 
     pub(crate) fn is_instant(&self) -> bool {

@@ -1,16 +1,17 @@
 //! Chooses a ledger's settings and destinations.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::clock::Clock;
-use super::file::EventFile;
-use super::replica::RunSlot;
-use super::thread::{Journal, LedgerThread, Sink};
+use super::destination::{Destination, Journal};
+use super::run::RunSlot;
+use super::thread::LedgerThread;
 use super::{Error, Hydralog};
 use crate::ledger::{Assignment, Input, Ledger, SettingError};
 
+/// Opens a destination, for events that this clock dates.
+type OpenDestination = Box<dyn FnOnce(Clock) -> Result<Arc<dyn Destination>, Error> + Send>;
 /// Opens a journal, and gives the ledger that it held.
 type OpenJournal = Box<dyn FnOnce() -> Result<(Ledger, Arc<dyn Journal>), Error> + Send>;
 
@@ -29,9 +30,8 @@ pub struct Builder {
     run: Option<u64>,
     settings: Vec<Result<Assignment, SettingError>>,
     keep_ledger: bool,
-    event_file: Option<PathBuf>,
-    #[cfg(feature = "report")]
-    collector: Option<super::Collector>,
+    pub(crate) event_file: Option<OpenDestination>,
+    pub(crate) collector: Option<OpenDestination>,
     flush_timeout: Duration,
     pub(crate) journal: Option<OpenJournal>,
 }
@@ -44,7 +44,6 @@ impl Default for Builder {
             settings: Vec::new(),
             keep_ledger: true,
             event_file: None,
-            #[cfg(feature = "report")]
             collector: None,
             flush_timeout: Duration::from_secs(5),
             journal: None,
@@ -67,6 +66,8 @@ impl Builder {
 
     /// Numbers the host's run; each start needs a larger number. Default: the start time, in
     /// microseconds since 1970.
+    ///
+    /// Each further `timely::execute` in this process takes the next number.
     pub fn run(mut self, run: u64) -> Self {
         self.run = Some(run);
         self
@@ -87,19 +88,6 @@ impl Builder {
     /// Whether the host's events go to a ledger in this process. Default: they do.
     pub fn keep_ledger(mut self, keep: bool) -> Self {
         self.keep_ledger = keep;
-        self
-    }
-
-    /// Also appends the host's events to a JSON Lines file, from a background thread.
-    pub fn event_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.event_file = Some(path.into());
-        self
-    }
-
-    /// Also sends the host's events to a collector, from a background thread.
-    #[cfg(feature = "report")]
-    pub fn collector(mut self, collector: impl Into<super::Collector>) -> Self {
-        self.collector = Some(collector.into());
         self
     }
 
@@ -127,24 +115,26 @@ impl Builder {
         journal: Option<Arc<dyn Journal>>,
         opening: Vec<Input>,
     ) -> Result<Hydralog, Error> {
-        let mut sinks: Vec<Arc<dyn Sink>> = Vec::new();
-        if let Some(path) = self.event_file {
-            sinks.push(Arc::new(EventFile::open(path)?));
-        }
-        #[cfg(feature = "report")]
-        if let Some(collector) = self.collector {
-            sinks.push(Arc::new(super::report::Reporter::start(collector)?));
-        }
-        let settings = Arc::new(ledger.settings().clone().into());
-        let (keeps_ledger, drains) = (self.keep_ledger, Vec::new());
-        let mut thread =
-            LedgerThread { ledger, clock, keeps_ledger, sinks, journal, settings, drains };
+        let opened = self.event_file.into_iter().chain(self.collector).map(|open| open(clock));
+        let destinations = opened.collect::<Result<_, _>>()?;
+        ledger.latest_own_run().into_iter().for_each(RunSlot::number_after);
+        let mut thread = LedgerThread::new(ledger, clock, self.keep_ledger, destinations, journal);
         thread.apply(opening, None);
         Hydralog::spawn(thread, RunSlot::new(&self.replica, self.run), self.flush_timeout)
     }
 }
 
 impl Hydralog {
+    /// Starts a ledger in this process, with the default settings.
+    pub fn start() -> Result<Self, Error> {
+        Self::builder().start()
+    }
+
+    /// Chooses settings and destinations before starting.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
     /// Serves `ledger`, such as a [replayed](crate::events::Replay) one, with its clock stopped.
     pub fn frozen(ledger: Ledger) -> Result<Self, Error> {
         Self::frozen_with(ledger, None)

@@ -2,113 +2,27 @@
 
 use std::time::Instant;
 
-use serde_json::{Map, Value};
-
 use super::Recorder;
+use super::gauge::Instants;
 use super::queue::{Extra, Record};
-use crate::ledger::{Details, Population, Stage};
-
-/// What an export is installed with. A bare id converts into one.
-///
-/// ```
-/// use hydralog::ExportSpec;
-///
-/// let spec = ExportSpec::new("u7").name("daily_totals").sink().detail("owner", "billing");
-/// ```
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ExportSpec {
-    pub(super) id: String,
-    pub(super) name: Option<String>,
-    pub(super) population: Option<Population>,
-    pub(super) suspended: bool,
-    as_of: Option<String>,
-    sink: bool,
-    details: Map<String, Value>,
-}
-
-impl ExportSpec {
-    /// An export with this id, which a later export may reuse.
-    pub fn new(id: impl Into<String>) -> Self {
-        let (name, population, as_of, details) = Default::default();
-        Self { id: id.into(), name, population, suspended: false, as_of, sink: false, details }
-    }
-
-    /// Gives it a name for people.
-    pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(name.into());
-        self
-    }
-
-    /// Puts it in `population`, whatever its id suggests.
-    pub fn population(mut self, population: Population) -> Self {
-        self.population = Some(population);
-        self
-    }
-
-    /// Sets the `as_of` detail. The timely adapter does this by itself.
-    pub fn as_of(mut self, as_of: impl Into<String>) -> Self {
-        self.as_of = Some(as_of.into());
-        self
-    }
-
-    /// Says that it will write its output, so that waiting for `written` waits for it.
-    pub fn sink(mut self) -> Self {
-        self.sink = true;
-        self
-    }
-
-    /// Says that the host holds the dataflow back and reports `started` itself, so the timely
-    /// adapter does not take its first scheduling for its start.
-    pub fn suspended(mut self) -> Self {
-        self.suspended = true;
-        self
-    }
-
-    /// Adds a member to the `details` of all the episode's rows.
-    pub fn detail(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.details.insert(key.into(), value.into());
-        self
-    }
-
-    pub(super) fn details(&self) -> Option<Details> {
-        let mut details = self.details.clone();
-        details.extend(self.as_of.as_deref().map(|as_of| ("as_of".into(), as_of.into())));
-        details.extend(self.sink.then(|| ("sink".into(), true.into())));
-        (!details.is_empty()).then(|| Details::new(&details))
-    }
-}
-
-impl From<&str> for ExportSpec {
-    fn from(id: &str) -> Self {
-        Self::new(id)
-    }
-}
-
-impl From<&String> for ExportSpec {
-    fn from(id: &String) -> Self {
-        Self::new(id)
-    }
-}
-
-impl From<String> for ExportSpec {
-    fn from(id: String) -> Self {
-        Self::new(id)
-    }
-}
+use super::spec::ExportSpec;
+use crate::ledger::{Observation, Stage};
 
 /// One worker's part in an export's episode. Reports `dropped` when it goes out of scope, also
-/// while a panic unwinds.
+/// while a panic unwinds, and then with the panic's message and place.
 ///
-/// No method waits or panics, and calls may come in any order and any number of times: a stage
+/// The process may not outlive a panic, so that drop waits up to two seconds to be delivered.
+/// Otherwise no method waits or panics, and calls may come in any order and any number of times: a stage
 /// is reported once, and a write stage that is not yet due is held back until it is.
 #[derive(Debug)]
 #[must_use = "dropping the handle reports the export as dropped"]
 pub struct Export {
-    pub(super) recorder: Recorder,
+    pub(crate) recorder: Recorder,
     handle: u64,
     /// The stages reported.
     reported: u8,
+    /// The worker's queue was full, so nothing of it is sent.
+    is_refused: bool,
     blocked: bool,
     wrote: bool,
 }
@@ -116,7 +30,8 @@ pub struct Export {
 impl Export {
     pub(super) fn install(recorder: Recorder, spec: ExportSpec, dataflow_id: u64) -> Self {
         let handle = recorder.next_handle();
-        let mut export = Self { recorder, handle, reported: 0, blocked: false, wrote: false };
+        let mut export =
+            Self { recorder, handle, reported: 0, is_refused: false, blocked: false, wrote: false };
         export.report(Stage::Installed, Some(Box::new(Extra::Install(spec, dataflow_id))));
         export
     }
@@ -131,7 +46,8 @@ impl Export {
     fn report(&mut self, stage: Stage, extra: Option<Box<Extra>>) {
         if !self.has_reached(stage) {
             self.reported |= stage.bit();
-            self.recorder.push(Record { handle: self.handle, stage, at: Instant::now(), extra });
+            let record = Record { handle: self.handle, stage, at: Instant::now(), extra };
+            self.is_refused = self.is_refused || !self.recorder.push(record);
         }
     }
 
@@ -184,17 +100,53 @@ impl Export {
         }
     }
 
+    /// Says what holds the export back on this worker, what it has cost, or where its frontier is.
+    /// Call it as often as is convenient: only changes are sent, and at most once in
+    /// `introspection_interval`.
+    pub fn observe(&mut self, observation: Observation) {
+        self.observe_with(observation, Instants::default());
+    }
+
+    pub(crate) fn observe_with(&mut self, observation: Observation, instants: Instants) {
+        self.send(Extra::Observation(observation, instants));
+    }
+
+    /// Has the ledger's thread read the export's frontier from `gauge`.
+    #[cfg(feature = "timely-adapter")]
+    pub(crate) fn follow(&mut self, gauge: std::sync::Arc<dyn super::Gauge>) {
+        self.send(Extra::Gauge(gauge));
+    }
+
+    fn send(&mut self, extra: Extra) {
+        let (handle, extra) = (self.handle, Some(Box::new(extra)));
+        self.recorder.push(Record { handle, stage: Stage::Started, at: Instant::now(), extra });
+    }
+
     /// Drops the handle, with `cause` in the details of the `dropped` row.
     pub fn drop_because(mut self, cause: impl Into<String>) {
-        self.report(Stage::Dropped, Some(Box::new(Extra::Cause(cause.into()))));
+        let details = [("cause".into(), cause.into().into())].into_iter().collect();
+        self.report(Stage::Dropped, Some(Box::new(Extra::Details(details))));
     }
 }
 
 impl Drop for Export {
     fn drop(&mut self) {
-        if !self.has_reached(Stage::Dropped) {
-            let cause = std::thread::panicking().then(|| Box::new(Extra::Cause("panic".into())));
-            self.report(Stage::Dropped, cause);
+        if self.has_reached(Stage::Dropped) || !std::thread::panicking() {
+            return self.report(Stage::Dropped, None);
         }
+        self.report(Stage::Dropped, Some(Box::new(Extra::Details(super::panic::details()))));
+        if let Some(deadline) = super::panic::deadline() {
+            self.recorder.hydralog().deliver(deadline);
+        }
+    }
+}
+
+impl Recorder {
+    /// Reports `installed`, and gives the handle for the later stages.
+    ///
+    /// Every worker must give the same `dataflow_id`, and a larger one each time it reuses an id.
+    pub fn install(&self, export: impl Into<ExportSpec>, dataflow_id: u64) -> Export {
+        self.note_installed(dataflow_id);
+        Export::install(self.clone(), export.into(), dataflow_id)
     }
 }

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-use super::replica::RunSlot;
-use super::thread::{Command, Journal, LedgerThread, Sink};
-use super::{Builder, Error, Recorder, Replica};
+use super::Error;
+use super::destination::{Destination, Journal};
+use super::run::RunSlot;
+use super::thread::{Command, LedgerThread};
 use crate::ledger::{Assignment, Event, Input, Receipt, Settings, Snapshot};
 use crate::sync::lock;
 
@@ -15,21 +16,21 @@ use crate::sync::lock;
 ///
 /// It stops when the last clone, recorder and export handle is gone, and flushes first.
 #[derive(Clone)]
-pub struct Hydralog(pub(super) Arc<Shared>);
+pub struct Hydralog(pub(crate) Arc<Shared>);
 
-pub(super) struct Shared {
+pub(crate) struct Shared {
     /// `None` only while dropping: closing the channel is what stops the thread.
     commands: Option<mpsc::Sender<Command>>,
     thread: Thread,
     join: Option<JoinHandle<()>>,
     settings: Arc<Mutex<Settings>>,
-    sinks: Vec<Arc<dyn Sink>>,
+    destinations: Vec<Arc<dyn Destination>>,
     journal: Option<Arc<dyn Journal>>,
     flush_timeout: Duration,
     /// The present run of the host's own replica.
     pub run: Mutex<Arc<RunSlot>>,
-    #[cfg(feature = "timely")]
-    pub attached: Mutex<super::timely::Attached>,
+    #[cfg(feature = "timely-adapter")]
+    pub attached: Mutex<Attached>,
 }
 
 impl fmt::Debug for Hydralog {
@@ -39,34 +40,13 @@ impl fmt::Debug for Hydralog {
 }
 
 impl Hydralog {
-    /// Starts a ledger in this process, with the default settings.
-    pub fn start() -> Result<Self, Error> {
-        Self::builder().start()
-    }
-
-    /// Appends events to a JSON Lines file instead, for `hydralog query --events` to read.
-    pub fn to_file(path: impl Into<std::path::PathBuf>) -> Result<Self, Error> {
-        Self::builder().event_file(path).keep_ledger(false).start()
-    }
-
-    /// Sends events to a collector instead, such as `http://127.0.0.1:6876`.
-    #[cfg(feature = "report")]
-    pub fn to_collector(collector: impl Into<super::Collector>) -> Result<Self, Error> {
-        Self::builder().collector(collector).keep_ledger(false).start()
-    }
-
-    /// Chooses settings and destinations before starting.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
     pub(super) fn spawn(
         state: LedgerThread,
         run: Arc<RunSlot>,
         flush_timeout: Duration,
     ) -> Result<Self, Error> {
         let (commands, inbox) = mpsc::channel();
-        let (settings, sinks) = (state.settings.clone(), state.sinks.clone());
+        let (settings, destinations) = (state.settings.clone(), state.destinations.clone());
         let journal = state.journal.clone();
         let join = super::spawn("hydralog-ledger", move || state.run(&inbox))?;
         Ok(Self(Arc::new(Shared {
@@ -74,24 +54,13 @@ impl Hydralog {
             thread: join.thread().clone(),
             join: Some(join),
             settings,
-            sinks,
+            destinations,
             journal,
             flush_timeout,
             run: Mutex::new(run),
-            #[cfg(feature = "timely")]
+            #[cfg(feature = "timely-adapter")]
             attached: Mutex::default(),
         })))
-    }
-
-    /// The recorder for worker `worker_id` of `workers`, in the host's own replica.
-    pub fn recorder(&self, worker_id: u32, workers: u32) -> Recorder {
-        let run = lock(&self.0.run).clone();
-        Replica { hydralog: self.clone(), run }.recorder(worker_id, workers)
-    }
-
-    /// Starts a new run of the replica called `name`, for a host that has several.
-    pub fn replica(&self, name: &str) -> Replica {
-        Replica { hydralog: self.clone(), run: RunSlot::new(name, None) }
     }
 
     /// The ledger now, with every event recorded before this call.
@@ -116,20 +85,33 @@ impl Hydralog {
     }
 
     /// Waits until every event recorded so far is in the file, the data directory and the
-    /// collector, or says which of them it could not reach within the flush timeout.
+    /// collector, or says which of them it could not reach within the flush timeout. Once an event
+    /// has been refused, shed or lost, that is never so again, and this says why.
     pub fn flush(&self) -> Result<(), Error> {
+        self.run_on_thread(|thread| _ = thread.drain(false, true));
         let stored = self.submit_and_wait(Vec::new());
-        self.0.flush_sinks().and(stored.map(drop))
+        let refusal = self.ask(|thread| thread.refusal.clone().map_or(Ok(()), Err));
+        flush_all(&self.0.destinations, self.0.flush_timeout).and(stored).and(refusal?)
     }
 
-    fn submit_and_wait(&self, inputs: Vec<Input>) -> Result<Receipt, Error> {
+    /// Gives what has been recorded one try at leaving the process, until `deadline`.
+    pub(super) fn deliver(&self, deadline: Instant) {
+        if self.0.journal.is_some() || !self.0.destinations.is_empty() {
+            let (reply, answer) = mpsc::channel();
+            self.submit(Vec::new(), move |result| drop(reply.send(result)));
+            let _ = answer.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+            self.0.destinations.iter().for_each(|destination| destination.try_once(deadline));
+        }
+    }
+
+    pub(crate) fn submit_and_wait(&self, inputs: Vec<Input>) -> Result<Receipt, Error> {
         let (reply, answer) = mpsc::channel();
         self.submit(inputs, move |result| drop(reply.send(result)));
         answer.recv().map_err(|_| Error::Stopped)?
     }
 
     /// Applies `inputs`, and calls `reply` once they are durable.
-    pub(crate) fn submit(
+    pub(super) fn submit(
         &self,
         inputs: Vec<Input>,
         reply: impl FnOnce(Result<Receipt, Error>) + Send + 'static,
@@ -148,7 +130,7 @@ impl Hydralog {
     /// Runs `work` on the ledger's thread, after every event recorded so far. It must be quick.
     pub(crate) fn run_on_thread(&self, work: impl FnOnce(&mut LedgerThread) + Send + 'static) {
         if let Some(commands) = &self.0.commands {
-            let _ = commands.send(Box::new(work));
+            let _ = commands.send((Instant::now(), Box::new(work)));
             self.0.thread.unpark();
         }
     }
@@ -168,9 +150,9 @@ impl Hydralog {
         &self.0.thread
     }
 
-    #[cfg(feature = "timely")]
-    pub(super) fn has_sinks(&self) -> bool {
-        !self.0.sinks.is_empty()
+    #[cfg(feature = "timely-adapter")]
+    pub(crate) fn has_destinations(&self) -> bool {
+        !self.0.destinations.is_empty()
     }
 
     #[cfg(feature = "sql")]
@@ -179,34 +161,35 @@ impl Hydralog {
     }
 
     /// Stops the clock where it is.
-    #[cfg(feature = "testdrive")]
+    #[cfg(feature = "testdrive-remote")]
     pub(crate) fn freeze_clock(&self) {
         self.run_on_thread(|thread| thread.clock = super::clock::Clock::frozen(thread.clock.now()));
     }
 }
 
-impl Shared {
-    fn flush_sinks(&self) -> Result<(), Error> {
-        let deadline = Instant::now() + self.flush_timeout;
-        self.sinks.iter().map(|sink| sink.flush(deadline)).fold(Ok(()), Result::and)
-    }
+fn flush_all(destinations: &[Arc<dyn Destination>], timeout: Duration) -> Result<(), Error> {
+    let deadline = Instant::now() + timeout;
+    destinations.iter().map(|destination| destination.flush(deadline)).fold(Ok(()), Result::and)
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
         self.commands = None;
         self.thread.unpark();
-        if let Some(join) =
-            self.join.take().filter(|_| self.thread.id() != std::thread::current().id())
-        {
-            let _ = join.join();
-        }
+        let join = self.join.take().filter(|_| self.thread.id() != std::thread::current().id());
+        let (destinations, timeout) = (std::mem::take(&mut self.destinations), self.flush_timeout);
         self.journal = None;
-        if let Err(error) = self.flush_sinks() {
-            // There is no caller left to tell, and a host may have no tracing subscriber.
-            use std::io::Write;
-            let _ =
-                writeln!(std::io::stderr(), "hydralog: some events were not delivered: {error}");
-        }
+        super::stopping::finish(Box::new(move || {
+            join.map(JoinHandle::join);
+            if let Err(error) = flush_all(&destinations, timeout) {
+                // There is no caller left to tell, and a host may have no tracing subscriber.
+                super::log::to_stderr(&format!("some events were not delivered: {error}"));
+            }
+        }));
     }
 }
+
+/// The thread, the timer and the number of peers of the timely worker that attached under each
+/// index, to tell a second `timely::execute` apart.
+#[cfg(feature = "timely-adapter")]
+type Attached = std::collections::BTreeMap<usize, (std::thread::ThreadId, Option<Instant>, usize)>;

@@ -6,63 +6,44 @@
 
 mod builder;
 mod clock;
+mod destination;
+mod drain;
+mod error;
 mod export;
-mod file;
+mod gauge;
 mod hub;
+mod local_workers;
+mod log;
+mod pacing;
+mod panic;
 mod queue;
 mod replica;
-#[cfg(feature = "report")]
-mod report;
+mod run;
+mod spec;
+mod stopping;
 #[cfg(test)]
 mod tests;
 mod thread;
-#[cfg(feature = "timely")]
-#[path = "../timely/watch.rs"]
-mod timely;
+mod watchdog;
 
 pub use builder::Builder;
+pub(crate) use clock::Clock;
 #[cfg(feature = "sql")]
 pub(crate) use clock::wall_clock;
-pub use export::{Export, ExportSpec};
-pub use hub::Hydralog;
-pub use replica::{Recorder, Replica};
-#[cfg(feature = "report")]
-pub use report::Collector;
+pub(crate) use destination::Destination;
 #[cfg(feature = "sql")]
-pub(crate) use thread::{Done, Journal};
-
-#[cfg(feature = "timely")]
-pub use self::timely::Watched;
-use crate::ledger::SettingError;
-
-/// Why recording could not start, or why events did not reach their destination.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// A setting was refused.
-    #[error(transparent)]
-    Setting(#[from] SettingError),
-    /// A file or the data directory could not be read or written. The text names which.
-    #[error("{0}")]
-    Storage(String),
-    /// The collector is unreachable, or refuses this sender.
-    #[error("{0}")]
-    Collector(String),
-    /// A background thread could not start, or has stopped.
-    #[error("hydralog's background thread is not running")]
-    Stopped,
-}
-
-impl Error {
-    pub(crate) fn at(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
-        Self::Storage(format!("{}: {cause}", path.display()))
-    }
-}
-
-/// Starts a named thread.
-pub(crate) fn spawn(
-    name: &str,
-    work: impl FnOnce() + Send + 'static,
-) -> Result<std::thread::JoinHandle<()>, Error> {
-    std::thread::Builder::new().name(name.into()).spawn(work).map_err(|_| Error::Stopped)
-}
+pub(crate) use destination::{Done, Journal};
+pub use error::Error;
+pub use export::Export;
+#[cfg(feature = "timely-adapter")]
+pub(crate) use gauge::{Gauge, Instants};
+pub use hub::Hydralog;
+#[cfg(any(feature = "report", feature = "timely-adapter"))]
+pub(crate) use log::warn;
+pub use replica::{Recorder, Replica};
+pub use spec::ExportSpec;
+#[cfg(feature = "timely-adapter")]
+pub(crate) use stopping::mark_worker_thread;
+pub(crate) use thread::spawn;
+#[cfg(feature = "timely-adapter")]
+pub(crate) use watchdog::Vitals;

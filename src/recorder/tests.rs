@@ -1,7 +1,13 @@
 //! What handles and the timely adapter report.
 
+use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
+use std::time::Duration;
+
 use super::*;
 use crate::ledger::Stage::{self, *};
+use crate::ledger::{
+    Event, Heartbeat, Input, Observation, OperatorCost, Population, RunId, Sender,
+};
 
 fn stages(hydralog: &Hydralog, id: &str, worker: u32) -> Vec<Stage> {
     let snapshot = hydralog.snapshot().unwrap();
@@ -27,6 +33,62 @@ fn write_stages_are_held_back_until_they_are_due() {
     export.write_blocked();
     drop(export);
     assert_eq!(stages(&hydralog, "u1", 0), Stage::ALL);
+}
+
+/// Holds up the ledger's thread until the sender is dropped. The receiver says if that was in time.
+fn hold_up(hydralog: &Hydralog) -> (mpsc::Sender<()>, mpsc::Receiver<bool>) {
+    let ((go, wait), (tell, told)) = (mpsc::channel(), mpsc::channel());
+    hydralog.run_on_thread(move |_| {
+        tell.send(true).unwrap();
+        let _ = tell.send(wait.recv_timeout(Duration::from_secs(20)) != Err(Timeout));
+    });
+    told.recv().unwrap();
+    (go, told)
+}
+
+#[test]
+fn a_full_queue_turns_new_exports_away_and_still_takes_the_end_of_others() {
+    let hydralog = Hydralog::builder().keep_ledger(false).start().unwrap();
+    let recorder = hydralog.recorder(0, 1);
+    let (first, held) = (recorder.install("u1", 0), hold_up(&hydralog));
+    (1..=(1 << 17) + 10).for_each(|dataflow| drop(recorder.install("t1", dataflow)));
+    drop((first, held));
+    assert!(hydralog.flush().unwrap_err().to_string().contains("left out 10 exports"));
+}
+
+#[test]
+fn observations_are_sent_only_when_they_change_and_once_a_tick() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, builder) = (folder.path().join("events.jsonl"), Hydralog::builder());
+    let hydralog = builder.event_file(&path).set("introspection_interval", "1min").start().unwrap();
+    let mut export = hydralog.recorder(0, 1).install("u1", 0);
+    for records in [1, 2, 3, 4, 0, 4, 0] {
+        export.observe(Observation {
+            peak_records: Some(records).filter(|n| *n > 0),
+            ..Default::default()
+        });
+        if records == 0 { hydralog.flush().unwrap() } else { drop(hydralog.snapshot()) }
+    }
+    let text = std::fs::read_to_string(path).unwrap();
+    let sent = text.split("\"peak_records\":").skip(1).map(|rest| &rest[..1]);
+    assert_eq!(Vec::from_iter(sent), ["1", "4"]);
+}
+
+#[test]
+fn a_diagnosis_counts_in_the_budget_and_a_routine_transient_episode_keeps_none() {
+    let hydralog = Hydralog::start().unwrap();
+    for id in ["u1", "t1"] {
+        let mut export = hydralog.recorder(0, 1).install(id, 0);
+        let cost = |id: u8| OperatorCost { operator: format!("{id:50}"), ..Default::default() };
+        export.observe(Observation {
+            operators: Some((0..60).map(cost).collect()),
+            ..Default::default()
+        });
+        export.hydrated();
+    }
+    let snapshot = hydralog.snapshot().unwrap();
+    let [user, transient] = Population::ALL.map(|own| snapshot.retention(own).bytes);
+    assert!(user > 3000 && transient < 500, "{user} {transient}");
 }
 
 #[test]
@@ -61,20 +123,74 @@ fn the_event_file_is_complete_once_the_last_handle_is_gone() {
     assert!(events[2].run.run > events[0].run.run && &*events[0].export_id == "u\"1\n");
 }
 
-#[cfg(feature = "timely")]
+#[test]
+fn the_event_file_has_only_lines_that_read_and_flush_says_what_that_cost() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("events.jsonl");
+    let hydralog = Hydralog::to_file(&path).unwrap();
+    let deep = (0..200).fold(serde_json::json!(1), |inner, _| serde_json::json!([inner]));
+    let specs = [
+        ExportSpec::new(""),
+        ExportSpec::new("\u{1}".repeat(20_000)),
+        ExportSpec::new("huge").sink().detail("a", "a".repeat(100_000)),
+        ExportSpec::new("deep").detail("a", deep),
+    ];
+    let recorder = hydralog.recorder(0, 1);
+    let _kept = (specs.map(|spec| recorder.install(spec, 0)), recorder.install("u1", u64::MAX));
+    let error = hydralog.flush().unwrap_err().to_string();
+    assert!(
+        error.contains("5 events could not be written whole") && error.ends_with("id is empty"),
+        "{error}"
+    );
+    let events = crate::events::read_file(&path).unwrap();
+    assert_eq!(
+        Vec::from_iter(
+            events.iter().map(|e| (&*e.export_id, e.details.as_ref().unwrap().as_str()))
+        ),
+        [("huge", r#"{"sink": true, "truncated": true}"#), ("deep", r#"{"truncated": true}"#)]
+    );
+}
+
+#[test]
+fn flush_says_that_the_ledger_refused_an_event() {
+    let hydralog = Hydralog::start().unwrap();
+    let _export = hydralog.recorder(3, 2).install("u1", 0);
+    assert!(hydralog.flush().unwrap_err().to_string().contains("refused installed of u1"));
+}
+
+#[test]
+fn setting_the_clock_dates_new_exports_and_leaves_an_open_ones_duration_alone() {
+    let hydralog = Hydralog::start().unwrap();
+    let (recorder, year) = (hydralog.recorder(0, 1), 365 * 86_400_000_000);
+    let mut open = recorder.install("u1", 0);
+    let stop = move |thread: &mut super::thread::LedgerThread| {
+        thread.clock = Clock::frozen(thread.clock.now());
+        thread.step_clock(year);
+    };
+    hydralog.ask(stop).unwrap();
+    open.hydrated();
+    let _new = recorder.install("u2", 1);
+    let snapshot = hydralog.snapshot().unwrap();
+    let [open, new] = snapshot.episodes().collect::<Vec<_>>()[..] else { panic!() };
+    assert!(open.hydration_micros().unwrap() < year / 2);
+    assert_eq!((new.installed_at(), snapshot.anomalies()), (snapshot.now(), &[][..]));
+}
+
+#[cfg(feature = "timely-adapter")]
 mod adapter {
     use std::sync::{Arc, Barrier};
 
-    use ::timely::dataflow::InputHandleVec;
-    use ::timely::dataflow::operators::{Inspect, ToStream};
-    use ::timely::logging::TimelyEventBuilder;
+    use td::dataflow::InputHandleVec;
+    use td::dataflow::operators::{Inspect, ToStream};
+    use td::logging::TimelyEventBuilder;
 
     use super::*;
+    use crate::timely::td;
 
     #[test]
     fn a_bounded_dataflow_starts_before_its_work_and_stays_live_when_complete() {
         let hydralog = Hydralog::start().unwrap();
-        ::timely::execute_directly(move |worker| {
+        td::execute_directly(move |worker| {
             let (logged, seen) = (std::rc::Rc::new(std::cell::Cell::new(false)), hydralog.clone());
             let log = logged.clone();
             worker
@@ -93,10 +209,39 @@ mod adapter {
     }
 
     #[test]
+    fn a_worker_that_drops_the_last_handle_works_on() {
+        let workers = td::execute(td::Config::thread(), |worker| {
+            let recorder = Hydralog::start().unwrap().attach(worker);
+            let (_go, was_in_time) = hold_up(recorder.hydralog());
+            drop(recorder);
+            was_in_time
+        });
+        assert!(workers.unwrap().join().remove(0).unwrap().recv().unwrap());
+    }
+
+    #[test]
+    fn a_larger_execute_is_one_new_run_with_the_hosts_next_number() {
+        let hydralog = Hydralog::builder().run(7).start().unwrap();
+        for count in [1, 4] {
+            let (hydralog, barrier) = (hydralog.clone(), Arc::new(Barrier::new(count)));
+            let workers = td::execute(td::Config::process(count), move |worker| {
+                // Worker 0, whose index the first `execute` had too, comes last.
+                let early = (worker.index() > 0).then(|| hydralog.attach(worker));
+                barrier.wait();
+                drop(early.unwrap_or_else(|| hydralog.attach(worker)).install("u1", 0));
+            });
+            assert!(workers.unwrap().join().iter().all(Result::is_ok));
+        }
+        let snapshot = hydralog.snapshot().unwrap();
+        let episodes = snapshot.episodes().map(|e| (e.run().run, e.row_count(), e.fate().name()));
+        assert_eq!(Vec::from_iter(episodes), [(7, 2, "dropped"), (8, 8, "dropped")]);
+    }
+
+    #[test]
     fn a_teardown_on_one_worker_is_not_hydration_on_another() {
         let (hydralog, barrier) = (Hydralog::start().unwrap(), Arc::new(Barrier::new(2)));
         let theirs = hydralog.clone();
-        let workers = ::timely::execute(::timely::Config::process(2), move |worker| {
+        let workers = td::execute(td::Config::process(2), move |worker| {
             let mut input = InputHandleVec::<u64, u8>::new();
             let export =
                 theirs.attach(worker).watch(worker, "u1", 5, |scope| input.to_stream(scope));
@@ -114,4 +259,35 @@ mod adapter {
             [[Installed, Started, Dropped]; 2]
         );
     }
+}
+
+/// A collector that has just heard its one sender, and will wait a second for the next heartbeat.
+fn hearing_a_sender() -> (Hydralog, Vec<Input>) {
+    let hydralog = Hydralog::builder().set("replica_heartbeat_timeout", "1s").start().unwrap();
+    let run = std::sync::Arc::new(RunId::new("r", 0));
+    let event =
+        Event { run: run.clone(), ..Event::new("u1", 0, 0, Installed, clock::wall_clock()) };
+    let sender = Sender { run, process: 0 };
+    let beat = Input::Heartbeat(Heartbeat { sender, workers: None, shed: 0, sent_at: None });
+    hydralog.submit(vec![beat.clone(), Input::Event(event)], drop);
+    (hydralog, vec![beat])
+}
+
+fn is_live(thread: &mut thread::LedgerThread) -> bool {
+    thread.ledger.snapshot().runs().all(|run| run.is_live())
+}
+
+#[test]
+fn a_heartbeat_that_waits_for_a_busy_ledger_is_not_silence() {
+    let (hydralog, beat) = hearing_a_sender();
+    (0..4).for_each(|_| hydralog.run_on_thread(|_| std::thread::sleep(Duration::from_millis(300))));
+    hydralog.submit(beat, drop);
+    assert!(hydralog.ask(is_live).unwrap());
+}
+
+#[test]
+fn a_ledger_whose_every_turn_is_long_still_sees_a_death() {
+    let (hydralog, _) = hearing_a_sender();
+    (0..2).for_each(|_| hydralog.ask(|_| std::thread::sleep(Duration::from_millis(800))).unwrap());
+    assert!(!hydralog.ask(is_live).unwrap());
 }

@@ -1,86 +1,153 @@
 //! The one thread that owns the ledger. It never waits for a query, a disk or a network.
 
-use std::any::Any;
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Error;
 use super::clock::Clock;
-use super::queue::Drain;
-use crate::ledger::{Input, Ledger, Receipt, RunId, Settings, Timestamp};
+use super::destination::{Destination, Done, Journal};
+use super::drain::{Drain, Turn};
+use super::log::{self, AnomalyLog};
+use super::watchdog::resident_bytes;
+use crate::ledger::{Input, Ledger, Limit, Receipt, RunId, Settings, Timestamp, describe};
 use crate::sync::lock;
 
 /// How long the thread sleeps between looks at the queues: the first while events flow, growing
 /// to the second. Readers never wait for it, since each request looks first.
-const NAP: (Duration, Duration) = (Duration::from_millis(4), Duration::from_millis(50));
-/// A gap between turns this long means that the process was suspended.
+const POLL_INTERVAL: (Duration, Duration) = (Duration::from_millis(4), Duration::from_millis(50));
+/// A gap this long, between turns or between a listener's signs, means that its thread stood still.
 const STALL: Duration = Duration::from_millis(750);
 /// How long events wait for the processes of a cluster to agree on their run.
 const AGREEMENT: Duration = Duration::from_secs(60);
+/// While the host has exports, the data directory shows this often that it is still alive.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 
-pub(super) type Command = Box<dyn FnOnce(&mut LedgerThread) + Send>;
-
-/// Called once what was asked for is stored, or is known not to be.
-pub(crate) type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
-
-/// A destination for this process's own events, with a thread of its own.
-pub(super) trait Sink: Send + Sync {
-    fn attach(&self, _run: &Arc<RunId>, _worker_id: u32, _workers: u32) {}
-
-    /// Takes inputs without waiting for anything slow.
-    fn take(&self, inputs: &[Input]);
-
-    /// Waits until everything taken has arrived.
-    fn flush(&self, deadline: Instant) -> Result<(), Error>;
-}
-
-/// Makes what happens to a ledger durable.
-pub(crate) trait Journal: Any + Send + Sync {
-    /// Fails while nothing can be stored.
-    fn check(&self) -> Result<(), Error>;
-
-    /// Takes inputs just applied at `now`, without waiting for the disk. Called on every turn.
-    fn record(&self, ledger: &mut Ledger, now: Timestamp, inputs: Vec<Input>, done: Option<Done>);
-
-    /// Stores the final state, and waits for that.
-    fn close(&self, ledger: &mut Ledger);
-}
+/// Work for the thread, and when it was asked for.
+pub(super) type Command = (Instant, Box<dyn FnOnce(&mut LedgerThread) + Send>);
 
 pub(crate) struct LedgerThread {
     pub(crate) ledger: Ledger,
     pub(crate) clock: Clock,
     /// Whether this process's own events go to the ledger.
-    pub(super) keeps_ledger: bool,
-    pub(super) sinks: Vec<Arc<dyn Sink>>,
+    keeps_ledger: bool,
+    pub(super) destinations: Vec<Arc<dyn Destination>>,
     pub(super) journal: Option<Arc<dyn Journal>>,
     /// A copy of the ledger's settings, for other threads.
     pub(super) settings: Arc<Mutex<Settings>>,
-    pub(super) drains: Vec<Drain>,
+    /// Set once the ledger has refused one of this process's own events.
+    pub(super) refusal: Option<Error>,
+    drains: Vec<Drain>,
+    /// The newest run of each of this process's replicas that is not retired.
+    own_runs: BTreeMap<Arc<str>, Arc<RunId>>,
+    anomaly_log: AnomalyLog,
+    /// Every command sent before this has been carried out.
+    read_through: Instant,
+    /// When a collector's HTTP port last showed that it reads requests, while there is one.
+    listened_at: Option<Instant>,
 }
 
 impl LedgerThread {
+    pub(super) fn new(
+        ledger: Ledger,
+        clock: Clock,
+        keeps_ledger: bool,
+        destinations: Vec<Arc<dyn Destination>>,
+        journal: Option<Arc<dyn Journal>>,
+    ) -> Self {
+        let settings = Arc::new(ledger.settings().clone().into());
+        let (refusal, drains, own_runs, anomaly_log) = Default::default();
+        Self {
+            ledger,
+            clock,
+            keeps_ledger,
+            destinations,
+            journal,
+            settings,
+            refusal,
+            drains,
+            own_runs,
+            anomaly_log,
+            read_through: Instant::now(),
+            listened_at: None,
+        }
+    }
+
     pub(super) fn run(mut self, commands: &Receiver<Command>) {
-        let (mut nap, mut last_turn) = (NAP.0, Instant::now());
+        let (mut poll_interval, mut last_turn) = (POLL_INTERVAL.0, Instant::now());
+        let mut last_sign = last_turn;
         loop {
-            let command = commands.try_recv();
-            let refusing = self.journal.as_ref().is_some_and(|journal| journal.check().is_err());
-            if last_turn.elapsed() > STALL || refusing {
-                self.apply(vec![Input::Deaf], None);
+            let (looked_at, command) = (Instant::now(), commands.try_recv());
+            self.read_through = command.as_ref().map_or(looked_at, |(sent_at, _)| *sent_at);
+            // A destination keeps a copy of the clock, and its reader judges that for itself.
+            if let Some(micros) = self.clock.pending_step().filter(|_| self.destinations.is_empty())
+            {
+                self.step_clock(micros);
+            }
+            let refusing = self.journal.as_ref().is_some_and(|journal| journal.check(&[]).is_err());
+            if last_turn.elapsed() > STALL {
+                self.drains
+                    .iter_mut()
+                    .flat_map(|drain| &mut drain.watchdog)
+                    .for_each(|own| own.excuse());
+            }
+            if refusing {
+                self.apply(vec![Input::CollectorWasDown], None);
             }
             last_turn = Instant::now();
             // Draining after the command arrived is what lets it see every earlier event.
             let stopping = matches!(command, Err(TryRecvError::Disconnected));
-            nap = if self.drain(stopping) { NAP.0 } else { NAP.1.min(nap * 2) };
+            poll_interval = if self.drain(stopping, stopping) {
+                POLL_INTERVAL.0
+            } else {
+                POLL_INTERVAL.1.min(poll_interval * 2)
+            };
+            if last_sign.elapsed() > SIGN_OF_LIFE {
+                last_sign = last_turn;
+                if self.keeps_ledger && self.drains.iter().any(Drain::has_open_exports) {
+                    self.journal.iter().for_each(|journal| journal.note_alive(&self.ledger));
+                }
+            }
             match command {
-                Ok(command) => command(&mut self),
-                Err(TryRecvError::Empty) => std::thread::park_timeout(nap),
+                Ok((_, work)) => work(&mut self),
+                Err(TryRecvError::Empty) => std::thread::park_timeout(poll_interval),
                 Err(TryRecvError::Disconnected) => break,
             }
         }
+        self.record(self.own_runs.values().cloned().map(Input::Retire).collect());
         if let Some(journal) = &self.journal {
             journal.close(&mut self.ledger);
         }
+    }
+
+    /// Follows the system's clock, which has been set.
+    pub(crate) fn step_clock(&mut self, micros: i64) {
+        let from = self.clock.now();
+        self.clock.step(micros);
+        self.apply(vec![Input::ClockSet(from)], None);
+    }
+
+    /// Notes that the HTTP port is reading requests, or has closed. A port that stood still, as in
+    /// a suspended process, could hear nobody.
+    #[cfg(feature = "server")]
+    pub(crate) fn note_listening(&mut self, at: Option<Instant>) {
+        let before = std::mem::replace(&mut self.listened_at, at);
+        if before.zip(at).is_some_and(|(before, at)| at > before + STALL) {
+            self.apply(vec![Input::CollectorWasDown], None);
+        }
+    }
+
+    /// The time at which to apply `inputs`. It stops short of a sender's silence while that sender's
+    /// heartbeat may still be waiting, here or at the port.
+    fn time_for(&self, inputs: &[Input]) -> Timestamp {
+        if let [Input::CollectorWasDown | Input::Restarted | Input::ClockSet(_), ..] = inputs {
+            return self.clock.now();
+        }
+        let heard =
+            self.listened_at.map_or(self.read_through, |at| self.read_through.min(at + STALL));
+        self.ledger.safe_time(self.clock.at(heard), self.clock.now())
     }
 
     pub(super) fn attach(&mut self, drain: Drain) {
@@ -88,24 +155,36 @@ impl LedgerThread {
     }
 
     /// Folds in what the workers have recorded, and says whether there was any.
-    fn drain(&mut self, stopping: bool) -> bool {
-        let mut inputs = Vec::new();
+    pub(super) fn drain(&mut self, stopping: bool, is_flushing: bool) -> bool {
+        let (mut inputs, settings, clock) = (Vec::new(), self.ledger.settings(), &self.clock);
+        let resident_bytes = LazyCell::new(resident_bytes as fn() -> _);
+        let mut turn =
+            Turn { clock, settings, is_flushing, resident_bytes, spoken_for: Vec::new() };
         self.drains.retain_mut(|drain| {
             let abandoned = drain.is_abandoned();
             let run = match drain.run.agreed.get() {
                 Some(run) => run.clone(),
                 None if stopping || drain.run.created.elapsed() > AGREEMENT => {
-                    drain.run.settle().clone()
+                    drain.run.fix_number().clone()
                 }
                 None => return true,
             };
             if !std::mem::replace(&mut drain.announced, true) {
                 inputs.push(Input::Announce { run: run.clone(), workers: drain.workers });
-                self.sinks
-                    .iter()
-                    .for_each(|sink| sink.attach(&run, drain.worker_id, drain.workers));
+                self.destinations.iter().for_each(|destination| {
+                    destination.attach(&run, drain.worker_id, drain.workers)
+                });
             }
-            drain.take(&run, &self.clock, &mut inputs);
+            if let Some((first_worker, workers)) = lock(&drain.run.local_workers).take_news() {
+                inputs.push(Input::Narrow { run: run.clone(), first_worker, workers });
+            }
+            drain.take(&run, &mut turn, &mut inputs);
+            if drain.refused() > 0 {
+                let (count, worker) = (drain.refused(), drain.worker_id);
+                let message =
+                    format!("worker {worker} left out {count} exports: its queue was full");
+                self.refusal = Some(Error::Refused(message));
+            }
             !abandoned
         });
         let any = !inputs.is_empty();
@@ -116,10 +195,22 @@ impl LedgerThread {
     /// Passes this process's own inputs to every destination.
     pub(super) fn record(&mut self, mut inputs: Vec<Input>) {
         if !inputs.is_empty() {
-            self.sinks.iter().for_each(|sink| sink.take(&inputs));
+            self.destinations.iter().for_each(|destination| destination.take(&inputs));
+        }
+        for input in &inputs {
+            match input {
+                Input::Announce { run, .. } if self.own_runs.get(&run.replica) < Some(run) => {
+                    self.own_runs.insert(run.replica.clone(), run.clone());
+                }
+                Input::Retire(run) => self.own_runs.retain(|_, own| own != run),
+                _ => {}
+            }
         }
         inputs.retain(|_| self.keeps_ledger);
-        self.apply(inputs, None);
+        if let Some(event) = self.apply(inputs, None) {
+            let message = format!("the ledger refused {event}");
+            self.refusal.get_or_insert(Error::Refused(message));
+        }
     }
 
     /// Applies inputs from outside, unless they could not be made durable.
@@ -128,20 +219,44 @@ impl LedgerThread {
         inputs: Vec<Input>,
         reply: impl FnOnce(Result<Receipt, Error>) + Send + 'static,
     ) {
-        match self.journal.as_ref().map_or(Ok(()), |journal| journal.check()) {
-            Ok(()) => self.apply(inputs, Some(Box::new(reply))),
+        match self.journal.as_ref().map_or(Ok(()), |journal| journal.check(&inputs)) {
+            Ok(()) => drop(self.apply(inputs, Some(Box::new(reply)))),
             Err(error) => reply(Err(error)),
         }
     }
 
-    pub(super) fn apply(&mut self, inputs: Vec<Input>, reply: Option<Reply>) {
-        let (now, mut receipt) = (self.clock.now(), Receipt::default());
-        for input in &inputs {
-            receipt += self.ledger.apply(now, input);
-        }
+    /// Describes the first event that was refused, and the limit that it met, if any.
+    pub(super) fn apply(&mut self, mut inputs: Vec<Input>, reply: Option<Reply>) -> Option<String> {
+        let (now, mut receipt, mut refused) = (self.time_for(&inputs), Receipt::default(), None);
+        let has_inputs = !inputs.is_empty();
+        inputs.retain_mut(|input| {
+            let before = self.ledger.state.now;
+            let own = self.ledger.apply(now, input);
+            receipt += own;
+            match input {
+                Input::Event(event) if own.refused > 0 || own.limits.contains(Limit::LiveBytes) => {
+                    refused.get_or_insert_with(|| match own.limits.iter().next() {
+                        Some(limit) => format!("{}: {limit}", describe(event)),
+                        None => format!("{}; hydralog.anomalies says why", describe(event)),
+                    });
+                    // A replay of the journal takes all that is there, whatever the shares.
+                    let shares = [Limit::LiveBytes, Limit::LiveEpisodes];
+                    if shares.into_iter().any(|limit| own.limits.contains(limit)) {
+                        event.details = None;
+                        return own.accepted > 0;
+                    }
+                }
+                Input::Restarted | Input::ClockSet(_) => {
+                    log::clock_moved(&self.ledger, before, now)
+                }
+                _ => {}
+            }
+            true
+        });
         self.ledger.advance(now);
-        if !inputs.is_empty() {
+        if has_inputs {
             lock(&self.settings).clone_from(self.ledger.settings());
+            self.anomaly_log.update(&self.ledger, now);
         }
         let done = reply.map(|reply| -> Done { Box::new(move |r| reply(r.map(|()| receipt))) });
         match (&self.journal, done) {
@@ -149,7 +264,16 @@ impl LedgerThread {
             (None, Some(done)) => done(Ok(())),
             (None, None) => {}
         }
+        refused
     }
 }
 
 type Reply = Box<dyn FnOnce(Result<Receipt, Error>) + Send>;
+
+/// Starts a named thread.
+pub(crate) fn spawn(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<std::thread::JoinHandle<()>, Error> {
+    std::thread::Builder::new().name(name.into()).spawn(work).map_err(|_| Error::Stopped)
+}

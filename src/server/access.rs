@@ -11,7 +11,7 @@ use subtle::ConstantTimeEq;
 use tokio_rustls::TlsAcceptor;
 
 use super::ServeError;
-use crate::sql::session::Role;
+use crate::session::Role;
 use crate::trust;
 
 /// The login that may change things, and the one that may only read.

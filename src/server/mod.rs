@@ -11,7 +11,10 @@
 
 mod access;
 mod config;
+mod context;
+mod error;
 mod http;
+mod runtimes;
 mod wire;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
@@ -25,34 +28,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::access::{Access, Secret};
 pub use self::config::Config;
+use self::context::Context;
+pub use self::error::ServeError;
+use self::runtimes::Runtimes;
 use crate::Hydralog;
-use crate::sql::{Database, STACK_BYTES, SqlError};
-
-/// How long a client may take to say who it is, or to finish what it has begun to send.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Why a server could not start.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ServeError {
-    /// An address is unreadable, busy or not this machine's.
-    #[error("cannot listen on {address}: {error}")]
-    Listen {
-        /// The address as given.
-        address: String,
-        /// What the system said.
-        error: std::io::Error,
-    },
-    /// The configuration is unreadable or unsafe.
-    #[error("{0}")]
-    Config(String),
-    /// The relations could not be set up.
-    #[error(transparent)]
-    Sql(#[from] SqlError),
-    /// The server's threads could not start.
-    #[error("cannot start the server's threads: {0}")]
-    Threads(std::io::Error),
-}
+use crate::session::Database;
 
 /// Configures a [`Server`].
 #[derive(Debug)]
@@ -107,13 +87,6 @@ impl Drop for Server {
     }
 }
 
-/// What every connection shares.
-struct Context {
-    database: Database,
-    gate: access::Gate,
-    max_connections: usize,
-}
-
 impl ServerBuilder {
     /// The address of the Postgres wire; port 0 picks a free one.
     pub fn sql_addr(self, address: impl Into<String>) -> Self {
@@ -144,37 +117,30 @@ impl ServerBuilder {
             .http_addr
             .map(|a| listen(&a, gate.guards_http(), "an HTTP token (HYDRALOG_HTTP_TOKEN)"));
         let http = http.transpose()?;
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .thread_name("hydralog-server")
-            .thread_stack_size(STACK_BYTES)
-            // A query that is being planned holds its thread; others must still be heard.
-            .worker_threads(
-                std::thread::available_parallelism().map_or(4, |cores| cores.get().clamp(4, 16)),
-            )
-            .enable_all()
-            .build()
-            .map_err(ServeError::Threads)?;
+        let runtimes = Runtimes::start().map_err(ServeError::Threads)?;
         let context = Arc::new(Context {
             database: self.database,
             gate,
             max_connections: self.max_connections,
+            queries: runtimes.queries.handle().clone(),
         });
         let (sql_addr, http_addr) = (sql.1, http.as_ref().map(|http| http.1));
         // Beyond the sessions there is room for cancel requests, and for telling a client "too
         // many".
         let (wire, sockets) = (wire::Wire::new(context.clone()), 2 * self.max_connections + 64);
-        runtime.spawn(accept(sql.0, sockets, move |socket| wire.clone().serve(socket)));
+        runtimes.io.spawn(accept(sql.0, sockets, move |socket| wire.clone().serve(socket)));
         if let Some((listener, address)) = http {
+            runtimes.io.spawn(runtimes::show_listening(context.database.hydralog.clone()));
             let web = http::Web::new(context, address);
-            runtime.spawn(accept(listener, http::CONNECTIONS, move |socket| {
+            runtimes.io.spawn(accept(listener, http::CONNECTIONS, move |socket| {
                 web.clone().serve(socket)
             }));
         }
         let stop = CancellationToken::new();
         let stopped = stop.clone();
         let thread = std::thread::Builder::new().name("hydralog-server".into()).spawn(move || {
-            runtime.block_on(stopped.cancelled());
-            runtime.shutdown_timeout(Duration::from_secs(2));
+            runtimes.io.block_on(stopped.cancelled());
+            runtimes.stop();
         });
         Ok(Server { sql_addr, http_addr, stop, thread: Some(thread.map_err(ServeError::Threads)?) })
     }
@@ -222,8 +188,3 @@ where
         }
     }
 }
-
-/// A connection, with or without TLS.
-trait Socket: tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + Unpin {}
-
-impl<T: tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + Unpin> Socket for T {}

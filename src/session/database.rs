@@ -1,29 +1,24 @@
 //! What all sessions on one ledger share.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::catalog::{
-    CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider, SchemaProvider,
-};
-use datafusion::execution::SessionState;
+use datafusion::catalog::CatalogProvider;
 
 use super::extension::Extension;
-use super::relations::{Relations, Source};
-use super::session::{Role, Session};
-use super::{SqlResult, Table, dialect};
-use crate::Hydralog;
+use super::planner::{Environment, Planner};
+use super::variables::Variables;
+use crate::catalog::built_in;
+use crate::catalog::snapshot::StatementSnapshot;
+use crate::dialect::guards::allowance::{Interrupt, QueryMemory};
+use crate::pg::SqlResult;
+use crate::{Hydralog, dialect};
 
 /// A ledger's relations, ready for SQL. Clones share everything.
 #[derive(Clone)]
 pub struct Database {
     pub(crate) hydralog: Hydralog,
-    pub(super) relations: Arc<Relations>,
-    pub(super) state: Arc<SessionState>,
     pub(super) extension: Option<Arc<dyn Extension>>,
-    pub(super) query_memory: usize,
-    /// Set up when it is first read.
-    pub(super) pg_catalog: Arc<tokio::sync::Mutex<Option<super::pg_catalog::PgCatalog>>>,
+    pub(super) environment: Environment,
 }
 
 impl std::fmt::Debug for Database {
@@ -35,36 +30,44 @@ impl std::fmt::Debug for Database {
 impl Database {
     /// The relations of `hydralog`.
     pub fn new(hydralog: &Hydralog) -> SqlResult<Self> {
-        Ok(Self {
-            hydralog: hydralog.clone(),
-            relations: Arc::new(Relations::new(Source::new(hydralog.clone()))?),
+        let environment = Environment {
+            relations: Arc::new(built_in(hydralog)?),
             state: Arc::new(dialect::base_state()),
-            extension: None,
-            query_memory: 1 << 30,
-            pg_catalog: Arc::default(),
-        })
+            engine: None,
+            memory: QueryMemory::new(1 << 30),
+            interrupt: Interrupt::default(),
+            object_oids: Default::default(),
+            assignments: Default::default(),
+        };
+        Ok(Self { hydralog: hydralog.clone(), extension: None, environment })
     }
 
     /// Adds an engine's objects and statements.
     #[must_use]
-    pub fn with_extension(self, extension: Arc<dyn Extension>) -> Self {
+    pub fn with_extension(mut self, extension: Arc<dyn Extension>) -> Self {
+        self.environment.engine = Some(Arc::new(extension.clone()));
         Self { extension: Some(extension), ..self }
     }
 
-    /// Limits the memory of each query's sorts, joins and groups. Default: 1 GiB.
+    /// Limits the memory of all statements together, on this and its later clones. Default: 1 GiB.
     #[must_use]
-    pub fn with_query_memory(self, bytes: usize) -> Self {
-        Self { query_memory: bytes, ..self }
+    pub fn with_query_memory(mut self, bytes: usize) -> Self {
+        self.environment.memory = QueryMemory::new(bytes);
+        self
     }
 
-    /// Runs the statements of `sql` in a new session, and gives the last one's rows.
-    pub async fn query(&self, sql: &str) -> SqlResult<Table> {
-        Ok(self.script(sql).await?.pop().unwrap_or_default())
+    /// The same database, with an interrupt of its own, for one session.
+    pub(super) fn with_new_interrupt(mut self) -> Self {
+        self.environment.interrupt = Interrupt::default();
+        self.environment.assignments = Default::default();
+        self
     }
 
-    /// Runs the statements of `sql` in a new session, and gives the rows of each that has any.
-    pub async fn script(&self, sql: &str) -> SqlResult<Vec<Table>> {
-        Session::new(self.clone(), "hydralog", "hydralog", Role::Admin).script(sql).await
+    /// A planner whose queries see every event recorded before this call.
+    pub(super) async fn planner(&self, variables: &Variables) -> SqlResult<Planner> {
+        let objects = || self.extension.as_deref().map(Extension::objects);
+        let snapshot = StatementSnapshot::take(&self.hydralog, objects, variables.selection());
+        Ok(Planner::at(&self.environment, variables, snapshot.await?))
     }
 }
 
@@ -83,17 +86,5 @@ impl Database {
 /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 /// ```
 pub fn catalog(hydralog: &Hydralog) -> SqlResult<Arc<dyn CatalogProvider>> {
-    catalog_of(&Relations::new(Source::new(hydralog.clone()))?)
-}
-
-pub(super) fn catalog_of(relations: &Relations) -> SqlResult<Arc<dyn CatalogProvider>> {
-    let catalog = MemoryCatalogProvider::new();
-    for name in relations.all.iter().map(|relation| relation.schema).collect::<BTreeSet<_>>() {
-        let schema = MemorySchemaProvider::new();
-        for relation in relations.all.iter().filter(|relation| relation.schema == name) {
-            schema.register_table(relation.name.into(), relation.provider.clone())?;
-        }
-        catalog.register_schema(name, Arc::new(schema))?;
-    }
-    Ok(Arc::new(catalog))
+    built_in(hydralog)?.catalog()
 }

@@ -1,10 +1,11 @@
 //! Prepared statements: the types of their parameters and columns, found without running them.
 
+use super::rows::{Columns, columns_of};
 use super::{Session, Statement};
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::rows::{Columns, columns_of};
-use crate::sql::tokens::{self, Tokens};
-use crate::sql::types::{Type, Value};
+use crate::dialect::parse;
+use crate::dialect::words::{Words, starts_with};
+use crate::pg::tokens::Tokens;
+use crate::pg::{SqlError, SqlResult, Type, Value, code};
 
 /// A statement that waits for its parameters. It is planned anew each time it runs, so it
 /// never holds a stale snapshot.
@@ -19,7 +20,7 @@ impl Prepared {
     pub fn bind(&self, values: Vec<Value>) -> SqlResult<Option<Statement>> {
         let values: Vec<_> = self.parameters.iter().cloned().zip(values).map(Some).collect();
         (!self.tokens.is_empty())
-            .then(|| Statement::parse(&tokens::bind(&self.tokens, &values)?))
+            .then(|| Statement::parse(&parse::bind(&self.tokens, &values)?))
             .transpose()
     }
 
@@ -51,7 +52,7 @@ impl Session {
         sql: &str,
         mut given: Vec<Option<Type>>,
     ) -> SqlResult<Prepared> {
-        let mut statements = tokens::split(sql)?;
+        let mut statements = parse::split(sql)?;
         if statements.len() > 1 {
             return Err(SqlError::new(
                 code::SYNTAX_ERROR,
@@ -59,12 +60,12 @@ impl Session {
             ));
         }
         let tokens = statements.pop().unwrap_or_default();
-        given.resize(tokens::parameter_count(&tokens)?.max(given.len()), None);
+        given.resize(parse::parameter_count(&tokens)?.max(given.len()), None);
         if given.contains(&None) {
             let known: Vec<_> =
                 given.iter().map(|ty| ty.clone().map(|ty| (ty.clone(), stand_in(&ty)))).collect();
             // If this fails, planning with text fails too, and that error is the one to show.
-            let inferred = self.infer(&tokens::bind(&tokens, &known)?).await.unwrap_or_default();
+            let inferred = self.infer(&parse::bind(&tokens, &known)?).await.unwrap_or_default();
             for (number, ty) in (1..).zip(&mut given).filter(|(_, ty)| ty.is_none()) {
                 *ty = inferred.get(&format!("${number}")).and_then(Option::as_ref).map(Type::of);
             }
@@ -88,19 +89,17 @@ impl Session {
         else {
             return Ok(InferredTypes::new());
         };
-        let plan = self.planner().await?.plan_statement(&query).await?.0;
+        let planner = self.planner().await?;
+        let plan = planner.plan_untyped(&query, &[])?.0;
         let mut types = plan.get_parameter_types()?;
         // DataFusion does not look at a cast, or at `LIMIT`.
         for (at, token) in
             query.iter().enumerate().filter(|(_, token)| token.to_string().starts_with('$'))
         {
             let counts = at > 0
-                && ["LIMIT", "OFFSET"]
-                    .iter()
-                    .any(|word| tokens::starts_with(&query[at - 1..], word));
-            let mut after = tokens::Words::new(&query[at + 1..query.len().min(at + 9)]);
-            let in_cast =
-                at > 1 && tokens::starts_with(&query[at - 2..], "CAST") && after.take("AS");
+                && ["LIMIT", "OFFSET"].iter().any(|word| starts_with(&query[at - 1..], word));
+            let mut after = Words::new(&query[at + 1..query.len().min(at + 9)]);
+            let in_cast = at > 1 && starts_with(&query[at - 2..], "CAST") && after.take("AS");
             let is_cast = in_cast
                 || after.take_token(datafusion::sql::sqlparser::tokenizer::Token::DoubleColon);
             let cast = is_cast
@@ -120,7 +119,7 @@ impl Session {
         Ok(Some(match statement {
             Statement::Query(query) | Statement::Subscribe { query, .. } => {
                 let planner = self.planner().await?;
-                let plan = planner.analyze(planner.plan_statement(query).await?.0)?;
+                let plan = planner.analyze(planner.plan_untyped(query, &[])?.0)?;
                 match statement {
                     Statement::Subscribe { options, .. } => options.columns(&plan),
                     _ => columns_of(plan.schema().as_arrow()),

@@ -1,29 +1,23 @@
-//! One client's conversation: its variables, its transaction and its cursors.
+//! One client's conversation: runs its statements, with its variables and its transaction.
 
-#![cfg_attr(not(feature = "server"), allow(dead_code, reason = "only the wire uses all of it"))]
-
-#[path = "cursor.rs"]
-mod cursor;
-#[path = "describe.rs"]
-mod describe;
-#[path = "statement.rs"]
-mod statement;
-#[path = "variables.rs"]
-mod variables;
-
-use std::collections::HashMap;
+use std::sync::Arc;
 
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::displayable;
+use sqlparser::tokenizer::TokenWithSpan;
 
-#[cfg(feature = "server")]
-pub(crate) use self::describe::Prepared;
-pub(crate) use self::statement::Statement;
-pub(crate) use self::variables::Variables;
-use super::error::{SqlError, SqlResult, code};
-use super::extension::{Extension, Planner, Write};
-use super::{Database, Rows, Table, subscribe, tokens};
+use super::extension::{Extension, Planner};
+use super::rows::Rows;
+use super::statement::CopyFormat;
+use super::transaction::Transaction;
+use super::variables::{DEFAULT_READ_ONLY, READ_ONLY};
+use super::{Database, Statement, Variables, subscribe};
+use crate::dialect::guards::allowance::{Allowance, Interrupt};
+use crate::dialect::parse;
+use crate::dialect::words::starts_with;
 use crate::ledger::{Assignment, Input, Setting};
+use crate::pg::{SqlError, SqlResult, Table, code};
+use crate::sync::lock;
 
 /// What a login may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,56 +30,80 @@ pub(crate) enum Role {
 /// What a statement gives.
 pub(crate) enum Outcome {
     Done(String),
+    /// Done, with this tag, but to less effect than the client may think.
+    Warned(&'static str, SqlError),
     /// Rows, and the word that their count follows in the command tag.
     Rows(Rows, &'static str),
     Copy {
         rows: Rows,
-        csv: bool,
+        format: CopyFormat,
         header: bool,
     },
     /// The wire should forget this prepared statement, or all.
     Deallocate(Option<String>, &'static str),
 }
 
-struct Transaction {
-    failed: bool,
-    read_only: bool,
-    /// The variables to return to on a rollback, and on a commit.
-    before: Variables,
-    lasting: Variables,
-    writes: Vec<Write>,
-    cursors: HashMap<String, cursor::Cursor>,
-}
-
 pub(crate) struct Session {
-    database: Database,
+    pub(super) database: Database,
     role: Role,
     pub variables: Variables,
-    transaction: Option<Transaction>,
+    pub(super) transaction: Option<Transaction>,
 }
 
 impl Session {
     pub fn new(database: Database, user: &str, name: &str, role: Role) -> Self {
-        Self { database, role, variables: Variables::new(user, name), transaction: None }
+        let variables = Variables::new(user, name, role == Role::Reader);
+        Self { database: database.with_new_interrupt(), role, variables, transaction: None }
+    }
+
+    /// While this is raised, the session's statements and cursors fail.
+    pub fn interrupt(&self) -> Interrupt {
+        self.database.environment.interrupt.clone()
+    }
+
+    /// The allowance within which to plan a statement.
+    pub fn allowance(&self) -> Arc<Allowance> {
+        self.database.environment.allowance()
     }
 
     /// `Some(failed)` inside a transaction block.
     pub fn transaction_state(&self) -> Option<bool> {
-        self.transaction.as_ref().map(|transaction| transaction.failed)
+        self.transaction.as_ref().filter(|own| own.is_block).map(|own| own.has_failed)
     }
 
-    /// Notes that a statement failed, however late that showed.
-    pub fn fail(&mut self) {
-        if let Some(transaction) = &mut self.transaction {
-            transaction.failed = true;
-            transaction.cursors.clear();
+    /// Notes that a statement failed, however late that showed, and gives the error to report.
+    pub fn fail(&mut self, mut error: SqlError) -> SqlError {
+        lock(&self.database.environment.assignments).clear();
+        let Some(transaction) = &mut self.transaction else { return error };
+        transaction.has_failed = true;
+        transaction.cursors.clear();
+        if std::mem::take(&mut transaction.has_committed_early) {
+            let kept = "Earlier statements of this request have taken effect: definitions cannot \
+                        be undone, nor can writes that a later statement needed.";
+            error.hint = Some(error.hint.map_or(kept.into(), |own| format!("{own} {kept}")));
         }
+        error
+    }
+
+    /// Ends the transaction of the statements that the client sent together, unless it is a block.
+    pub fn end_request(&mut self) -> SqlResult<()> {
+        self.obey_set_config()?;
+        match &mut self.transaction {
+            Some(block) if block.is_block => block.has_committed_early = false,
+            _ => _ = self.end_transaction(true)?,
+        }
+        Ok(())
     }
 
     pub async fn script(mut self, sql: &str) -> SqlResult<Vec<Table>> {
+        let tables = self.tables(sql).await.map_err(|error| self.fail(error))?;
+        self.end_request().map(|()| tables)
+    }
+
+    async fn tables(&mut self, sql: &str) -> SqlResult<Vec<Table>> {
         let mut tables = Vec::new();
         for statement in Self::parse(sql)? {
-            match self.execute(statement).await? {
+            match self.allowance().scope(self.execute(statement)).await? {
                 Outcome::Rows(rows, _) | Outcome::Copy { rows, .. } if rows.endless => {
                     return Err(SqlError::unsupported(
                         "SUBSCRIBE without a cursor, outside the Postgres wire,",
@@ -94,7 +112,7 @@ impl Session {
                 Outcome::Rows(rows, _) | Outcome::Copy { rows, .. } => {
                     tables.push(rows.into_table().await?)
                 }
-                Outcome::Done(_) | Outcome::Deallocate(..) => {}
+                Outcome::Done(_) | Outcome::Warned(..) | Outcome::Deallocate(..) => {}
             }
         }
         Ok(tables)
@@ -102,13 +120,16 @@ impl Session {
 
     /// Reads all of a script before any of it runs.
     pub fn parse(sql: &str) -> SqlResult<Vec<Statement>> {
-        let parse = |tokens: &Vec<_>| Statement::parse(&tokens::bind(tokens, &[])?);
-        tokens::split(sql)?.iter().map(parse).collect()
+        let parse = |tokens: &Vec<_>| Statement::parse(&parse::bind(tokens, &[])?);
+        parse::split(sql)?.iter().map(parse).collect()
     }
 
-    fn check_not_failed(&self, statement: &Statement) -> SqlResult<()> {
+    pub(super) fn check_not_failed(&self, statement: &Statement) -> SqlResult<()> {
         if self.transaction_state() != Some(true)
-            || matches!(statement, Statement::Commit | Statement::Rollback)
+            || matches!(
+                statement,
+                Statement::Commit | Statement::Rollback | Statement::RollbackTo(_)
+            )
         {
             return Ok(());
         }
@@ -119,33 +140,53 @@ impl Session {
 
     pub async fn execute(&mut self, statement: Statement) -> SqlResult<Outcome> {
         self.check_not_failed(&statement)?;
+        self.transaction();
+        self.obey_set_config()?;
         let done = |tag: &str| Outcome::Done(tag.into());
         Ok(match statement {
             Statement::Query(_) | Statement::Subscribe { .. } => {
                 Outcome::Rows(self.rows(statement).await?, "SELECT")
             }
-            Statement::Copy { source, csv, header } => {
-                Outcome::Copy { rows: self.rows(*source).await?, csv, header }
+            Statement::Copy { source, format, header } => {
+                Outcome::Copy { rows: self.rows(*source).await?, format, header }
             }
             Statement::Explain(query) => Outcome::Rows(self.explain(&query).await?, "SELECT"),
             Statement::Write(statement) => Outcome::Done(self.write(&statement).await?),
             Statement::Define(statement) => {
                 self.check_may_change(&statement[0].to_string().to_uppercase(), false)?;
+                self.expose_writes()?;
                 let planner = self.planner().await?;
-                Outcome::Done(self.extension()?.define(&statement, &planner).await?)
+                let tag = self.extension()?.define(&statement, &planner).await?;
+                self.changed_for_good(&tag)
             }
             Statement::Begin { read_only } => {
-                let (before, lasting) = (self.variables.clone(), self.variables.clone());
-                let (writes, cursors) = Default::default();
-                self.transaction.get_or_insert(Transaction {
-                    failed: false,
-                    read_only,
-                    before,
-                    lasting,
-                    writes,
-                    cursors,
-                });
+                self.transaction().is_block = true;
+                self.set_read_only(READ_ONLY, read_only)?;
                 done("BEGIN")
+            }
+            Statement::SetTransaction { read_only } => {
+                self.set_read_only(READ_ONLY, read_only)?;
+                match self.transaction().check_is_block("SET TRANSACTION") {
+                    Ok(()) => done("SET"),
+                    Err(warning) => {
+                        Outcome::Warned("SET", warning.hint("It ends with this request."))
+                    }
+                }
+            }
+            Statement::SetCharacteristics { read_only } => {
+                self.set_read_only(DEFAULT_READ_ONLY, read_only)?;
+                done("SET")
+            }
+            Statement::Savepoint(name) => {
+                let current = self.variables.clone();
+                self.transaction().save(name, &current).map(|()| done("SAVEPOINT"))?
+            }
+            Statement::Release(name) => {
+                self.transaction().release(&name).map(|()| done("RELEASE"))?
+            }
+            Statement::RollbackTo(name) => {
+                self.variables = self.transaction().roll_back_to(&name)?;
+                done("ROLLBACK")
             }
             Statement::Commit => done(self.end_transaction(true)?),
             Statement::Rollback => done(self.end_transaction(false)?),
@@ -155,7 +196,12 @@ impl Session {
             }
             Statement::AlterSystem { name, value } => {
                 self.alter_system(name.as_deref(), value.as_deref()).await?;
-                done("ALTER SYSTEM")
+                self.changed_for_good("ALTER SYSTEM")
+            }
+            Statement::Retire(replica) => {
+                self.check_may_change("ALTER SYSTEM", false)?;
+                super::retire::retire(&self.database.hydralog, &replica).await?;
+                self.changed_for_good("ALTER SYSTEM")
             }
             Statement::Show(name) => Outcome::Rows(self.show(name.as_deref())?, "SHOW"),
             Statement::Declare { name, source } => {
@@ -171,15 +217,32 @@ impl Session {
             }
             Statement::Deallocate(name) => Outcome::Deallocate(name, "DEALLOCATE"),
             Statement::DiscardAll => {
-                self.variables.reset_all();
+                self.set(None, None, false)?;
                 Outcome::Deallocate(None, "DISCARD ALL")
             }
             Statement::Satisfied(tag) => done(tag),
         })
     }
 
-    fn planner(&self) -> impl Future<Output = SqlResult<Planner>> + Send {
-        Planner::begin(&self.database, &self.variables)
+    /// The open transaction, or a new one.
+    pub(super) fn transaction(&mut self) -> &mut Transaction {
+        self.transaction.get_or_insert_with(|| Transaction::begin(&mut self.variables))
+    }
+
+    fn changed_for_good(&mut self, tag: &str) -> Outcome {
+        self.transaction().has_committed_early = true;
+        Outcome::Done(tag.into())
+    }
+
+    fn expose_writes(&mut self) -> SqlResult<()> {
+        match (&mut self.transaction, &self.database.extension) {
+            (Some(transaction), Some(engine)) => transaction.expose_writes(&**engine),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn planner(&self) -> impl Future<Output = SqlResult<Planner>> + Send {
+        self.database.planner(&self.variables)
     }
 
     fn extension(&self) -> SqlResult<&dyn Extension> {
@@ -191,25 +254,29 @@ impl Session {
             .ok_or_else(|| SqlError::unsupported("creating or changing objects here").hint(hint))
     }
 
-    async fn rows(&mut self, statement: Statement) -> SqlResult<Rows> {
+    pub(super) async fn rows(&mut self, statement: Statement) -> SqlResult<Rows> {
         let (Statement::Query(query) | Statement::Subscribe { query, .. }) = &statement else {
             return Err(SqlError::unsupported("reading from this statement"));
         };
         let planner = self.planner().await?;
-        let (plan, reads_objects) = planner.plan_statement(query).await?;
+        let (plan, reads_objects) = planner.plan_untyped(query, &[])?;
         if matches!(plan, LogicalPlan::Dml(_)) {
             return Err(SqlError::unsupported("a write inside a query"));
         }
         let mut plan = planner.analyze(plan)?;
-        if reads_objects
-            && self.transaction.as_ref().is_some_and(|transaction| !transaction.writes.is_empty())
-        {
-            return Err(SqlError::unsupported(
-                "reading objects after writing in the same transaction",
-            ));
+        self.transaction().has_queried = true;
+        if reads_objects {
+            self.expose_writes()?;
         }
         if let Statement::Subscribe { options, by_episode, .. } = statement {
-            return subscribe::start(planner, (plan, reads_objects), options, by_episode).await;
+            return subscribe::start(
+                self.database.clone(),
+                planner,
+                (plan, reads_objects),
+                options,
+                by_episode,
+            )
+            .await;
         }
         if reads_objects {
             plan = self.extension()?.compute(plan, &planner).await?;
@@ -217,10 +284,7 @@ impl Session {
         planner.run(plan).await
     }
 
-    async fn explain(
-        &mut self,
-        query: &[datafusion::sql::sqlparser::tokenizer::TokenWithSpan],
-    ) -> SqlResult<Rows> {
+    async fn explain(&mut self, query: &[TokenWithSpan]) -> SqlResult<Rows> {
         let planner = self.planner().await?;
         let (plan, reads_objects) = planner.plan_untyped(query, &[])?;
         let plan = planner.analyze(plan)?;
@@ -239,10 +303,10 @@ impl Session {
             _ if self.role == Role::Reader => {
                 (code::INSUFFICIENT_PRIVILEGE, "is denied to a read-only login")
             }
-            Some(transaction) if transaction.read_only => {
+            _ if self.variables.is_read_only() => {
                 (code::READ_ONLY_SQL_TRANSACTION, "cannot run in a read-only transaction")
             }
-            Some(_) if !undoable => {
+            Some(transaction) if transaction.is_block && !undoable => {
                 (code::ACTIVE_SQL_TRANSACTION, "cannot run inside a transaction block")
             }
             _ => return Ok(()),
@@ -251,51 +315,67 @@ impl Session {
         Err(SqlError::new(code, format!("{prefix}{what} {reason}")))
     }
 
-    async fn write(
-        &mut self,
-        statement: &[datafusion::sql::sqlparser::tokenizer::TokenWithSpan],
-    ) -> SqlResult<String> {
-        let inserts = tokens::starts_with(statement, "INSERT");
+    async fn write(&mut self, statement: &[TokenWithSpan]) -> SqlResult<String> {
+        let inserts = starts_with(statement, "INSERT");
         self.check_may_change(if inserts { "INSERT" } else { "DELETE" }, inserts)?;
         let planner = self.planner().await?;
         let LogicalPlan::Dml(write) = planner.plan(statement, &[])? else {
             return Err(SqlError::unsupported("this form of write"));
         };
+        // The table that an `INSERT` writes is named once without being read.
+        if planner.objects_named() > usize::from(inserts) {
+            self.expose_writes()?;
+        }
         let (write, count) = self.extension()?.prepare_write(write, &planner).await?;
-        match &mut self.transaction {
-            Some(transaction) => transaction.writes.push(write),
-            None => self.extension()?.commit(vec![write])?,
+        self.transaction().hold(write);
+        if !inserts {
+            // Its rows must be gone before another session can delete them too.
+            self.expose_writes()?;
         }
         Ok(if inserts { format!("INSERT 0 {count}") } else { format!("DELETE {count}") })
     }
 
-    fn end_transaction(&mut self, commit: bool) -> SqlResult<&'static str> {
-        let commit = commit && self.transaction_state() != Some(true);
-        if let Some(transaction) = self.transaction.take() {
-            self.variables = if commit { transaction.lasting } else { transaction.before };
-            if commit && !transaction.writes.is_empty() {
-                self.extension()?.commit(transaction.writes)?;
-            }
+    /// Commits if that `is_asked` and it has not failed, or else rolls back. Gives the command tag.
+    fn end_transaction(&mut self, is_asked: bool) -> SqlResult<&'static str> {
+        let Some(transaction) = self.transaction.take() else { return Ok("COMMIT") };
+        let commit = is_asked && !transaction.has_failed;
+        let (variables, writes) = transaction.end(commit);
+        self.variables = variables;
+        if !writes.is_empty() {
+            self.extension()?.commit(writes)?;
         }
         Ok(if commit { "COMMIT" } else { "ROLLBACK" })
     }
 
+    fn obey_set_config(&mut self) -> SqlResult<()> {
+        let all = std::mem::take(&mut *lock(&self.database.environment.assignments));
+        all.iter()
+            .try_for_each(|(name, value, local)| self.set(Some(name), value.as_deref(), *local))
+    }
+
+    fn set_read_only(&mut self, name: &str, to: Option<bool>) -> SqlResult<()> {
+        to.map_or(Ok(()), |to| self.set(Some(name), Some(&to.to_string()), false))
+    }
+
     fn set(&mut self, name: Option<&str>, value: Option<&str>, local: bool) -> SqlResult<()> {
-        if local && self.transaction.is_none() {
-            return self.variables.clone().set(name.unwrap_or_default(), value);
-        }
-        let lasting = self
-            .transaction
-            .as_mut()
-            .filter(|_| !local)
-            .map(|transaction| &mut transaction.lasting);
-        for variables in lasting.into_iter().chain([&mut self.variables]) {
-            match name {
-                Some(name) => variables.set(name, value)?,
-                None => variables.reset_all(),
+        let change = |variables: &mut Variables| match name {
+            Some(name) => variables.set(name, value),
+            None => {
+                variables.reset_all();
+                Ok(())
             }
+        };
+        let mut changed = self.variables.clone();
+        change(&mut changed)?;
+        if self.variables.is_read_only()
+            && !changed.is_read_only()
+            && self.transaction().has_queried
+        {
+            let message = "transaction read-write mode must be set before any query";
+            return Err(SqlError::new(code::ACTIVE_SQL_TRANSACTION, message));
         }
-        Ok(())
+        self.variables = changed;
+        if local { Ok(()) } else { change(&mut self.transaction().lasting) }
     }
 
     async fn alter_system(&mut self, name: Option<&str>, value: Option<&str>) -> SqlResult<()> {
@@ -310,7 +390,7 @@ impl Session {
         Ok(())
     }
 
-    fn show(&self, name: Option<&str>) -> SqlResult<Rows> {
+    pub(super) fn show(&self, name: Option<&str>) -> SqlResult<Rows> {
         let settings = self.database.hydralog.settings();
         if let Some(name) = name {
             return Rows::text(&[name], vec![vec![self.variables.show(name, &settings)?]]);
@@ -321,5 +401,17 @@ impl Session {
             vec![name.into(), value.into(), "Set for each connection.".into()]
         });
         Rows::text(&["name", "setting", "description"], system.chain(own).collect())
+    }
+}
+
+impl Database {
+    /// Runs the statements of `sql` in a new session, and gives the last one's rows.
+    pub async fn query(&self, sql: &str) -> SqlResult<Table> {
+        Ok(self.script(sql).await?.pop().unwrap_or_default())
+    }
+
+    /// Runs the statements of `sql` in a new session, and gives the rows of each that has any.
+    pub async fn script(&self, sql: &str) -> SqlResult<Vec<Table>> {
+        Session::new(self.clone(), "hydralog", "hydralog", Role::Admin).script(sql).await
     }
 }

@@ -10,10 +10,11 @@ use datafusion::catalog::TableProvider;
 use datafusion::logical_expr::{DmlStatement, LogicalPlan};
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
 
-use super::SqlResult;
+use super::planner::EngineRelations;
 pub use super::planner::Planner;
-pub use super::subscribe::{Publisher, Update};
-use crate::ledger::RunId;
+pub use super::publisher::{Publisher, Update};
+pub use crate::catalog::objects::{Cluster, ClusterReplica, Object, ObjectKind, Objects};
+use crate::pg::SqlResult;
 
 /// An engine, as sessions see it. A future is dropped when its statement is cancelled.
 #[async_trait]
@@ -66,94 +67,12 @@ pub type Write = Box<dyn Any + Send + Sync>;
 /// Something whose drop ends a subscription.
 pub type Guard = Box<dyn Send + Sync>;
 
-/// An engine's catalog at one moment.
-#[derive(Clone, Debug, Default)]
-pub struct Objects {
-    /// Its tables, views, indexes and materialized views.
-    pub objects: Vec<Object>,
-    /// Its clusters.
-    pub clusters: Vec<Cluster>,
-}
-
-/// One row of `mz_objects`.
-#[derive(Clone, Debug)]
-pub struct Object {
-    /// Its id, which is also its export's.
-    pub id: String,
-    /// Its name.
-    pub name: String,
-    /// What it is.
-    pub kind: ObjectKind,
-}
-
-/// What an [`Object`] is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ObjectKind {
-    /// A table.
-    Table,
-    /// A named query.
-    View,
-    /// An index.
-    Index {
-        /// The object that it indexes.
-        on_id: String,
-        /// The cluster that maintains it.
-        cluster_id: String,
-    },
-    /// A materialized view.
-    MaterializedView {
-        /// The cluster that maintains it.
-        cluster_id: String,
-    },
-}
-
-impl ObjectKind {
-    /// The value in `mz_objects.type`.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Table => "table",
-            Self::View => "view",
-            Self::Index { .. } => "index",
-            Self::MaterializedView { .. } => "materialized-view",
-        }
+impl EngineRelations for Arc<dyn Extension> {
+    fn relation(&self, name: &str) -> Option<Arc<dyn TableProvider>> {
+        Extension::relation(&**self, name)
     }
 
-    /// The cluster that maintains the object, if it is an export.
-    pub fn cluster_id(&self) -> Option<&str> {
-        match self {
-            Self::Index { cluster_id, .. } | Self::MaterializedView { cluster_id } => {
-                Some(cluster_id)
-            }
-            Self::Table | Self::View => None,
-        }
+    fn plan_recursive(&self, query: &[TokenWithSpan], planner: &Planner) -> SqlResult<LogicalPlan> {
+        Extension::plan_recursive(&**self, query, planner)
     }
-}
-
-/// One row of `mz_clusters`.
-#[derive(Clone, Debug)]
-pub struct Cluster {
-    /// Its id.
-    pub id: String,
-    /// Its name.
-    pub name: String,
-    /// The size of its replicas, if it makes them itself.
-    pub size: Option<String>,
-    /// Whether its sinks are denied their first write.
-    pub read_only: bool,
-    /// Its replicas.
-    pub replicas: Vec<ClusterReplica>,
-}
-
-/// One row of `mz_cluster_replicas`.
-#[derive(Clone, Debug)]
-pub struct ClusterReplica {
-    /// Its id.
-    pub id: String,
-    /// Its name within the cluster.
-    pub name: String,
-    /// Its size.
-    pub size: String,
-    /// The run under which it reports.
-    pub run: RunId,
 }

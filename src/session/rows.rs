@@ -7,9 +7,10 @@ use datafusion::arrow::datatypes::{Field, Schema};
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
 
-use super::dialect::syntax::shown_name;
-use super::types::{Type, Value, batch_of, rows_of};
-use super::{SqlError, SqlResult};
+use crate::columns::values::{batch_of, rows_of};
+use crate::dialect::guards::allowance::Allowance;
+use crate::dialect::syntax::shown_name;
+use crate::pg::{SqlResult, Table, Type, Value};
 
 /// Rows that are unpacked between looks at their size.
 const CHUNK: usize = 256;
@@ -17,7 +18,7 @@ const CHUNK: usize = 256;
 /// Each column's name and type.
 pub(crate) type Columns = Vec<(String, Type)>;
 
-pub(crate) fn columns_of(schema: &Schema) -> Columns {
+pub(super) fn columns_of(schema: &Schema) -> Columns {
     schema
         .fields()
         .iter()
@@ -25,10 +26,15 @@ pub(crate) fn columns_of(schema: &Schema) -> Columns {
         .collect()
 }
 
-pub(crate) fn schema_of(columns: &[(String, Type)]) -> Arc<Schema> {
+pub(super) fn schema_of(columns: &[(String, Type)]) -> Arc<Schema> {
     Arc::new(Schema::new(
         columns.iter().map(|(name, ty)| Field::new(name, ty.arrow(), true)).collect::<Vec<_>>(),
     ))
+}
+
+/// The memory that `rows` hold.
+pub(super) fn bytes_of(rows: &[Vec<Value>]) -> usize {
+    size_of_val(rows) + rows.iter().flatten().map(Value::bytes).sum::<usize>()
 }
 
 pub(crate) struct Rows {
@@ -80,15 +86,13 @@ impl Rows {
         }
     }
 
-    /// All the rows, unless they take more than `memory` bytes.
-    pub async fn into_values(mut self, mut memory: usize) -> SqlResult<Vec<Vec<Value>>> {
+    /// All the rows, if `allowance` can pay for them.
+    pub async fn into_values(mut self, allowance: &Allowance) -> SqlResult<Vec<Vec<Value>>> {
         let mut rows = Vec::new();
         while let Some(batch) = self.next(CHUNK).await? {
-            for row in rows_of(&batch)? {
-                let bytes = size_of_val(&row) + row.iter().map(Value::bytes).sum::<usize>();
-                memory = memory.checked_sub(bytes).ok_or_else(SqlError::out_of_memory)?;
-                rows.push(row);
-            }
+            let more = rows_of(&batch)?;
+            allowance.take(bytes_of(&more))?;
+            rows.extend(more);
         }
         Ok(rows)
     }
@@ -103,14 +107,4 @@ impl Rows {
         }
         Ok(table)
     }
-}
-
-/// A whole result, with each cell as PostgreSQL would print it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Table {
-    /// Each column's name and type.
-    pub columns: Vec<(String, Type)>,
-    /// The rows; `None` is NULL.
-    pub rows: Vec<Vec<Option<String>>>,
 }

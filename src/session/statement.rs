@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::subscribe::Options;
-use crate::sql::tokens::{self, Tokens, Words, starts_with};
-use crate::sql::types::Interval;
+use super::publisher::Options;
+use crate::dialect::parse;
+use crate::dialect::words::{Words, starts_with};
+use crate::pg::tokens::Tokens;
+use crate::pg::{Interval, SqlError, SqlResult, code};
 
 #[derive(Debug)]
 pub(crate) enum Statement {
@@ -24,12 +25,22 @@ pub(crate) enum Statement {
     },
     Copy {
         source: Box<Statement>,
-        csv: bool,
+        format: CopyFormat,
         header: bool,
     },
     Begin {
-        read_only: bool,
+        read_only: Option<bool>,
     },
+    SetTransaction {
+        read_only: Option<bool>,
+    },
+    /// Sets the default for later transactions.
+    SetCharacteristics {
+        read_only: Option<bool>,
+    },
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
     Commit,
     Rollback,
     /// No value resets it, and no name resets all.
@@ -42,6 +53,8 @@ pub(crate) enum Statement {
         name: Option<String>,
         value: Option<String>,
     },
+    /// Ends the live run of the replica with this name.
+    Retire(String),
     Show(Option<String>),
     Declare {
         name: String,
@@ -59,28 +72,36 @@ pub(crate) enum Statement {
     Satisfied(&'static str),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CopyFormat {
+    Text,
+    Csv,
+    Binary,
+}
+
 impl Statement {
     pub fn parse(tokens: &[TokenWithSpan]) -> SqlResult<Self> {
         let any = |phrases: &[&str]| phrases.iter().any(|phrase| starts_with(tokens, phrase));
         if any(&["SELECT", "WITH", "VALUES"])
             || tokens.first().is_some_and(|t| t.token == Token::LParen)
         {
-            if !starts_with(tokens, "WITH MUTUALLY") && !crate::sql::pg_catalog::is_read_by(tokens)
-            {
-                tokens::parse(tokens)?;
+            if !starts_with(tokens, "WITH MUTUALLY") {
+                parse::statement(tokens)?;
             }
             return Ok(Self::Query(tokens.to_vec()));
         }
         if any(&["INSERT", "DELETE"]) {
-            return tokens::parse(tokens).map(|_| Self::Write(tokens.to_vec()));
+            return parse::statement(tokens).map(|_| Self::Write(tokens.to_vec()));
         }
-        if any(&["CREATE", "DROP", "ALTER"]) && !any(&["ALTER SYSTEM SET", "ALTER SYSTEM RESET"]) {
+        if any(&["CREATE", "DROP", "ALTER"])
+            && !any(&["ALTER SYSTEM SET", "ALTER SYSTEM RESET", "ALTER SYSTEM RETIRE"])
+        {
             return Ok(Self::Define(tokens.to_vec()));
         }
         let mut words = Words::new(tokens);
         match Self::read(&mut words)? {
             Some(statement) => words.end().map(|()| statement),
-            None => tokens::parse(tokens)
+            None => parse::statement(tokens)
                 .and(Err(SqlError::unsupported(tokens[0].to_string().to_uppercase()))),
         }
     }
@@ -89,23 +110,29 @@ impl Statement {
         let name_or_all =
             |words: &mut Words| (!words.take("ALL")).then(|| setting_name(words)).transpose();
         Ok(Some(if words.take("BEGIN") || words.take("START TRANSACTION") {
-            let modes = words.rest();
-            Self::Begin {
-                read_only: (0..modes.len()).any(|at| starts_with(&modes[at..], "READ ONLY")),
-            }
+            let _ = words.take("WORK") || words.take("TRANSACTION");
+            Self::Begin { read_only: read_only(words)? }
         } else if words.take("COMMIT") || words.take("END") {
             let _ = words.take("WORK") || words.take("TRANSACTION");
             Self::Commit
         } else if words.take("ROLLBACK") || words.take("ABORT") {
             let _ = words.take("WORK") || words.take("TRANSACTION");
-            Self::Rollback
+            if words.take("TO") { Self::RollbackTo(savepoint(words)?) } else { Self::Rollback }
+        } else if words.take("SAVEPOINT") {
+            Self::Savepoint(words.name()?)
+        } else if words.take("RELEASE") {
+            Self::Release(savepoint(words)?)
         } else if words.take("ALTER SYSTEM SET") {
             Self::AlterSystem { name: Some(setting_name(words)?), value: assigned(words)? }
         } else if words.take("ALTER SYSTEM RESET") {
             Self::AlterSystem { name: name_or_all(words)?, value: None }
-        } else if words.take("SET TRANSACTION") || words.take("SET SESSION CHARACTERISTICS") {
-            words.rest();
-            Self::Satisfied("SET")
+        } else if words.take("ALTER SYSTEM RETIRE") {
+            words.expect("REPLICA")?;
+            Self::Retire(words.value()?)
+        } else if words.take("SET TRANSACTION") {
+            Self::SetTransaction { read_only: read_only(words)? }
+        } else if words.take("SET SESSION CHARACTERISTICS AS TRANSACTION") {
+            Self::SetCharacteristics { read_only: read_only(words)? }
         } else if words.take("SET") {
             let local = !words.take("SESSION") && words.take("LOCAL");
             Self::Set { name: Some(setting_name(words)?), value: assigned(words)?, local }
@@ -137,12 +164,47 @@ impl Statement {
             Self::Deallocate(name_or_all(words)?)
         } else if words.take("DISCARD ALL") {
             Self::DiscardAll
+        } else if words.take("UNLISTEN") {
+            let _ = words.take_token(Token::Mul) || words.name().is_ok();
+            Self::Satisfied("UNLISTEN")
         } else if words.is_done() {
             return Err(words.unexpected("a statement"));
         } else {
             return Ok(None);
         }))
     }
+}
+
+fn savepoint(words: &mut Words) -> SqlResult<String> {
+    words.take("SAVEPOINT");
+    words.name()
+}
+
+/// Reads a transaction's modes, and says whether they make it read-only. At any level of isolation,
+/// each statement reads a snapshot of its own.
+fn read_only(words: &mut Words) -> SqlResult<Option<bool>> {
+    const IGNORED: [&str; 8] = [
+        "ISOLATION LEVEL READ UNCOMMITTED",
+        "ISOLATION LEVEL READ COMMITTED",
+        "ISOLATION LEVEL REPEATABLE READ",
+        "ISOLATION LEVEL SERIALIZABLE",
+        "ISOLATION LEVEL STRICT SERIALIZABLE",
+        "ISOLATION LEVEL STRONG SESSION SERIALIZABLE",
+        "DEFERRABLE",
+        "NOT DEFERRABLE",
+    ];
+    let mut read_only = None;
+    while !words.is_done() {
+        if words.take("READ ONLY") {
+            read_only = Some(true);
+        } else if words.take("READ WRITE") {
+            read_only = Some(false);
+        } else if !IGNORED.iter().any(|mode| words.take(mode)) {
+            return Err(words.unexpected("READ ONLY, READ WRITE or ISOLATION LEVEL"));
+        }
+        words.take_token(Token::Comma);
+    }
+    Ok(read_only)
 }
 
 fn setting_name(words: &mut Words) -> SqlResult<String> {
@@ -189,7 +251,7 @@ fn select_all(words: &mut Words) -> SqlResult<(Tokens, Option<String>)> {
     let quoted: Vec<_> =
         name.iter().map(|part| format!("\"{}\"", part.replace('"', "\"\""))).collect();
     Ok((
-        tokens::split(&format!("SELECT * FROM {}", quoted.join(".")))?.concat(),
+        parse::split(&format!("SELECT * FROM {}", quoted.join(".")))?.concat(),
         name.last().cloned(),
     ))
 }
@@ -224,7 +286,11 @@ fn subscribe(words: &mut Words) -> SqlResult<Statement> {
 }
 
 fn copy(words: &mut Words) -> SqlResult<Statement> {
-    let source = source(&select_all(words)?.0)?;
+    let (mut query, name) = select_all(words)?;
+    if name.is_some() && words.0.peek_token_ref().token == Token::LParen {
+        query.splice(1..2, words.parenthesized()?);
+    }
+    let source = source(&query)?;
     if !words.take("TO STDOUT") {
         let error = SqlError::new(
             code::INSUFFICIENT_PRIVILEGE,
@@ -233,23 +299,34 @@ fn copy(words: &mut Words) -> SqlResult<Statement> {
         return Err(error.hint("psql's \\copy writes the result to a file on the client."));
     }
     words.take("WITH");
-    let (mut csv, mut header) = (words.take("CSV"), words.take("HEADER"));
+    let take_format = |words: &mut Words| {
+        let all =
+            [("TEXT", CopyFormat::Text), ("CSV", CopyFormat::Csv), ("BINARY", CopyFormat::Binary)];
+        all.into_iter().find(|own| words.take(own.0)).map(|own| own.1)
+    };
+    let (mut format, mut header) = (take_format(words), words.take("HEADER"));
     if !words.is_done() {
         words.list(|words| {
             match words.name()?.as_str() {
-                "format" if words.take("TEXT") => csv = false,
-                "format" if words.take("CSV") => csv = true,
+                "format" => {
+                    let mut name = Words::new(&parse::split(&words.value()?)?.concat());
+                    let known = take_format(&mut name);
+                    format = Some(known.ok_or_else(|| name.unexpected("TEXT, CSV or BINARY"))?);
+                }
                 "header" => header = words.flag()?,
                 _ => {
                     return Err(SqlError::unsupported(
-                        "a COPY option other than FORMAT TEXT, FORMAT CSV and HEADER",
+                        "a COPY option other than FORMAT and HEADER",
                     ));
                 }
             }
             Ok(())
         })?;
     }
-    Ok(Statement::Copy { source, csv, header })
+    if header && format == Some(CopyFormat::Binary) {
+        return Err(SqlError::unsupported("HEADER with FORMAT BINARY"));
+    }
+    Ok(Statement::Copy { source, format: format.unwrap_or(CopyFormat::Text), header })
 }
 
 fn fetch(words: &mut Words) -> SqlResult<Statement> {

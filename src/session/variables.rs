@@ -3,20 +3,26 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::catalog::snapshot::{DEFAULT_CLUSTER, ReplicaSelection};
 use crate::ledger::{Setting, Settings, parse_duration};
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::reading::{Choice, DEFAULT_CLUSTER};
+use crate::pg::{SqlError, SqlResult, Type, Value, code};
+
+pub(super) const READ_ONLY: &str = "transaction_read_only";
+pub(super) const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
+
+const VALUE_BYTES: usize = 2048;
 
 /// Which values a variable takes.
 enum Takes {
     Anything,
     Duration,
+    Switch,
     /// Only spellings of its default, the one behaviour there is.
     Only(&'static [&'static str]),
 }
 
 /// Name, default and values. Those from `application_name` on are reported to the client.
-const VARIABLES: [(&str, &str, Takes); 23] = [
+const VARIABLES: [(&str, &str, Takes); 30] = [
     ("cluster", DEFAULT_CLUSTER, Takes::Anything),
     ("cluster_replica", "", Takes::Anything),
     ("statement_timeout", "0", Takes::Duration),
@@ -26,6 +32,11 @@ const VARIABLES: [(&str, &str, Takes); 23] = [
     ("extra_float_digits", "1", Takes::Anything),
     ("lock_timeout", "0", Takes::Duration),
     ("transaction_isolation", "read committed", Takes::Anything),
+    ("default_transaction_isolation", "read committed", Takes::Anything),
+    (READ_ONLY, "off", Takes::Switch),
+    ("default_table_access_method", "heap", Takes::Only(&[])),
+    ("jit", "off", Takes::Switch),
+    ("max_index_keys", "32", Takes::Only(&[])),
     ("auto_route_catalog_queries", "off", Takes::Anything),
     ("bytea_output", "hex", Takes::Only(&[])),
     ("server_version_num", "150000", Takes::Only(&[])),
@@ -33,6 +44,8 @@ const VARIABLES: [(&str, &str, Takes); 23] = [
     ("application_name", "", Takes::Anything),
     ("client_encoding", "UTF8", Takes::Only(&["utf-8", "unicode", "sql_ascii", "auto"])),
     ("DateStyle", "ISO, MDY", Takes::Only(&["iso", "iso, dmy", "iso, ymd"])),
+    (DEFAULT_READ_ONLY, "off", Takes::Switch),
+    ("in_hot_standby", "off", Takes::Only(&[])),
     ("integer_datetimes", "on", Takes::Only(&[])),
     ("IntervalStyle", "postgres", Takes::Only(&[])),
     ("server_encoding", "UTF8", Takes::Only(&[])),
@@ -41,13 +54,17 @@ const VARIABLES: [(&str, &str, Takes); 23] = [
     ("standard_conforming_strings", "on", Takes::Only(&["true"])),
     ("TimeZone", "UTC", Takes::Only(&["etc/utc", "gmt", "z", "+00", "+00:00", "0", "local"])),
 ];
-const REPORTED_FROM: usize = 13;
+const REPORTED_FROM: usize = 18;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Variables {
     /// What the connection started with, and `RESET` returns to.
     initial: BTreeMap<&'static str, String>,
     set: BTreeMap<&'static str, String>,
+    /// Whether the login may only read.
+    is_reader: bool,
+    /// The number by which the client can cancel the session's statements.
+    pub process_id: i32,
 }
 
 fn find(name: &str) -> SqlResult<&'static (&'static str, &'static str, Takes)> {
@@ -66,10 +83,29 @@ fn find(name: &str) -> SqlResult<&'static (&'static str, &'static str, Takes)> {
 }
 
 impl Variables {
-    pub fn new(user: &str, database: &str) -> Self {
-        let initial =
-            [("session_authorization", user.into()), ("database", database.into())].into();
-        Self { initial, set: BTreeMap::new() }
+    pub fn new(user: &str, database: &str, is_reader: bool) -> Self {
+        let mut initial =
+            BTreeMap::from([("session_authorization", user.into()), ("database", database.into())]);
+        initial.extend(is_reader.then(|| (DEFAULT_READ_ONLY, "on".into())));
+        Self { initial, is_reader, ..Self::default() }
+    }
+
+    pub fn is_reader(&self) -> bool {
+        self.is_reader
+    }
+
+    /// Takes the mode for a new transaction from the session's default.
+    pub fn begin_transaction(&mut self) {
+        self.set.insert(READ_ONLY, self.get(DEFAULT_READ_ONLY).into());
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.get(READ_ONLY) == "on"
+    }
+
+    /// The schemas that `search_path` names.
+    pub fn search_path(&self) -> impl Iterator<Item = &str> {
+        self.get("search_path").split(',').map(|name| name.trim().trim_matches('"'))
     }
 
     /// Sets a variable, or with no value resets it.
@@ -86,7 +122,15 @@ impl Variables {
             SqlError::new(code::INVALID_PARAMETER_VALUE, message)
         };
         let value = match takes {
+            // Each savepoint keeps a copy.
+            Takes::Anything if value.len() > VALUE_BYTES => {
+                return Err(invalid(&format!("at most {VALUE_BYTES} bytes")));
+            }
             Takes::Anything => value.into(),
+            Takes::Switch => match Value::parse(value, &Type::Bool) {
+                Ok(value) => if value == Value::Bool(true) { "on" } else { "off" }.into(),
+                Err(_) => return Err(invalid("on or off")),
+            },
             Takes::Duration => {
                 let millis =
                     value.parse().ok().map(Duration::from_millis).or_else(|| parse_duration(value));
@@ -111,7 +155,7 @@ impl Variables {
     }
 
     pub fn reset_all(&mut self) {
-        self.set.clear();
+        self.set.retain(|name, _| *name == READ_ONLY);
     }
 
     /// Makes the present values the ones that `RESET` returns to.
@@ -146,9 +190,9 @@ impl Variables {
         self.all().skip(REPORTED_FROM)
     }
 
-    pub fn choice(&self) -> Choice {
+    pub fn selection(&self) -> ReplicaSelection {
         let chosen = |name| self.given(name).filter(|value| !value.is_empty()).map(String::from);
-        Choice { cluster: chosen("cluster"), replica: chosen("cluster_replica") }
+        ReplicaSelection { cluster: chosen("cluster"), replica: chosen("cluster_replica") }
     }
 
     #[cfg(feature = "server")]

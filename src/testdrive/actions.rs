@@ -11,7 +11,7 @@ use super::failure::Fault;
 use super::parse::{Command, Kind};
 use super::runner::{Runner, within};
 use crate::client::{Client, Target};
-use crate::ledger::{Input, parse_duration};
+use crate::ledger::parse_duration;
 use crate::{Hydralog, events, suggest};
 
 const SLEEP: &str = "sleep-is-probably-flaky-i-have-justified-my-need-with-a-comment";
@@ -35,7 +35,7 @@ const ACTIONS: [(&str, &[&str], &[&str], bool); 21] = [
     ("nop", &[], &["*"], true),
     ("file-append", &["path"], &["repeat"], true),
     ("file-delete", &["path"], &[], false),
-    ("lifecycle-ingest", &[], &[], true),
+    ("lifecycle-ingest", &[], &["path"], true),
     ("clock-freeze", &[], &[], false),
     ("clock-advance", &["by"], &[], false),
     ("always", &["name"], &[], true),
@@ -148,8 +148,7 @@ impl Runner<'_> {
             }
             "set-from-file" => {
                 for (key, path) in args.0 {
-                    let own = Some(self.folder.path().join(&path)).filter(|own| own.exists());
-                    let text = std::fs::read_to_string(own.unwrap_or(path.clone().into()))
+                    let text = std::fs::read_to_string(self.file_to_read(&path))
                         .map_err(|e| format!("{path}: {e}"))?;
                     self.variables.0.insert(key, text.trim_end_matches(['\r', '\n']).into());
                 }
@@ -206,16 +205,7 @@ impl Runner<'_> {
                 std::fs::remove_file(&path)
                     .map_err(|error| format!("{}: {error}", path.display()))?;
             }
-            "lifecycle-ingest" => {
-                let hydralog = self.own_server(name)?;
-                let now = hydralog.snapshot().map_err(|error| error.to_string())?.now();
-                let events = events::parse(&body, Some(now))
-                    .map_err(|error| format!("unreadable event in the body, at its {error}"))?;
-                hydralog
-                    .submit_async(events.into_iter().map(Input::Event).collect())
-                    .await
-                    .map_err(|error| error.to_string())?;
-            }
+            "lifecycle-ingest" => self.ingest(args.0.get("path"), &body)?,
             "clock-freeze" => self.own_server(name)?.freeze_clock(),
             "clock-advance" => {
                 let by = args.duration("by")?;
@@ -235,6 +225,27 @@ impl Runner<'_> {
         self.hydralog.as_ref().ok_or_else(|| {
             format!("{action} drives the in-process server, so it cannot be used with --url")
         })
+    }
+
+    /// Applies the lines of the file at `path`, and then those of `body`; or none of either.
+    fn ingest(&self, path: Option<&String>, body: &str) -> Result<(), String> {
+        let hydralog = self.own_server("lifecycle-ingest")?;
+        let now = hydralog.snapshot().map_err(|error| error.to_string())?.now();
+        let mut inputs = Vec::new();
+        if let Some(path) = path {
+            let bytes =
+                std::fs::read(self.file_to_read(path)).map_err(|e| format!("{path}: {e}"))?;
+            let read = events::decode(&bytes).and_then(|text| events::parse_inputs(&text, now));
+            inputs = read.map_err(|error| format!("unreadable event in {path}, at its {error}"))?;
+        }
+        let own = events::parse_inputs(body, now);
+        inputs.extend(own.map_err(|e| format!("unreadable event in the body, at its {e}"))?);
+        hydralog.submit_and_wait(inputs).map(drop).map_err(|error| error.to_string())
+    }
+
+    /// The file in the script's temporary folder, or else from the working directory.
+    fn file_to_read(&self, path: &str) -> PathBuf {
+        Some(self.folder.path().join(path)).filter(|own| own.exists()).unwrap_or(path.into())
     }
 
     /// A path inside the script's temporary folder.

@@ -1,13 +1,22 @@
 //! Rows as a script writes them: splitting a line into cells, and spelling values for one.
 
-use crate::sql::types::split_array;
-use crate::sql::{Table, Type, Value};
+use crate::pg::text::split_array;
+use crate::pg::{Table, Type, Value};
 
-/// The cells of a line.
-pub(super) fn split(line: &str) -> Result<Vec<String>, String> {
+/// The cells of a line. The value that `variable` gives for a `${name}` stays within its cell.
+pub(super) fn split(
+    line: &str,
+    variable: impl Fn(&str) -> Result<String, String>,
+) -> Result<Vec<String>, String> {
     let (mut cells, mut cell, mut quoted) = (Vec::new(), None::<String>, false);
     let mut chars = line.chars();
     while let Some(c) = chars.next() {
+        let reference = chars.as_str().strip_prefix('{').filter(|_| c == '$');
+        if let Some((name, after)) = reference.and_then(|rest| rest.split_once('}')) {
+            cell.get_or_insert_default().push_str(&variable(name)?);
+            chars = after.chars();
+            continue;
+        }
         match c {
             '"' => {
                 quoted = !quoted;

@@ -9,7 +9,7 @@ use super::cells;
 use super::parse::{Command, Kind, Line};
 use super::variables::Variables;
 use crate::client::ClientError;
-use crate::sql::Table;
+use crate::pg::Table;
 
 /// Lines of a difference that are shown.
 const DIFF_LINES: usize = 200;
@@ -80,23 +80,22 @@ impl Expected {
         match command.kind {
             Kind::Error(_) => Self::error(&command.body, variables),
             Kind::Text(_) => Ok(Self::Text(lines()?.join("\n"))),
-            _ => Self::rows(&lines()?),
+            _ => Self::rows(&command.body, variables),
         }
     }
 
-    fn rows(lines: &[String]) -> Result<Self, String> {
+    fn rows(lines: &[Line], variables: &Variables) -> Result<Self, String> {
         if let [line] = lines
-            && let Some((count, md5)) = line.split_once(" values hashing to ")
-            && let Ok(count) = count.parse()
+            && let Some((count, md5)) = line.text.split_once(" values hashing to ")
+            && let Ok(count) = variables.expand(count)?.parse()
         {
-            return Ok(Self::Hash { count, md5: md5.trim().to_lowercase() });
+            return Ok(Self::Hash { count, md5: variables.expand(md5.trim())?.to_lowercase() });
         }
-        let named = lines.get(1).is_some_and(|line| cells::is_rule(line));
-        let rows = lines[if named { 2 } else { 0 }..]
-            .iter()
-            .map(|line| cells::split(line))
-            .collect::<Result<_, _>>()?;
-        Ok(Self::Rows { names: named.then(|| cells::split(&lines[0])).transpose()?, rows })
+        let split = |line: &Line| cells::split(&line.text, |name| variables.value(name));
+        let named = lines.get(1).is_some_and(|line| cells::is_rule(&line.text));
+        let rows =
+            lines[if named { 2 } else { 0 }..].iter().map(split).collect::<Result<_, _>>()?;
+        Ok(Self::Rows { names: named.then(|| split(&lines[0])).transpose()?, rows })
     }
 
     fn error(body: &[Line], variables: &Variables) -> Result<Self, String> {

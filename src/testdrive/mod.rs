@@ -3,10 +3,12 @@
 //! `docs/testdrive.md` describes the format.
 //!
 //! ```
+//! # #[cfg(feature = "testdrive")] {
 //! use hydralog::testdrive::{Options, run_text};
 //!
 //! let report = run_text("sum.td", "> SELECT 1 + 1, 'a b'\n2 \"a b\"\n", &Options::default());
 //! assert!(report.failure.is_none());
+//! # }
 //! ```
 
 mod actions;
@@ -14,7 +16,10 @@ mod cells;
 mod check;
 mod failure;
 mod junit;
+mod options;
+mod own_server;
 mod parse;
+mod report;
 mod rewrite;
 mod runner;
 #[cfg(test)]
@@ -27,53 +32,8 @@ use std::time::{Duration, Instant};
 
 pub use self::failure::Failure;
 pub use self::junit::junit;
-use crate::client::Target;
-
-/// How to run scripts.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The server to drive. With none, each script gets a fresh one of its own, in this process.
-    pub target: Option<Target>,
-    /// Checks syntax alone, and accepts any action.
-    pub parse_only: bool,
-    /// Replaces expected results that still differ once retries run out.
-    pub rewrite: bool,
-    /// Names and values for `${arg.NAME}`.
-    pub variables: Vec<(String, String)>,
-    /// How long a statement may take, retries included. Default: 30 s.
-    pub timeout: Duration,
-    /// `${testdrive.seed}`, which also drives `random-sleep`. Default: random.
-    pub seed: u32,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (timeout, seed) = (Duration::from_secs(30), fastrand::u32(..i32::MAX as u32));
-        Self {
-            target: None,
-            parse_only: false,
-            rewrite: false,
-            variables: Vec::new(),
-            timeout,
-            seed,
-        }
-    }
-}
-
-/// What became of one script.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Report {
-    /// The script.
-    pub path: PathBuf,
-    /// How long it ran.
-    pub elapsed: Duration,
-    /// Its first failure, if any.
-    pub failure: Option<Failure>,
-    /// Its new text, if [`Options::rewrite`] changed it.
-    pub rewritten: Option<String>,
-}
+pub use self::options::Options;
+pub use self::report::Report;
 
 /// The scripts that `paths` name, with folders searched for `*.td`, in order. None is an error.
 pub fn find_scripts(paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {

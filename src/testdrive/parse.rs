@@ -29,7 +29,7 @@ pub(super) enum Kind {
     Action { name: String, args: Vec<(String, String)> },
 }
 
-/// A line of a body, with any that continue it.
+/// A line of a body, or a command's with any that continue it.
 #[derive(Debug)]
 pub(super) struct Line {
     pub text: String,
@@ -38,6 +38,7 @@ pub(super) struct Line {
 }
 
 const SIGILS: [char; 4] = ['>', '!', '?', '$'];
+const BRACKETS: [char; 4] = ['[', ']', '{', '}'];
 
 /// A command whose first line has been read.
 struct Draft {
@@ -47,6 +48,9 @@ struct Draft {
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Command>, Fault> {
+    if let Some(at) = text.trim_end().find('\r').filter(|_| !text.trim_end().contains('\n')) {
+        return Err(Fault::syntax(at, "lines end in CR alone; save the script with LF or CRLF"));
+    }
     let (mut commands, mut draft) = (Vec::new(), None::<Draft>);
     let mut offset = text.len() - text.trim_start_matches('\u{feff}').len();
     for raw in text[offset..].split_inclusive('\n') {
@@ -73,17 +77,18 @@ pub(super) fn parse(text: &str) -> Result<Vec<Command>, Fault> {
         }
     }
     commands.extend(draft.map(finish).transpose()?);
+    if commands.is_empty() {
+        return Err(Fault::syntax(0, "the script has no commands"));
+    }
     Ok(commands)
 }
 
 impl Draft {
     fn add(&mut self, line: &str, span: Range<usize>) {
         let verbatim = self.sigil == '?' && !self.body.is_empty();
-        if line.starts_with("  ") && !verbatim {
-            let joiner = if self.sigil == '$' && self.body.is_empty() { " " } else { "\n" };
-            let last = self.body.last_mut().unwrap_or(&mut self.header);
-            last.text.extend([joiner, &line[2..]]);
-            last.span.end = span.end;
+        if let Some(rest) = line.strip_prefix("  ").filter(|_| self.body.is_empty()) {
+            self.header.text.extend([if self.sigil == '$' { " " } else { "\n" }, rest]);
+            self.header.span.end = span.end;
         } else if !line.is_empty() || verbatim {
             self.body.push(Line { text: line.strip_prefix('\\').unwrap_or(line).into(), span });
         }
@@ -108,10 +113,10 @@ fn finish(Draft { sigil, header, mut body }: Draft) -> Result<Command, Fault> {
     }
     let kind = match sigil {
         '>' => {
-            let fixed = body.iter().filter(|line| !line.text.contains("${"));
-            fixed.into_iter().try_for_each(|line| {
-                cells::split(&line.text).map(drop).map_err(|e| Fault::syntax(line.span.start, e))
-            })?;
+            for line in &body {
+                cells::split(&line.text, |_| Ok(String::new()))
+                    .map_err(|message| Fault::syntax(line.span.start, message))?;
+            }
             Kind::Rows(text.into())
         }
         '!' => {
@@ -211,11 +216,13 @@ fn value(text: &str) -> Result<(String, &str), String> {
                 value.push('"');
                 continue;
             }
-            '\\' if quoted || !closers.is_empty() => {
+            '\\' if quoted || !closers.is_empty() || text[at + 1..].starts_with(BRACKETS) => {
                 value.extend([c].into_iter().chain(chars.next().map(|next| next.1)));
                 continue;
             }
-            '"' => quoted = !quoted,
+            '"' if quoted || closers.is_empty() || opens_json_string(&value, &text[at + 1..]) => {
+                quoted = !quoted
+            }
             _ if quoted => {}
             '{' => closers.push('}'),
             '[' => closers.push(']'),
@@ -230,4 +237,12 @@ fn value(text: &str) -> Result<(String, &str), String> {
         Some(closer) => Err(format!("an argument lacks its closing {closer}")),
         None => Ok((value, "")),
     }
+}
+
+/// Whether a quote in brackets starts a string, whose own brackets do not count. The one in a
+/// pattern such as `[^"]` or `["']` does not.
+fn opens_json_string(before: &str, after: &str) -> bool {
+    let ends_string =
+        |(at, _): (usize, _)| after[at + 1..].trim_start().starts_with([',', ':', ']', '}']);
+    before.trim_end().ends_with(['[', '{', ',', ':']) && after.match_indices('"').any(ends_string)
 }

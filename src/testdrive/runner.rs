@@ -9,18 +9,18 @@ use tokio::time::{Instant, timeout};
 
 use super::check::{Answer, Expected, Mask, describe, shorten};
 use super::failure::Fault;
+use super::own_server::OwnServer;
 use super::parse::{Command, Kind};
 use super::rewrite::Edit;
 use super::variables::Variables;
 use super::{Options, cells};
 use crate::Hydralog;
 use crate::client::{Client, ClientError, Target};
-use crate::server::Server;
-use crate::sql::{Database, STACK_BYTES, Table};
+use crate::pg::Table;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// How long a cancelled statement may take to stop.
-const CANCEL_PATIENCE: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 /// The SQLSTATE that says only that a failed transaction is open.
 const FAILED_TRANSACTION: &str = "25P02";
 
@@ -51,51 +51,35 @@ pub(super) fn run(
 ) -> Result<(), Fault> {
     let setup = |error: &dyn std::fmt::Display| Fault::run(0, error.to_string());
     let work = || {
-        let own = options
-            .target
-            .is_none()
-            .then(start_server)
-            .transpose()
-            .map_err(|error| setup(&error))?;
-        let target = match (&options.target, &own) {
-            (_, Some((_, server))) => {
-                format!("postgres://materialize@{}/materialize?sslmode=disable", server.sql_addr())
-                    .parse()
-            }
-            (target, None) => target.clone().ok_or_else(ClientError::default),
-        };
+        let own = options.target.is_none().then(OwnServer::start).transpose();
+        let own = own.map_err(|error| setup(&error))?;
+        let target = own.as_ref().map(|own| &own.target).or(options.target.as_ref()).cloned();
+        let target = target.ok_or_else(ClientError::default);
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
             .map_err(|e| setup(&e))?;
         runtime.block_on(async {
-            let hydralog = own.as_ref().map(|(hydralog, _)| hydralog.clone());
+            let hydralog = own.as_ref().map(|own| own.hydralog.clone());
             let runner =
                 Runner::connect(options, target.map_err(|error| setup(&error))?, hydralog).await;
             runner.map_err(|error| setup(&error))?.run(commands, edits).await
         })
     };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, work)
-            .map_err(|e| setup(&e))?;
+        let thread = std::thread::Builder::new();
+        // The server's deepest plans may be dropped on this thread.
+        #[cfg(feature = "testdrive")]
+        let thread = thread.stack_size(crate::session::STACK_BYTES);
+        let thread = thread.spawn_scoped(scope, work).map_err(|e| setup(&e))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
-fn start_server() -> Result<(Hydralog, Server), Box<dyn std::error::Error>> {
-    let hydralog = Hydralog::start()?;
-    let database = Database::new(&hydralog)?;
-    #[cfg(feature = "engine")]
-    let database = database.with_extension(crate::engine::Engine::start(&hydralog)?);
-    Ok((hydralog, Server::builder(database).sql_addr("127.0.0.1:0").start()?))
-}
-
 /// Whether running the statement again is harmless, and whether it may be if it failed.
 fn retry_policy(sql: &str) -> (bool, bool) {
-    use datafusion::sql::sqlparser::tokenizer::Token;
-    let tokens = crate::sql::tokens::tokenize(sql).unwrap_or_default();
+    use sqlparser::tokenizer::Token;
+    let tokens = crate::pg::tokens::tokenize(sql).unwrap_or_default();
     let words = tokens.iter().filter_map(|token| match &token.token {
         Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_ascii_uppercase()),
         _ => None,
@@ -129,7 +113,7 @@ pub(super) async fn within<T>(
             }
         }
     };
-    let _ = timeout(CANCEL_PATIENCE, stop).await;
+    let _ = timeout(CANCEL_TIMEOUT, stop).await;
     None
 }
 

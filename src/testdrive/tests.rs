@@ -44,14 +44,42 @@ fn no_input_panics_the_parser_and_any_row_can_be_pasted_back() {
         }
         let row = [text(4), text(4)];
         let commands = parse(&format!("> q\n{}\n", cells::join(&row))).unwrap();
-        assert_eq!(
-            cells::split(
-                &variables::Variables::default().expand(&commands[0].body[0].text).unwrap()
-            )
-            .unwrap(),
-            row
-        );
+        assert_eq!(cells::split(&commands[0].body[0].text, |name| Err(name.into())).unwrap(), row);
     }
+}
+
+#[test]
+fn a_pattern_may_have_escaped_brackets_and_a_quote_in_brackets() {
+    for pattern in [r"\[u\d+\]", r"\[u", r#"x[^"]+"#, r#"["']"#, r#"[^"]+[^"]"#, r"\{a{2}"] {
+        let commands = parse(&format!("$ set-regex match={pattern} replacement=\"a b\"")).unwrap();
+        let args = vec![("match".into(), pattern.into()), ("replacement".into(), "a b".into())];
+        assert_eq!(commands[0].kind, Kind::Action { name: "set-regex".into(), args });
+    }
+}
+
+#[test]
+fn an_indented_row_is_a_row_of_its_own() {
+    assert!(failure("$ set-max-tries max-tries=1\n> SELECT 1, 2\n1\n  2").contains("rows differ"));
+    assert!(run("> VALUES (100),\n  (7)\n100\n  7", false).failure.is_none());
+}
+
+#[test]
+fn a_variable_fills_one_cell_whatever_it_holds() {
+    let script = "$ set-max-tries max-tries=1\n$ set v=\"a b\"\n$ set q\nsay \"hi\\n\n\
+                  > SELECT 1, '${v}', '${q}', 'x ${q}'\n1 ${v} ${q} \"x ${q}\"";
+    assert_eq!(run(script, false).failure.map(|failure| failure.to_string()), None);
+}
+
+#[test]
+fn a_script_with_no_commands_fails() {
+    for script in ["", "\n# only a comment\n"] {
+        assert!(failure(script).starts_with("s.td:1:1: the script has no commands"));
+    }
+}
+
+#[test]
+fn lines_that_end_in_cr_alone_are_named_as_the_fault() {
+    assert!(failure("# A comment.\r> SELECT 1\r1\r").contains("lines end in CR alone"));
 }
 
 #[test]

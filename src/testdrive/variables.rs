@@ -6,6 +6,15 @@ use std::collections::BTreeMap;
 pub(super) struct Variables(pub BTreeMap<String, String>);
 
 impl Variables {
+    pub fn value(&self, name: &str) -> Result<String, String> {
+        let from_environment = || std::env::var(name.strip_prefix("env.")?).ok();
+        self.0.get(name).cloned().or_else(from_environment).ok_or_else(|| {
+            let similar = crate::suggest::closest(name, self.0.keys().map(String::as_str));
+            let hint = similar.map(|similar| format!("\nhint: did you mean \"{similar}\"?"));
+            format!("unknown variable \"{name}\"{}", hint.unwrap_or_default())
+        })
+    }
+
     pub fn expand(&self, text: &str) -> Result<String, String> {
         self.expand_with(text, str::to_owned)
     }
@@ -20,14 +29,7 @@ impl Variables {
         while let Some((before, after)) = text.split_once("${")
             && let Some((name, after)) = after.split_once('}')
         {
-            let from_environment =
-                name.strip_prefix("env.").and_then(|name| std::env::var(name).ok());
-            let value = self.0.get(name).or(from_environment.as_ref()).ok_or_else(|| {
-                let similar = crate::suggest::closest(name, self.0.keys().map(String::as_str));
-                let hint = similar.map(|similar| format!("\nhint: did you mean \"{similar}\"?"));
-                format!("unknown variable \"{name}\"{}", hint.unwrap_or_default())
-            })?;
-            expanded.extend([before, &escape(value)]);
+            expanded.extend([before, &escape(&self.value(name)?)]);
             text = after;
         }
         Ok(expanded + text)

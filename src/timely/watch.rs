@@ -1,86 +1,33 @@
 //! Follows a timely dataflow's life from its scheduling and its frontier.
 //!
-//! It adds two small operators to the dataflow, and uses none of timely's loggers.
+//! It adds a small operator to the dataflow and one to each output, and uses none of timely's loggers.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
-use std::hash::BuildHasher;
 use std::rc::{Rc, Weak};
-use std::sync::{Arc, Mutex};
-use std::thread::ThreadId;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use timely::Container;
-use timely::dataflow::operators::generic::builder_raw::OperatorBuilder;
-use timely::dataflow::operators::vec::Broadcast;
-use timely::dataflow::operators::{Inspect, ToStream};
-use timely::dataflow::{Scope, Stream};
-use timely::progress::Timestamp;
-use timely::progress::timestamp::Refines;
-use timely::worker::Worker;
-
-use super::replica::RunSlot;
-use super::{Export, ExportSpec, Hydralog, Recorder, Replica};
-use crate::ledger::{RunId, Stage};
+use super::diagnose;
+use super::frontier::Outputs;
+use super::handle::Handle;
+use super::td::Container;
+use super::td::container::CapacityContainerBuilder;
+use super::td::dataflow::channels::pact::Pipeline;
+use super::td::dataflow::operators::Operator;
+use super::td::dataflow::operators::generic::builder_raw::OperatorBuilder;
+use super::td::dataflow::{Scope, Stream};
+use super::td::progress::Timestamp;
+use super::td::progress::timestamp::Refines;
+use super::td::worker::Worker;
+use crate::ledger::Stage;
+use crate::recorder::{Export, ExportSpec, Recorder};
 use crate::sync::lock;
 
-/// How long `attach` waits to hear the run's number from worker 0.
-const AGREEMENT_WAIT: Duration = Duration::from_secs(2);
-/// How many teardowns are remembered for workers that lag behind.
-const TEARDOWNS: usize = 4096;
+/// A dataflow's index, and its exports.
+type Siblings = (usize, RefCell<Vec<Weak<Handle>>>);
 
-/// Which timely worker attached under each index, to tell a second `timely::execute` apart.
-pub(super) type Attached = BTreeMap<usize, (ThreadId, Option<Instant>)>;
-
-/// The latest exports that some worker let go before they hydrated, by dataflow and id hash.
-///
-/// Tearing one down on that worker can empty the frontier on the others, which is no hydration.
-pub(super) type Teardowns = Mutex<BTreeSet<(usize, u64)>>;
-
-impl Hydralog {
-    /// The recorder for a timely worker, in the host's own replica.
-    ///
-    /// Call it on every worker, before building dataflows. Each `timely::execute` is a new run.
-    pub fn attach(&self, worker: &mut Worker) -> Recorder {
-        let identity = (std::thread::current().id(), worker.timer());
-        let run = {
-            let (mut attached, mut run) = (lock(&self.0.attached), lock(&self.0.run));
-            if attached.get(&worker.index()).is_some_and(|earlier| *earlier != identity) {
-                attached.clear();
-                *run = RunSlot::new(&run.proposal.replica, None);
-            }
-            attached.insert(worker.index(), identity);
-            run.clone()
-        };
-        Replica { hydralog: self.clone(), run }.attach(worker)
-    }
-}
-
-impl Replica {
-    /// The recorder for a timely worker of this replica. Call it on every worker.
-    ///
-    /// When events leave the process, the workers may be in several. Worker 0 then tells the rest
-    /// the run's number through a short dataflow, and this waits up to two seconds for it.
-    pub fn attach(&self, worker: &mut Worker) -> Recorder {
-        let (index, peers) = (worker.index() as u32, worker.peers() as u32);
-        if peers == 1 || !self.hydralog.has_sinks() {
-            return self.recorder(index, peers);
-        }
-        let (slot, proposal) = (self.run.clone(), (index == 0).then(|| self.run.settle().run));
-        let heard = Rc::new(std::cell::Cell::new(false));
-        let hear = heard.clone();
-        worker.dataflow_named::<(), _, _>("hydralog: agree on the run", |scope| {
-            proposal.to_stream(scope).container::<Vec<u64>>().broadcast().inspect(move |run| {
-                let _ = slot.agreed.set(Arc::new(RunId::new(&slot.proposal.replica, *run)));
-                hear.set(true);
-            });
-        });
-        let deadline = Instant::now() + AGREEMENT_WAIT;
-        while !heard.get() && Instant::now() < deadline {
-            worker.step_or_park(Some(Duration::from_millis(10)));
-        }
-        self.unsettled_recorder(index, peers)
-    }
+thread_local! {
+    /// Those of the dataflow that this thread last installed an export in, and which worker's.
+    static LATEST: RefCell<(usize, Weak<Siblings>)> = const { RefCell::new((0, Weak::new())) };
 }
 
 impl Recorder {
@@ -108,11 +55,39 @@ impl Recorder {
         as_of: T,
         build: impl for<'scope> FnOnce(Scope<'scope, T>) -> Stream<'scope, T, C>,
     ) -> Watched<T> {
+        self.watch_with(worker, export, as_of, |scope| (build(scope), ())).0
+    }
+
+    /// As [`Self::watch`], for a `build` that also returns something, such as an input, a probe or a
+    /// trace.
+    ///
+    /// ```
+    /// use timely::dataflow::operators::Input;
+    ///
+    /// let hydralog = hydralog::Hydralog::start()?;
+    /// timely::execute_directly(move |worker| {
+    ///     let (export, mut input) = hydralog.attach(worker).watch_with(worker, "all", 0u64, |scope| {
+    ///         let (input, numbers) = scope.new_input::<Vec<u64>>();
+    ///         (numbers, input)
+    ///     });
+    ///     input.send(7);
+    ///     export.detach();
+    /// });
+    /// # Ok::<(), hydralog::Error>(())
+    /// ```
+    pub fn watch_with<T: Timestamp + Refines<()>, C: Container, R>(
+        &self,
+        worker: &mut Worker,
+        export: impl Into<ExportSpec>,
+        as_of: T,
+        build: impl for<'scope> FnOnce(Scope<'scope, T>) -> (Stream<'scope, T, C>, R),
+    ) -> (Watched<T>, R) {
         let spec = export.into();
         worker.dataflow_named(&spec.id.clone(), |scope| {
             let watched = self.install_in(scope, spec, as_of);
-            watched.observe(build(scope));
-            watched
+            let (output, rest) = build(scope);
+            watched.observe(output);
+            (watched, rest)
         })
     }
 
@@ -127,28 +102,86 @@ impl Recorder {
         as_of: T,
     ) -> Watched<T> {
         let spec = export.into().as_of(format!("{as_of:?}"));
-        let dataflow = scope.addr().first().copied().unwrap_or_default();
-        let key = (dataflow, foldhash::fast::FixedState::default().hash_one(&spec.id));
-        let suspended = spec.suspended;
-        let export = Rc::new(RefCell::new(Some(self.install(spec, dataflow as u64))));
+        let (worker, dataflow) =
+            (scope.worker(), scope.addr().first().copied().unwrap_or_default());
+        let (suspended, worker_key) = (spec.suspended, diagnose::key_of(worker));
+        let notices =
+            (scope.peers() > 1).then(|| worker.broadcast(worker.new_identifier(), scope.addr()));
+        let handle = Handle::install(self, spec, dataflow, notices);
+        let outputs = Arc::new(Outputs::new(self.wallclock()));
+        let is_diagnosed =
+            diagnose::add_export(worker_key, dataflow, &handle, as_of.clone(), &outputs);
+        let (is_gauge, is_read) =
+            (!is_diagnosed && handle.is_speaker, is_diagnosed || handle.is_speaker);
+        let outputs = is_read.then_some((outputs, is_gauge));
         if !suspended {
-            let export = Rc::downgrade(&export);
+            let handle = Rc::downgrade(&handle);
             OperatorBuilder::new("hydralog: started".into(), scope).build(move |_| {
-                with(&export, Export::started);
+                handle.upgrade().and_then(|handle| handle.with(Export::started));
                 false
             });
         }
-        Watched { export, key, as_of }
+        let siblings = LATEST.with_borrow_mut(|latest| {
+            let own = latest.1.upgrade().filter(|own| (latest.0, own.0) == (worker_key, dataflow));
+            let own = own.unwrap_or_else(|| Rc::new((dataflow, RefCell::default())));
+            *latest = (worker_key, Rc::downgrade(&own));
+            own
+        });
+        siblings.1.borrow_mut().push(Rc::downgrade(&handle));
+        Watched { handle, siblings, worker_key, as_of, outputs, is_detached: false }
     }
 }
 
-type Shared = RefCell<Option<Export>>;
+/// One output's operator. It ends with the output, or is dropped with the dataflow.
+struct Observer<T> {
+    /// Weak, so that nothing that it sees after the drop is reported.
+    handle: Weak<Handle>,
+    worker_key: usize,
+    /// `None` once the frontier has passed it.
+    as_of: Option<T>,
+    is_complete: bool,
+    /// Those of [`Watched`], and which of them this is.
+    output: Option<(Arc<Outputs<T>>, bool, usize)>,
+}
 
-fn with(export: &Weak<Shared>, report: impl FnOnce(&mut Export)) {
-    if let Some(export) = export.upgrade()
-        && let Some(export) = &mut *export.borrow_mut()
-    {
-        report(export);
+impl<T: Timestamp> Observer<T> {
+    fn see(&mut self, frontier: &[T]) {
+        self.is_complete = frontier.is_empty();
+        if let Some((outputs, _, own)) = &self.output {
+            outputs.set(*own, frontier);
+        }
+        let has_passed = self.as_of.take_if(|as_of| !frontier.iter().any(|t| t.less_equal(as_of)));
+        let Some(handle) = has_passed.and_then(|_| self.handle.upgrade()) else { return };
+        handle.unpassed.update(|count| count - 1);
+        if frontier.is_empty() {
+            diagnose::catch_up(self.worker_key);
+        }
+        if frontier.is_empty() && handle.is_cut_off() {
+            return handle.is_spoiled.set(true);
+        }
+        handle.with(|export| {
+            lock(&export.recorder.run().local_workers).are_all_attached = true;
+            if handle.unpassed.get() == 0 && !handle.is_spoiled.get() {
+                export.hydrated();
+                if let Some((outputs, true, _)) = &self.output {
+                    export.follow(outputs.clone());
+                }
+            }
+        });
+    }
+}
+
+impl<T> Drop for Observer<T> {
+    fn drop(&mut self) {
+        let Some(handle) = self.handle.upgrade() else { return };
+        handle.running.update(|count| count - 1);
+        if !self.is_complete {
+            handle.release(None);
+        }
+        if handle.running.get() == 0 && handle.itself.take().is_some() {
+            diagnose::report_before_drop(self.worker_key, &handle);
+            handle.complete();
+        }
     }
 }
 
@@ -157,48 +190,84 @@ fn with(export: &Weak<Shared>, report: impl FnOnce(&mut Export)) {
 ///
 /// Let the handle go *before* closing the dataflow's inputs: closing them empties the frontier,
 /// which on a live export is how a bounded computation finishes.
-#[derive(Debug)]
 #[must_use = "dropping the handle reports the export as dropped"]
 pub struct Watched<T> {
-    /// Operators hold it weakly, so nothing that they see after the drop is reported.
-    export: Rc<Shared>,
-    key: (usize, u64),
+    handle: Rc<Handle>,
+    siblings: Rc<Siblings>,
+    worker_key: usize,
     as_of: T,
+    /// There if anything reads them, with whether that is the ledger's thread.
+    outputs: Option<(Arc<Outputs<T>>, bool)>,
+    is_detached: bool,
+}
+
+impl<T: std::fmt::Debug> std::fmt::Debug for Watched<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Watched").field("as_of", &self.as_of).finish_non_exhaustive()
+    }
 }
 
 impl<T: Timestamp> Watched<T> {
-    /// Passes `output` through uncopied, and reports `hydrated` when its frontier passes the as-of.
+    /// Passes `output` through uncopied. The export is `hydrated` when the frontier of every output
+    /// given here has passed the as-of.
     pub fn observe<'scope, C: Container>(
         &self,
         output: Stream<'scope, T, C>,
     ) -> Stream<'scope, T, C> {
-        let (export, key) = (Rc::downgrade(&self.export), self.key);
-        let mut as_of = Some(self.as_of.clone());
-        output.inspect_core(move |event| {
-            if let Err(frontier) = event
-                && as_of.take_if(|as_of| !frontier.iter().any(|t| t.less_equal(as_of))).is_some()
-            {
-                with(&export, |export| {
-                    if !frontier.is_empty()
-                        || !lock(&export.recorder.run().teardowns).contains(&key)
-                    {
-                        export.hydrated();
-                    }
-                });
-            }
-        })
+        let (handle, as_of) = (Rc::downgrade(&self.handle), Some(self.as_of.clone()));
+        let own = self.outputs.as_ref().map(|(all, is_gauge)| (all.clone(), *is_gauge, all.add()));
+        let mut observer = Observer {
+            handle,
+            worker_key: self.worker_key,
+            as_of,
+            is_complete: false,
+            output: own,
+        };
+        [&self.handle.unpassed, &self.handle.running]
+            .iter()
+            .for_each(|count| count.update(|n| n + 1));
+        output.unary_frontier::<CapacityContainerBuilder<C>, _, _, _>(
+            Pipeline,
+            "hydralog: output",
+            |_, info| {
+                self.handle.outputs.borrow_mut().push(info.address.to_vec());
+                move |(input, frontier), output| {
+                    input.for_each(|time, data| output.session(&time).give_container(data));
+                    observer.see(&frontier.frontier());
+                }
+            },
+        )
     }
 }
 
 impl<T> Watched<T> {
     /// Timely's index of the dataflow, which is the episode's `dataflow_id`.
     pub fn dataflow_id(&self) -> usize {
-        self.key.0
+        self.siblings.0
     }
 
     /// Whether this worker has seen the frontier pass the as-of.
+    ///
+    /// That is also so, and ends a wait, if a teardown emptied the frontier; `hydrated` is then not
+    /// reported.
     pub fn is_hydrated(&self) -> bool {
-        self.export.borrow().as_ref().is_some_and(|export| export.has_reached(Stage::Hydrated))
+        self.handle.unpassed.get() == 0 && !self.handle.outputs.borrow().is_empty()
+    }
+
+    /// Whether it may still hydrate: it has not, and no worker is known to have let go of it.
+    pub fn is_pending(&self) -> bool {
+        self.handle.has_reached(Stage::Hydrated) == Some(false) && !self.handle.is_cut_off()
+    }
+
+    /// Gives up the handle, and leaves the export live until its outputs shut down. If they run to
+    /// their end, it is dropped with the cause `completed`.
+    pub fn detach(mut self) {
+        self.is_detached = true;
+        if self.handle.running.get() == 0 {
+            self.handle.complete();
+        } else {
+            self.handle.itself.replace(Some(self.handle.clone()));
+        }
     }
 
     /// See [`Export::started`]; for an export that is [suspended](ExportSpec::suspended).
@@ -222,38 +291,27 @@ impl<T> Watched<T> {
     }
 
     fn report(&self, report: impl FnOnce(&mut Export)) {
-        with(&Rc::downgrade(&self.export), report);
+        self.handle.with(report);
     }
 
     /// Drops the handle and leaves the dataflow alone, with `cause` on the `dropped` row.
     pub fn drop_because(self, cause: impl Into<String>) {
-        if let Some(export) = self.release() {
-            export.drop_because(cause);
-        }
+        self.handle.release(Some(cause.into()));
     }
 
-    /// Drops the handle and then the dataflow. Every worker must, and not from inside an operator.
+    /// Drops every export of the dataflow, and then the dataflow. Every worker must, and not from
+    /// inside an operator.
     pub fn drop_dataflow(self, worker: &mut Worker) {
-        let dataflow = self.dataflow_id();
-        drop(self);
-        worker.drop_dataflow(dataflow);
-    }
-
-    fn release(&self) -> Option<Export> {
-        let export = self.export.take()?;
-        if !export.has_reached(Stage::Hydrated) {
-            let mut teardowns = lock(&export.recorder.run().teardowns);
-            if teardowns.len() == TEARDOWNS {
-                teardowns.pop_first();
-            }
-            teardowns.insert(self.key);
-        }
-        Some(export)
+        let siblings = self.siblings.1.take();
+        siblings.iter().filter_map(Weak::upgrade).for_each(|handle| handle.release(None));
+        worker.drop_dataflow(self.dataflow_id());
     }
 }
 
 impl<T> Drop for Watched<T> {
     fn drop(&mut self) {
-        self.release();
+        if !self.is_detached {
+            self.handle.release(None);
+        }
     }
 }

@@ -66,3 +66,17 @@ exact:division by zero
 
 ! SELECT 'soon'::interval
 exact:invalid input syntax for type interval: "soon"
+
+# Patterns that vary by row, or have a count, go through a guard.
+> SELECT n, t LIKE p, t NOT LIKE p, t ILIKE p, t NOT ILIKE p, t ~ r, t !~ r, t ~* r, t !~* r
+  FROM (VALUES (1, 'ab', 'a%', '^a'), (2, 'Ab', 'a%', '^a'), (3, 'b', 'a%', '^a'), (4, 'a', NULL, NULL))
+  AS v (n, t, p, r)
+1 true false true false true false true false
+2 false true true false false true true false
+3 false true false true false true false true
+4 <null> <null> <null> <null> <null> <null> <null> <null>
+
+> SELECT n::text ~ '^1{2}$', count(*) FILTER (WHERE regexp_like(n::text, '1{1}')), 'aa' ~ 'a{2}'
+  FROM generate_series(1, 12) AS n GROUP BY n::text ~ '^1{2}$'
+false 3 true
+true 1 true

@@ -5,6 +5,8 @@ from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 
 import psycopg
+from psycopg.types import TypeInfo
+from psycopg_pool import ConnectionPool
 
 SINCE = datetime(2026, 3, 1, 9, tzinfo=timezone.utc)
 
@@ -19,6 +21,8 @@ with psycopg.connect(sys.argv[1]) as connection:
                 ["u1", SINCE, timedelta(seconds=1)],
             )
             assert cursor.fetchall() == [(1, SINCE, timedelta(seconds=1.5), {"as_of": "1"}, None)]
+        listed = f"SELECT DISTINCT export_id FROM episodes WHERE export_id = ANY({mark})"
+        assert cursor.execute(listed, [["u1", "none"]]).fetchall() == [("u1",)]
         values = (
             7,
             -1.5,
@@ -39,3 +43,12 @@ with psycopg.connect(sys.argv[1]) as connection:
         connection.rollback()
     with connection.cursor(name="named") as cursor:
         assert len(cursor.execute("SELECT * FROM episodes").fetchmany(3)) == 3
+
+with ConnectionPool(sys.argv[1], min_size=1, check=ConnectionPool.check_connection) as pool:
+    with pool.connection() as connection:
+        names = connection.execute("SELECT DISTINCT relation FROM ontology").fetchall()
+        assert TypeInfo.fetch(connection, "interval").array_oid == 1187
+    for (name,) in names:
+        with pool.connection() as connection:
+            text = connection.execute(f"SELECT * FROM {name}").fetchall()
+            assert len(connection.execute(f"TABLE {name}", binary=True).fetchall()) == len(text)

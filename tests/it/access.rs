@@ -1,5 +1,7 @@
 //! Passwords, tokens, TLS, and pages on other origins.
 
+use std::process::Command;
+
 use hydralog::client::Target;
 use hydralog::{Collector, Hydralog};
 
@@ -86,4 +88,44 @@ fn both_ports_need_tls_and_their_credentials() {
         .1,
         "export_id\ntau\n"
     );
+}
+
+#[test]
+fn a_variable_that_asks_for_tls_is_obeyed() {
+    let server = serve(&[]);
+    for (name, value) in [("PGSSLMODE", "verify-full"), ("PGSSLROOTCERT", "system")] {
+        let mut query = Command::new(BINARY);
+        let (code, _, err) =
+            run(query.env(name, value).args(["query", "--url", &server.url, "SELECT 1"]));
+        assert!(code == 1 && err.contains("server does not support TLS"), "{name}: {err}");
+    }
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_certificate_that_openssl_makes_by_default_is_refused_with_the_command_for_a_good_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    std::fs::write(path("c"), "tls_certificate_file: server.crt\ntls_key_file: server.key")
+        .unwrap();
+    let try_with = |command: &str| {
+        let words = Vec::from_iter(command.split_whitespace());
+        assert_eq!(run(Command::new(words[0]).args(&words[1..]).current_dir(&folder)).0, 0);
+        let server = serve(&["--config", &path("c")]);
+        let url = format!("{}?sslrootcert={}", server.url, path("server.crt"));
+        let collector = Collector::new(format!("https://{}", server.http));
+        let sender =
+            Hydralog::to_collector(collector.root_certificate(path("server.crt"))).unwrap();
+        let _export = sender.recorder(0, 1).install("u1", 0);
+        let sent = sender.flush().map_or_else(|error| error.to_string(), |()| String::new());
+        [hydralog(&["query", "--url", &url, "SELECT 1"]).2, sent]
+    };
+    let plain =
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout server.key -out server.crt -subj /CN=a";
+    let errors = try_with(plain);
+    assert!(
+        errors.iter().all(|own| own.contains("marked as a certificate authority's")),
+        "{errors:?}"
+    );
+    assert_eq!(try_with(errors[0].split_once("good one: ").unwrap().1), ["", ""]);
 }

@@ -35,7 +35,7 @@ fn the_demo_shows_a_runaway_and_a_reused_id() {
 #[test]
 fn reports_answer_about_the_sample() {
     assert!(
-        report("overview").ends_with("default,live,0,1,1,1,2,0,u2,00:00:02.001\n"),
+        report("overview").ends_with("default,live,0,1,1,1,2,0,u2,00:00:02.001,,0,0,0\n"),
         "{}",
         report("overview")
     );
@@ -57,7 +57,7 @@ fn reports_answer_about_the_sample() {
         report("reused").contains("default,u2,2,1,")
             && report("replicas").contains("default,0,live,2,5,2,")
     );
-    assert_eq!(report("check").matches(",ok,0,").count(), 4);
+    assert_eq!(report("check").matches(",ok,0,").count(), 5);
     assert!(
         hydralog(&["report", "--events", SAMPLE, "regressions"])
             .1

@@ -72,7 +72,7 @@ fn a_reporter_sheds_routine_episodes_and_leaves_no_ghost() {
     (5..500).for_each(|n| recorder.install(format!("t{n}"), n).hydrated());
     hydralog.snapshot().unwrap();
     server.signal("-CONT");
-    hydralog.flush().unwrap();
+    assert!(hydralog.flush().unwrap_err().to_string().contains("ended episodes were shed"));
     assert_eq!(server.rows("SELECT export_id FROM episodes WHERE fate = 'live'"), "u1");
     assert_eq!(
         server.rows("SELECT export_id, fate FROM episodes WHERE dataflow_id IN (3, 4) ORDER BY 1"),
@@ -87,11 +87,8 @@ fn a_reporter_sheds_routine_episodes_and_leaves_no_ghost() {
     assert_eq!(server.rows("SELECT fate FROM episodes"), "dropped", "stopping flushes");
 }
 
-/// Not a test: one process of the cluster below, which runs this binary again.
-#[test]
-#[ignore = "run by a_crash_loop_of_two_processes_shows_every_attempt"]
-fn cluster_process() {
-    let Ok(args) = std::env::var("CLUSTER_PROCESS") else { return };
+/// One process of the cluster below, until it is killed.
+fn cluster_process(args: &str) {
     let [collector, process, first, second] = args.split(' ').collect::<Vec<_>>()[..] else {
         panic!("{args}")
     };
@@ -120,13 +117,17 @@ fn cluster_process() {
 
 #[test]
 fn a_crash_loop_of_two_processes_shows_every_attempt() {
+    // The cluster's processes are this test, run again with their arguments in this variable.
+    if let Ok(args) = std::env::var("CLUSTER_PROCESS") {
+        return cluster_process(&args);
+    }
     let server = serve(&["--set", "replica_heartbeat_timeout=3s"]);
     for attempt in 1..=2 {
         let hosts = [free_address(), free_address()].join(" ");
         let start = |process| {
             let mut command = Command::new(std::env::current_exe().unwrap());
             command
-                .args(["--ignored", "--exact", "collector::cluster_process"])
+                .args(["--exact", "collector::a_crash_loop_of_two_processes_shows_every_attempt"])
                 .stdout(std::process::Stdio::null());
             Process(
                 command

@@ -1,36 +1,10 @@
 //! The data directory: restarts, crashes, damage and a full disk.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use hydralog::Hydralog;
-use hydralog::sql::Database;
-
 use crate::support::*;
-
-const LIFE: [&str; 3] = ["installed", "hydrated", "dropped"];
-/// Episodes leave the ledger almost at once, and so reach Parquet.
-pub const BRIEF: [&str; 4] =
-    ["--set", "compute_lifecycle_retraction_delay=0", "--set", "introspection_interval=10ms"];
-
-fn read(directory: &Path, sql: &str) -> Result<String, String> {
-    let database =
-        Database::new(&Hydralog::read_data_dir(directory).map_err(|error| error.to_string())?)
-            .unwrap();
-    block_on(database.query(sql)).map(|table| text(&table)).map_err(|error| error.message)
-}
-
-pub fn stop(mut server: Served) {
-    server.signal("-TERM");
-    assert!(server.process.0.wait().unwrap().success());
-}
-
-fn files(directory: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
-}
 
 #[test]
 fn a_restart_finds_everything_as_it_was() {
@@ -70,7 +44,8 @@ fn kill_at_seeded_points(rounds: u64) {
     let start = || serve(&[&["--data-dir", folder.path().to_str().unwrap()], &BRIEF[..]].concat());
     let mut stopping = Duration::ZERO;
     for round in 0..rounds {
-        // A whole checkpoint now and then gives later ones files to merge, and says how long one takes.
+        // A whole checkpoint now and then gives later ones files to merge, and says how long one
+        // takes.
         if round % 8 == 0 {
             let (server, began) = (start(), Instant::now());
             stop(server);
@@ -128,47 +103,6 @@ fn kill_9_loses_and_doubles_nothing() {
 #[ignore = "slow"]
 fn kill_9_at_200_points_loses_and_doubles_nothing() {
     kill_at_seeded_points(200);
-}
-
-#[test]
-fn the_version_1_directory_opens_whole_and_damage_to_it_is_named() {
-    let fixture = Path::new("tests/fixtures/data-v1");
-    let copy = |change: &str, how: fn(&mut Vec<u8>)| {
-        let folder = tempfile::tempdir().unwrap();
-        for from in files(fixture) {
-            let (to, mut bytes) =
-                (folder.path().join(from.strip_prefix(fixture).unwrap()), fs::read(&from).unwrap());
-            if from.to_str().unwrap().contains(change) {
-                how(&mut bytes);
-            }
-            fs::create_dir_all(to.parent().unwrap()).and_then(|()| fs::write(to, bytes)).unwrap();
-        }
-        folder
-    };
-    let sql = "SELECT count(*), sum(dataflow_id), max(hydration_time), (SELECT count(*) FROM \
-               history_events), \
-               current_setting('hydration_history_retention_period') FROM history";
-    assert_eq!(read(fixture, sql).as_deref(), Ok("6 25 00:00:03 36 3650d"));
-    let torn = copy("journal", |bytes| bytes.truncate(bytes.len() - 3));
-    assert_eq!(
-        serve(&["--data-dir", torn.path().to_str().unwrap()]).rows(sql),
-        "5 16 00:00:03 35 3650d"
-    );
-    for name in ["journal", "checkpoint", ".parquet"] {
-        let error = read(copy(name, |bytes| bytes[14] ^= 1).path(), sql).unwrap_err();
-        assert!(error.contains(name) && error.contains("damaged"), "{error}");
-    }
-    let newer = copy("FORMAT", |bytes| *bytes = b"hydralog data directory, format 2\n".into());
-    let before = files(newer.path());
-    assert!(
-        Hydralog::builder()
-            .data_dir(newer.path())
-            .start()
-            .unwrap_err()
-            .to_string()
-            .contains("format version is 2")
-    );
-    assert_eq!(files(newer.path()), before);
 }
 
 #[test]
@@ -256,4 +190,44 @@ fn a_full_disk_refuses_writes_keeps_answering_and_recovers() {
         read(folder.path(), "SELECT export_id FROM history ORDER BY 1").as_deref(),
         Ok("u1; u2; u3")
     );
+}
+
+/// A kill leaves the page cache alone, so only the calls themselves show a missing sync. Which
+/// order is safe is tested in `src/history/tests`; this shows that the real calls follow it.
+#[test]
+#[ignore = "needs strace"]
+fn the_system_calls_sync_before_each_reply_rename_and_removal() {
+    let (folder, mut strace) = (tempfile::tempdir().unwrap(), Command::new("strace"));
+    let (data, log) = (folder.path().join("data"), folder.path().join("log"));
+    let calls = "trace=/^(write|writev|fsync|fdatasync|rename.*|unlink.*)$";
+    strace.args(["-D", "-f", "-y", "-e", calls, "-o", log.to_str().unwrap(), BINARY]);
+    let server = start(strace, &[&["--data-dir", data.to_str().unwrap()], &BRIEF[..]].concat());
+    // What starting wrote to the journal is synced by the time of this reply.
+    assert_eq!(server.post("").0, 200);
+    assert_eq!(server.post(&events("u1", 1, &LIFE, "")).0, 200);
+    eventually("0", || server.rows("SELECT count(*) FROM episodes"));
+    stop(server);
+    let expected = [
+        ("write", "HTTP/1.1 200"),
+        ("write", "journal-0000000000>"),
+        ("sync", "journal-0000000000>"),
+        ("write", "HTTP/1.1 200"),
+        ("write", ".pending>"),
+        ("sync", ".pending>"),
+        ("sync", "data/history>"),
+        ("write", "checkpoint-v2.new>"),
+        ("sync", "checkpoint-v2.new>"),
+        ("rename", "checkpoint-v2\""),
+        ("sync", "data>"),
+        ("unlink", "journal-0000000000\""),
+        ("rename", ".parquet\""),
+    ];
+    eventually("None", || {
+        let log = fs::read_to_string(&log).unwrap();
+        let mut calls = log.lines().filter_map(|line| line.split_once('('));
+        let missing = expected.iter().find(|(name, argument)| {
+            !calls.any(|call| call.0.contains(name) && call.1.contains(argument))
+        });
+        format!("{missing:?}")
+    });
 }

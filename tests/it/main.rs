@@ -1,6 +1,7 @@
 //! Tests that use hydralog from outside. They share one binary, since each links DataFusion.
 //!
-//! Those marked `ignore` need psql, Python, Chromium or PostgreSQL; `.ci/run` provides them.
+//! Those marked `ignore` need psql, Python, Chromium, strace, promtool or PostgreSQL, as in
+//! `.ci/run`.
 
 mod access;
 mod cli;

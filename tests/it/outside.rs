@@ -2,15 +2,14 @@
 
 use std::process::Command;
 
-use crate::durability::{BRIEF, stop};
 use crate::support::*;
 
-fn postgres() -> String {
+pub fn postgres() -> String {
     std::env::var("HYDRALOG_TEST_POSTGRES")
         .expect("set HYDRALOG_TEST_POSTGRES to a scratch PostgreSQL's URL")
 }
 
-fn python(script: &str, args: &[&str]) {
+pub fn python(script: &str, args: &[&str]) {
     let (code, out, err) =
         run(Command::new("python3").arg(format!("tests/clients/{script}")).args(args));
     assert_eq!(code, 0, "{out}{err}");
@@ -21,7 +20,7 @@ fn python(script: &str, args: &[&str]) {
 fn the_sql_scripts_pass_against_postgresql() {
     let (code, out, err) =
         hydralog(&["testdrive", "--url", &postgres(), "testdrive/sql", "tests/fixtures/postgres"]);
-    assert!(code == 0 && out.ends_with("3 passed, 0 failed\n"), "{out}{err}");
+    assert!(code == 0 && out.ends_with("5 passed, 0 failed\n"), "{out}{err}");
 }
 
 #[test]
@@ -99,39 +98,6 @@ fn maintained_views_match_postgresql_under_random_writes() {
 }
 
 #[test]
-#[ignore = "needs psql"]
-fn psql_lists_and_describes_relations() {
-    let server = serve(&[]);
-    let psql = |command| {
-        let (code, out, err) = run(Command::new("psql").args(["-XAt", &server.url, "-c", command]));
-        assert_eq!((code, &*err), (0, ""), "{command}");
-        out
-    };
-    psql("CREATE TABLE t (a int)");
-    assert!(
-        psql("\\dt").contains("hydralog|episodes|table") && psql("\\dt").contains("public|t|table")
-    );
-    assert!(psql("\\dv").contains("mz_compute_exports|view"));
-    let episodes = psql("\\d episodes");
-    assert!(
-        ["run|bigint|", "details|jsonb|", "queue_time|interval|"]
-            .iter()
-            .all(|column| episodes.contains(column)),
-        "{episodes}"
-    );
-    assert!(
-        psql("\\d mz_introspection.mz_compute_exports").starts_with("export_id|text|")
-            && psql("\\d t").starts_with("a|integer|")
-    );
-}
-
-#[test]
-#[ignore = "needs Python with psycopg"]
-fn psycopg_reads_every_type_in_text_and_binary() {
-    python("psycopg_check.py", &[&serve(&["--events", SAMPLE]).url]);
-}
-
-#[test]
 #[ignore = "needs Python with duckdb"]
 fn duckdb_reads_settled_history_in_place() {
     let folder = tempfile::tempdir().unwrap();
@@ -144,12 +110,44 @@ fn duckdb_reads_settled_history_in_place() {
     python("duckdb_check.py", &[folder.path().to_str().unwrap()]);
 }
 
+/// Has pyarrow, pandas, polars and DuckDB read `directory`, and give the answers of `server`.
+fn dataframes_agree_with(server: &Served, directory: &std::path::Path, id: &str) {
+    let counts = ["history", "history_events"].map(|relation| {
+        // The other tools see only the episodes that have left the ledger.
+        server.rows(&format!(
+            "SELECT count(*), count(*) FILTER (WHERE export_id = '{id}') FROM {relation} AS h \
+             LEFT ANTI JOIN episodes AS e USING (replica, run, export_id, dataflow_id)"
+        ))
+    });
+    python("dataframes_check.py", &[directory.to_str().unwrap(), id, &counts[0], &counts[1]]);
+}
+
 #[test]
-#[ignore = "needs Python with playwright, and Chromium"]
-fn the_timeline_works_in_a_browser() {
-    let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new(BINARY));
-    let page = folder.path().join("t.html").display().to_string();
-    assert_eq!(hydralog(&["timeline", "--events", SAMPLE, "-o", &page]).0, 0);
-    command.env("HYDRALOG_HTTP_TOKEN", "tau");
-    python("timeline_check.py", &[&page, &start(command, &[]).http, "tau"]);
+#[ignore = "needs Python with pyarrow, pandas, polars and duckdb"]
+fn dataframes_count_each_row_once_while_the_server_merges_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = serve(&[&["--data-dir", folder.path().to_str().unwrap()], &BRIEF[..]].concat());
+    let named = |end: &str| {
+        let all = files(folder.path());
+        all.iter().filter(|path| path.to_str().unwrap().ends_with(end)).count()
+    };
+    for round in 1..=3 {
+        let batch: String = (0..10).map(|n| events(&format!("u{n}"), round, &LIFE, "")).collect();
+        let later = batch.replace("09:00:00", &format!("09:00:0{round}"));
+        assert!(server.post(&later).1.contains(r#""accepted":30"#));
+        // The events of this round's checkpoint are the last file to be published.
+        eventually("1", || named(&format!("{round:010}-1.parquet")).to_string());
+        assert_eq!(server.rows("SELECT count(*) FROM history"), format!("{round}0"));
+        dataframes_agree_with(&server, folder.path(), "u3");
+    }
+    assert!(named(".retired") > 0, "no file was replaced");
+}
+
+#[test]
+#[ignore = "needs Python with pyarrow, pandas, polars and duckdb"]
+fn dataframes_filter_the_history_of_an_upgraded_directory() {
+    let folder = copy_of("data-v1-killed");
+    let args = ["--data-dir", folder.path().to_str().unwrap()];
+    stop(serve(&args));
+    dataframes_agree_with(&serve(&args), folder.path(), "u1");
 }

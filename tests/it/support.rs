@@ -1,18 +1,28 @@
 //! Servers, commands and requests for the tests. Every server listens on a free loopback port.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use hydralog::Hydralog;
 use hydralog::client::{Client, Target};
-use hydralog::sql::Table;
+use hydralog::sql::{Database, Table};
 
 pub const SAMPLE: &str = "tests/fixtures/restart.jsonl";
 pub const BINARY: &str = env!("CARGO_BIN_EXE_hydralog");
 
 /// A child process that is killed when this is dropped.
 pub struct Process(pub Child);
+
+impl Process {
+    pub fn signal(&self, signal: &str) {
+        let id = self.0.id().to_string();
+        assert!(Command::new("kill").args([signal, &id]).status().unwrap().success());
+    }
+}
 
 impl Drop for Process {
     fn drop(&mut self) {
@@ -66,13 +76,7 @@ impl Served {
     }
 
     pub fn signal(&self, signal: &str) {
-        assert!(
-            Command::new("kill")
-                .args([signal, &self.process.0.id().to_string()])
-                .status()
-                .unwrap()
-                .success()
-        );
+        self.process.signal(signal);
     }
 }
 
@@ -158,4 +162,114 @@ pub fn eventually(expected: &str, mut actual: impl FnMut() -> String) {
 /// A loopback address that nothing listens on, for now.
 pub fn free_address() -> String {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+pub const LIFE: [&str; 3] = ["installed", "hydrated", "dropped"];
+
+/// Episodes leave the ledger almost at once, and so reach Parquet.
+pub const BRIEF: [&str; 4] =
+    ["--set", "compute_lifecycle_retraction_delay=0", "--set", "introspection_interval=10ms"];
+
+/// The answer to `sql` from a data directory, as `--data-dir` reads it.
+pub fn read(directory: &Path, sql: &str) -> Result<String, String> {
+    let database =
+        Database::new(&Hydralog::read_data_dir(directory).map_err(|error| error.to_string())?)
+            .unwrap();
+    block_on(database.query(sql)).map(|table| text(&table)).map_err(|error| error.message)
+}
+
+pub fn stop(mut server: Served) {
+    server.signal("-TERM");
+    assert!(server.process.0.wait().unwrap().success());
+}
+
+pub fn files(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+/// The bytes in a data directory's journal.
+pub fn journal_size(directory: &Path) -> u64 {
+    let is_journal = |path: &PathBuf| path.to_str().unwrap().contains("/journal-");
+    let journals = files(directory).into_iter().filter(is_journal);
+    journals.map(|path| path.metadata().unwrap().len()).max().unwrap()
+}
+
+/// A copy of a data directory under `tests/fixtures`.
+pub fn copy_of(fixture: &str) -> tempfile::TempDir {
+    let (fixture, folder) =
+        (Path::new("tests/fixtures").join(fixture), tempfile::tempdir().unwrap());
+    for from in files(&fixture) {
+        let to = folder.path().join(from.strip_prefix(&fixture).unwrap());
+        fs::create_dir_all(to.parent().unwrap()).unwrap();
+        fs::write(to, fs::read(from).unwrap()).unwrap();
+    }
+    folder
+}
+
+pub fn collector_of(server: &Served) -> String {
+    format!("http://{}", server.http)
+}
+
+/// The rows that `hydralog query` gives from a source, joined by `; `.
+pub fn csv(source: &[&str], sql: &str) -> String {
+    hydralog(&[&["query", "--format", "csv"], source, &[sql]].concat())
+        .1
+        .lines()
+        .skip(1)
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+pub const BLOCKERS: &str =
+    "SELECT export_id, cause, worker_id, operator FROM blockers ORDER BY 1, 2";
+
+/// The answer of `hydralog why`, with each duration as `D` and each address as `A`.
+pub fn why(source: &[&str], export: &[&str]) -> String {
+    let (code, out, err) = hydralog(&[&["why"], source, export].concat());
+    let varies = [(r"\d+m \d+s|[\d.]+ ?(µs|ms|s)\b", "D"), (r"\[[\d, ]+\]", "A")];
+    let mask = |text: String, (pattern, mask)| {
+        regex::Regex::new(pattern).unwrap().replace_all(&text, mask).into_owned()
+    };
+    if code == 0 { varies.into_iter().fold(out, mask) } else { format!("exit {code}: {err}") }
+}
+
+/// An observation of dataflow `dataflow` of `id` on worker 0.
+pub fn observation(id: &str, dataflow: u64, facts: serde_json::Value) -> String {
+    events(
+        id,
+        dataflow,
+        &["observation"],
+        &format!(",{}", facts.to_string().strip_prefix('{').unwrap().strip_suffix('}').unwrap()),
+    )
+}
+
+/// The exit code and stderr of `hydralog wait`.
+pub fn wait(server: &Served, args: &[&str]) -> (i32, String) {
+    let (code, _, err) = hydralog(&[&["wait", "--url", &server.url], args].concat());
+    (code, err)
+}
+
+/// The lines of `/metrics` that start with `hydralog_` and then `prefix`, without those two.
+pub fn metrics(server: &Served, prefix: &str) -> String {
+    let (all, prefix) = (
+        request(&server.http, "GET /metrics HTTP/1.1", "").unwrap().1,
+        format!("hydralog_{prefix}"),
+    );
+    all.lines().filter_map(|line| line.strip_prefix(&prefix)).collect::<Vec<_>>().join("; ")
+}
+
+/// A connection whose errors have their SQLSTATEs.
+pub async fn open(url: &str) -> tokio_postgres::Client {
+    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
+}
+
+/// The SQLSTATE with which `sql` fails, or `ok`.
+pub async fn state(client: &tokio_postgres::Client, sql: &str) -> String {
+    client.simple_query(sql).await.map_or_else(
+        |error| error.code().map_or_else(|| format!("{error:?}"), |code| code.code().into()),
+        |_| "ok".into(),
+    )
 }

@@ -2,24 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use tokio_postgres::{Client, NoTls};
+use tokio_postgres::NoTls;
 
-use crate::support::{SAMPLE, block_on, events, eventually, serve};
+use crate::support::{SAMPLE, block_on, events, eventually, open, serve, state};
 
 const ENDLESS: &str = "SELECT count(*) FROM generate_series(1, 9999999999999)";
-
-async fn open(url: &str) -> Client {
-    let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
-    tokio::spawn(connection);
-    client
-}
-
-async fn state(client: &Client, sql: &str) -> String {
-    client.simple_query(sql).await.map_or_else(
-        |error| error.code().map_or_else(|| format!("{error:?}"), |code| code.code().into()),
-        |_| "ok".into(),
-    )
-}
 
 #[test]
 fn parameters_and_results_travel_in_binary() {
@@ -180,4 +167,25 @@ fn a_subscriber_that_falls_behind_is_cut_off() {
         assert_eq!(state(&reader, "FETCH ALL c WITH (timeout = '60s')").await, "54000");
     });
     assert_eq!(server.post(&events("u1", 1, &["installed"], "")).0, 200);
+}
+
+#[test]
+fn statements_sent_together_commit_together_or_say_what_was_kept() {
+    let server = serve(&[]);
+    server.rows("CREATE TABLE t (a int)");
+    block_on(async {
+        let client = open(&server.url).await;
+        let hint = async |sql| {
+            let error = client.batch_execute(sql).await.unwrap_err();
+            error.as_db_error().unwrap().hint().unwrap_or_default().to_owned()
+        };
+        assert_eq!(hint("INSERT INTO t VALUES (1); SELECT 1 / 0").await, "");
+        let read_only = "SET TRANSACTION READ ONLY; INSERT INTO t VALUES (2)";
+        assert_eq!(state(&client, read_only).await, "25006");
+        let kept = hint("INSERT INTO t VALUES (3); SELECT * FROM t; SELECT 1 / 0").await;
+        assert!(kept.starts_with("Earlier statements of this request have taken effect"), "{kept}");
+        let copy = "INSERT INTO t VALUES (4); INSERT INTO t SELECT a + 10 FROM t";
+        assert_eq!(state(&client, copy).await, "ok");
+    });
+    assert_eq!(server.rows("SELECT a FROM t ORDER BY a"), "3; 4; 13; 14");
 }

@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::ledger::{Event, Input, Population, RunId, Sender, Stage};
+use super::observations::{Key, Observations};
+use crate::events::Unwritable;
+use crate::ledger::{Event, Heartbeat, Input, Population, RunId, Sender, Stage, Timestamp};
 
-/// A request stops growing at about this many bytes.
-const REQUEST_BYTES: usize = 1 << 20;
 /// Hydrating for longer than this makes a transient episode worth keeping over others.
 const SLOW_MICROS: i64 = 1_000_000;
-
-type Key = (Arc<RunId>, Arc<str>, u64);
 
 /// This process's part of a run.
 #[derive(Debug)]
@@ -21,7 +19,23 @@ struct Local {
     /// The highest dataflow id that each of its workers has installed.
     newest: BTreeMap<u32, Option<u64>>,
     shed: u64,
+    /// The highest dataflow id that was shed, until live state has been complete up to there.
+    shed_through: Option<u64>,
+    /// It is to say goodbye, once its events have gone.
     retired: bool,
+    /// This process has begun a newer run of the replica, so a heartbeat would read as a rival's.
+    replaced: bool,
+}
+
+impl Local {
+    /// The highest dataflow id that all its workers have installed.
+    fn through(&self) -> Option<u64> {
+        self.newest.values().copied().min().flatten()
+    }
+
+    fn has_caught_up(&self) -> bool {
+        self.shed_through.is_some_and(|shed| Some(shed) <= self.through())
+    }
 }
 
 /// This process's events of one episode. Live ones keep all, to send them again on request.
@@ -33,12 +47,12 @@ struct Held {
     installed: usize,
     dropped: usize,
     /// Its place in the order of shedding and its size, once every worker here has dropped it.
-    ended: Option<(Worth, usize)>,
+    ended: Option<(ShedOrder, usize)>,
 }
 
 /// Episodes are shed in this order, and oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Worth {
+enum ShedOrder {
     Routine,
     Notable,
     User,
@@ -54,11 +68,15 @@ pub(super) struct Outbox {
     next_number: u64,
     held: BTreeMap<u64, Held>,
     unsent: BTreeSet<u64>,
-    ended: BTreeSet<(Worth, u64)>,
+    ended: BTreeSet<(ShedOrder, u64)>,
     ended_bytes: usize,
     budget: usize,
     /// The collector's picture of this process must be replaced.
-    pub resync: bool,
+    resync: bool,
+    sync_id: u64,
+    shed: u64,
+    unwritable: Unwritable,
+    pub observations: Observations,
 }
 
 fn size(event: &Event) -> usize {
@@ -67,13 +85,22 @@ fn size(event: &Event) -> usize {
     2 * size_of::<Event>() + details + text
 }
 
-/// Adds inputs to a request until it is full, and says how many.
-pub(super) fn fill(request: &mut Vec<Input>, inputs: impl Iterator<Item = Input>) -> usize {
+/// Roughly the bytes that `inputs` take in a request.
+pub(super) fn size_of_all(inputs: &[Input]) -> usize {
+    inputs.iter().map(|input| if let Input::Event(event) = input { size(event) } else { 0 }).sum()
+}
+
+/// Adds inputs to a request, up to `limit` bytes and at least one event, and says how many.
+pub(super) fn fill(
+    request: &mut Vec<Input>,
+    inputs: impl Iterator<Item = Input>,
+    limit: usize,
+) -> usize {
     let (before, mut bytes) = (request.len(), 0);
     request.extend(inputs.take_while(|input| {
-        let fits = bytes < REQUEST_BYTES;
-        bytes += if let Input::Event(event) = input { size(event) } else { 0 };
-        fits
+        let is_first = bytes == 0;
+        bytes += size_of_all(std::slice::from_ref(input));
+        is_first || bytes <= limit
     }));
     request.len() - before
 }
@@ -84,19 +111,42 @@ impl Outbox {
     }
 
     pub fn is_delivered(&self) -> bool {
-        self.unsent.is_empty() && !self.resync
+        self.unsent.is_empty() && !self.resync && self.observations.is_sent()
+    }
+
+    pub fn owes_goodbye(&self) -> bool {
+        self.runs.values().any(|local| local.retired)
+    }
+
+    pub fn ask_for_resync(&mut self) {
+        self.resync = !self.runs.is_empty();
+    }
+
+    /// What has not been sent, and never will be.
+    pub fn complaints(&self) -> impl Iterator<Item = String> {
+        let shed = (self.shed > 0).then(|| {
+            format!(
+                "{} ended episodes were shed while the collector was away; Collector::buffer_bytes \
+                 keeps more",
+                self.shed
+            )
+        });
+        shed.into_iter().chain(self.unwritable.complaint())
     }
 
     pub fn attach(&mut self, run: &Arc<RunId>, worker_id: u32, workers: u32) {
         for (older, local) in &mut self.runs {
-            local.retired |= older.replica == run.replica && older.run < run.run;
+            local.replaced |= older.replica == run.replica && older.run < run.run;
+            local.retired |= local.replaced;
         }
         let new = || Local {
             process: worker_id,
             workers,
             newest: BTreeMap::new(),
             shed: 0,
+            shed_through: None,
             retired: false,
+            replaced: false,
         };
         self.runs.entry(run.clone()).or_insert_with(new).newest.entry(worker_id).or_default();
     }
@@ -104,7 +154,17 @@ impl Outbox {
     pub fn take(&mut self, inputs: &[Input]) {
         for input in inputs {
             match input {
-                Input::Event(event) => self.add(event),
+                Input::Event(event) => self.unwritable.fit(event).iter().for_each(|e| self.add(e)),
+                Input::Observe(own)
+                    if self.numbers.contains_key(&(
+                        own.run.clone(),
+                        own.export_id.clone(),
+                        own.dataflow_id,
+                    )) =>
+                {
+                    self.observations.add(own)
+                }
+                Input::Worker(state) => self.observations.add_worker(state),
                 Input::Retire(run) => {
                     self.runs.get_mut(run).into_iter().for_each(|l| l.retired = true)
                 }
@@ -114,12 +174,18 @@ impl Outbox {
         while self.ended_bytes > self.budget
             && let Some((_, number)) = self.ended.first().copied()
         {
-            if let Some(local) = self.remove(number).and_then(|(run, ..)| self.runs.get_mut(&run)) {
+            if let Some((run, _, dataflow_id)) = self.remove(number)
+                && let Some(local) = self.runs.get_mut(&run)
+            {
                 local.shed += 1;
+                local.shed_through = local.shed_through.max(Some(dataflow_id));
             }
+            self.shed += 1;
             // The collector may hold its first events, or the other processes' part of it.
             self.resync = true;
         }
+        // Live state says nothing of a dataflow that a slow worker here has yet to install.
+        self.resync |= self.runs.values().any(Local::has_caught_up);
     }
 
     fn add(&mut self, event: &Event) {
@@ -136,8 +202,8 @@ impl Outbox {
             dropped: 0,
             ended: None,
         });
-        if let Some((worth, bytes)) = held.ended.take() {
-            self.ended.remove(&(worth, number));
+        if let Some((shed_order, bytes)) = held.ended.take() {
+            self.ended.remove(&(shed_order, number));
             self.ended_bytes -= bytes;
         }
         held.events.push(event.clone());
@@ -152,10 +218,11 @@ impl Outbox {
         }
         if held.dropped == held.installed {
             let whole = local.is_none_or(|local| held.dropped >= local.newest.len());
-            let worth = if whole { worth(&held.events) } else { Worth::Unfinished };
-            let bytes = held.events.iter().map(size).sum();
-            held.ended = Some((worth, bytes));
-            self.ended.insert((worth, number));
+            let shed_order = if whole { shed_order(&held.events) } else { ShedOrder::Unfinished };
+            let bytes =
+                held.events.iter().map(size).sum::<usize>() + self.observations.bytes(&held.key);
+            held.ended = Some((shed_order, bytes));
+            self.ended.insert((shed_order, number));
             self.ended_bytes += bytes;
         }
     }
@@ -163,9 +230,10 @@ impl Outbox {
     fn remove(&mut self, number: u64) -> Option<Key> {
         let held = self.held.remove(&number)?;
         self.numbers.remove(&held.key);
+        self.observations.remove(&held.key);
         self.unsent.remove(&number);
-        if let Some((worth, bytes)) = held.ended {
-            self.ended.remove(&(worth, number));
+        if let Some((shed_order, bytes)) = held.ended {
+            self.ended.remove(&(shed_order, number));
             self.ended_bytes -= bytes;
         }
         Some(held.key)
@@ -177,32 +245,54 @@ impl Outbox {
             .map(|(run, local)| (Sender { run: run.clone(), process: local.process }, local))
     }
 
-    pub fn heartbeats(&mut self) -> Vec<Input> {
-        let delivered = self.is_delivered();
-        self.runs.retain(|_, local| !(local.retired && delivered));
-        let beat = |(sender, local): (_, &Local)| Input::Heartbeat {
+    pub fn heartbeats(&self, now: Timestamp) -> Vec<Input> {
+        let current = self.senders().filter(|(_, local)| !local.replaced);
+        let beat = |(sender, local): (_, &Local)| Heartbeat {
             sender,
             workers: Some(local.workers),
             shed: local.shed,
+            sent_at: Some(now),
         };
-        self.senders().map(beat).collect()
+        current.map(beat).map(Input::Heartbeat).collect()
+    }
+
+    /// Adds a goodbye for each retired run, and gives the runs to [forget](Self::forget) for them.
+    pub fn goodbyes(&self, request: &mut Vec<Input>) -> Vec<Arc<RunId>> {
+        let retired =
+            || self.senders().filter(|(_, local)| local.retired).map(|(sender, _)| sender);
+        request.extend(retired().map(Input::Goodbye));
+        retired().map(|sender| sender.run).collect()
+    }
+
+    pub fn forget(&mut self, runs: &[Arc<RunId>]) {
+        self.runs.retain(|run, _| !runs.contains(run));
+        self.observations.forget_runs(runs);
     }
 
     /// If a resync is due, everything held between its two marks. That counts as sending it.
-    pub fn live_state(&mut self) -> Vec<Input> {
+    pub fn live_state(&mut self, now: Timestamp) -> Vec<Input> {
         if !std::mem::take(&mut self.resync) {
             return Vec::new();
         }
+        // By the time, so that it also rises across a restart that keeps its run's number.
+        self.sync_id = now.micros().unsigned_abs().max(self.sync_id + 1);
+        let id = Some(self.sync_id);
         let begin = self.senders().map(|(sender, local)| Input::SyncBegin {
             sender,
             worker_ids: local.newest.keys().copied().collect(),
+            id,
         });
         let events = self.held.values().flat_map(|held| &held.events).cloned().map(Input::Event);
         let end = self.senders().map(|(sender, local)| Input::SyncEnd {
             sender,
-            through: local.newest.values().copied().min().flatten(),
+            through: local.through(),
+            id,
         });
         let inputs = begin.chain(events).chain(end).collect();
+        self.runs
+            .values_mut()
+            .filter(|local| local.has_caught_up())
+            .for_each(|local| local.shed_through = None);
         let all: Vec<_> =
             self.held.iter().map(|(number, held)| (*number, held.events.len())).collect();
         self.acknowledge(&all);
@@ -211,7 +301,7 @@ impl Outbox {
 
     /// Adds unsent events to `request`, and gives what to [acknowledge](Self::acknowledge) for
     /// them.
-    pub fn batch(&self, request: &mut Vec<Input>) -> Vec<(u64, usize)> {
+    pub fn batch(&self, request: &mut Vec<Input>, limit: usize) -> Vec<(u64, usize)> {
         let unsent =
             self.unsent.iter().filter_map(|number| Some((*number, self.held.get(number)?)));
         let events = unsent.flat_map(|(number, held)| {
@@ -220,8 +310,29 @@ impl Outbox {
                 .skip(held.acknowledged)
                 .map(move |(count, e)| (number, count, e))
         });
-        let added = fill(request, events.clone().map(|(_, _, event)| Input::Event(event.clone())));
+        let added =
+            fill(request, events.clone().map(|(_, _, event)| Input::Event(event.clone())), limit);
         events.take(added).map(|(number, count, _)| (number, count)).collect()
+    }
+
+    /// Takes observations of the episodes whose events have all arrived, or are in `batch`. Gives
+    /// what to [acknowledge](Self::acknowledge) for them.
+    pub fn observe(
+        &mut self,
+        now: Timestamp,
+        limit: usize,
+        batch: &mut Vec<(u64, usize)>,
+    ) -> Vec<Input> {
+        let sent: BTreeMap<_, _> = batch.iter().copied().collect();
+        let complete = |key: &Key| {
+            let (number, held) =
+                self.numbers.get(key).and_then(|n| Some((*n, self.held.get(n)?)))?;
+            let count = sent.get(&number).copied().unwrap_or(held.acknowledged);
+            (count == held.events.len()).then_some((number, count))
+        };
+        let (inputs, keys) = self.observations.take(now, limit, |key| complete(key).is_some());
+        batch.extend(keys.iter().filter_map(complete));
+        inputs
     }
 
     /// Notes, for each episode, how many of its events have arrived.
@@ -231,7 +342,7 @@ impl Outbox {
             held.acknowledged = *count;
             if *count == held.events.len() {
                 self.unsent.remove(number);
-                if held.ended.is_some() {
+                if held.ended.is_some() && !self.observations.has_unsent(&held.key) {
                     self.remove(*number);
                 }
             }
@@ -239,8 +350,8 @@ impl Outbox {
     }
 }
 
-/// The worth of an ended episode, whose first event is an `installed`.
-fn worth(events: &[Event]) -> Worth {
+/// Where an ended episode, whose first event is an `installed`, stands in the order of shedding.
+fn shed_order(events: &[Event]) -> ShedOrder {
     let times = |stage| events.iter().filter(move |e| e.stage == stage).map(|e| e.occurred_at);
     let population = events.first().map(|e| e.population.unwrap_or(Population::of(&e.export_id)));
     let started = times(Stage::Started).min().or(times(Stage::Installed).min());
@@ -248,8 +359,10 @@ fn worth(events: &[Event]) -> Worth {
         times(Stage::Hydrated).max().zip(started).map(|(end, start)| end.micros_since(start));
     let everywhere = times(Stage::Hydrated).count() == times(Stage::Installed).count();
     match population {
-        Some(Population::Transient) if everywhere && took <= Some(SLOW_MICROS) => Worth::Routine,
-        Some(Population::Transient) => Worth::Notable,
-        _ => Worth::User,
+        Some(Population::Transient) if everywhere && took <= Some(SLOW_MICROS) => {
+            ShedOrder::Routine
+        }
+        Some(Population::Transient) => ShedOrder::Notable,
+        _ => ShedOrder::User,
     }
 }

@@ -6,19 +6,11 @@ use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::Collector;
+use super::conversation::Failure;
 use crate::events::protocol::{self, Reply};
-use crate::ledger::Input;
 use crate::recorder::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-
-#[derive(Debug)]
-pub(super) struct Failure {
-    pub message: String,
-    /// Trying again will not help until a person changes something.
-    pub lasting: bool,
-    pub retry_after: Option<Duration>,
-}
 
 pub(super) struct Transport {
     agent: ureq::Agent,
@@ -53,23 +45,7 @@ impl Transport {
         Ok(Self { agent: config.build().into(), uri, authorization })
     }
 
-    pub fn post(&self, inputs: &[Input]) -> Result<Reply, Failure> {
-        let mut body = String::new();
-        for input in inputs {
-            let start = body.len();
-            protocol::write(input, &mut body);
-            // The collector would refuse the whole request for this line, for ever.
-            let unreadable = body.len() - start > crate::events::LINE_BYTES
-                || matches!(input, Input::Event(e) if e.export_id.is_empty()
-                    || e.workers == Some(0) || i64::try_from(e.dataflow_id).is_err());
-            if unreadable {
-                tracing::error!(
-                    "not sending an invalid or oversized event: {:.200}",
-                    &body[start..]
-                );
-                body.truncate(start);
-            }
-        }
+    pub fn post(&self, body: String) -> Result<Reply, Failure> {
         let mut request = self.agent.post(&self.uri).content_type(protocol::CONTENT_TYPE);
         request = request.header(protocol::VERSION_HEADER, protocol::VERSION);
         if let Some(authorization) = &self.authorization {
@@ -77,7 +53,9 @@ impl Transport {
         }
         match request.send(body) {
             Ok(response) => self.read(response),
-            Err(error) => Err(self.failure(format!("is unreachable: {error}"), false)),
+            Err(error) => {
+                Err(self.failure(crate::trust::explain(format!("is unreachable: {error}")), false))
+            }
         }
     }
 
@@ -98,9 +76,16 @@ impl Transport {
         let lasting = status.is_client_error()
             && ![StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status);
         let seconds = header("retry-after").and_then(|value| value.parse::<u64>().ok());
+        let remedy = match status {
+            StatusCode::UNAUTHORIZED => {
+                "; give its token in HYDRALOG_HTTP_TOKEN or Collector::token"
+            }
+            _ => "",
+        };
         Err(Failure {
+            is_too_large: status == StatusCode::PAYLOAD_TOO_LARGE,
             retry_after: seconds.map(|seconds| Duration::from_secs(seconds.min(10))),
-            ..self.failure(format!("answered {status}: {:.300}", text.trim()), lasting)
+            ..self.failure(format!("answered {status}: {:.300}{remedy}", text.trim()), lasting)
         })
     }
 
@@ -110,7 +95,7 @@ impl Transport {
         Failure {
             message: format!("the collector at {host}{port} {what}"),
             lasting,
-            retry_after: None,
+            ..Failure::default()
         }
     }
 }

@@ -3,22 +3,38 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Query, Statement, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{
+    Expr, GroupByExpr, ObjectName, Query, Select, Statement, Visit, Visitor, visit_expressions,
+};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::sql::error::{SqlError, SqlResult, code};
+use crate::pg::{SqlError, SqlResult, code};
 
 /// Bytes in a statement.
 pub(crate) const SQL_BYTES: usize = 1 << 20;
-/// Operators on any path into an expression. The parser limits parentheses, but not `1+1+…`.
+/// Operators, calls and parentheses on any path into an expression.
 const DEPTH: usize = 500;
+/// The parser's own limit. It goes down more than one level for some of ours.
+pub(super) const PARSER_DEPTH: usize = 2 * DEPTH;
+/// Tokens on any such path. Several go to one level of the tree, which is measured once it exists.
+const TOKEN_DEPTH: usize = 10 * DEPTH;
+/// Queries within queries.
+const QUERY_DEPTH: usize = 32;
+/// Items in a select list or a `GROUP BY`, as in PostgreSQL.
+const ITEMS: usize = 1664;
+/// A select list's items times the terms in it and its `GROUP BY`. The planner takes them in pairs,
+/// in one step.
+const ITEM_TERMS: usize = 3_000_000;
+/// Items in a `CUBE`, as in PostgreSQL, and in a `GROUP BY` with grouping sets, as in DataFusion.
+const CUBE_ITEMS: usize = 12;
+const GROUPING_ITEMS: usize = 64;
 /// Relations and set operations, counting a `WITH` query each time it is used.
 const RELATIONS: u64 = 256;
 /// Nested constructs that the planner expands by repeating an operand.
 const REPEATERS: usize = 8;
 
-fn too_complex(what: &str, limit: impl std::fmt::Display) -> SqlError {
+pub(super) fn too_complex(what: &str, limit: impl std::fmt::Display) -> SqlError {
     SqlError::new(
         code::STATEMENT_TOO_COMPLEX,
         format!("the statement is too complex: {what} is {limit}"),
@@ -56,14 +72,13 @@ pub(crate) fn check_tokens(tokens: &[TokenWithSpan]) -> SqlResult<()> {
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::JOIN => {
                     combined += 1
                 }
-                Keyword::SELECT => level = Level(0, 0, level.2.max(level.0 + level.1)),
                 Keyword::NoKeyword | Keyword::WHEN | Keyword::THEN => {}
                 _ => level.0 += 1,
             },
             Token::Number(..) | Token::SingleQuotedString(_) => {}
             _ => level.0 += 1,
         }
-        if level.0 + level.1 + outer.len() > DEPTH {
+        if level.0 + level.1 > TOKEN_DEPTH || outer.len() > DEPTH {
             return Err(too_complex("the limit on an expression's depth", DEPTH));
         }
         if combined > RELATIONS {
@@ -88,6 +103,14 @@ struct Expansion {
     names: HashMap<*const Query, String>,
     named: HashMap<String, u64>,
     repeaters: usize,
+    depth: usize,
+}
+
+fn at_most(limit: usize, count: usize, what: &str) -> ControlFlow<SqlError> {
+    match count > limit {
+        true => ControlFlow::Break(too_complex(&format!("the limit on {what}"), limit)),
+        false => ControlFlow::Continue(()),
+    }
 }
 
 impl Expansion {
@@ -122,7 +145,43 @@ impl Visitor for Expansion {
             self.names.insert(&raw const *cte.query, cte.alias.name.value.to_lowercase());
         }
         self.weights.push(0);
-        ControlFlow::Continue(())
+        at_most(QUERY_DEPTH, self.weights.len() - 1, "queries within queries")
+    }
+
+    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<SqlError> {
+        at_most(ITEMS, select.projection.len(), "items in a select list")?;
+        let GroupByExpr::Expressions(keys, _) = &select.group_by else {
+            return ControlFlow::Continue(());
+        };
+        let (mut items, mut limit) = (0, ITEMS);
+        for key in keys {
+            items += match key {
+                Expr::Cube(sets) | Expr::Rollup(sets) => sets.iter().map(Vec::len).sum(),
+                _ => 1,
+            };
+            if let Expr::Cube(sets) = key {
+                at_most(CUBE_ITEMS, sets.len(), "items in a CUBE")?;
+            }
+            if matches!(key, Expr::Cube(_) | Expr::Rollup(_) | Expr::GroupingSets(_)) {
+                limit = GROUPING_ITEMS;
+            }
+        }
+        at_most(limit, items, "items in this GROUP BY")
+    }
+
+    fn post_visit_select(&mut self, select: &Select) -> ControlFlow<SqlError> {
+        let mut terms = 0;
+        let mut count = |_: &Expr| {
+            terms += 1;
+            ControlFlow::<SqlError>::Continue(())
+        };
+        visit_expressions(&select.projection, &mut count)?;
+        visit_expressions(&select.group_by, &mut count)?;
+        at_most(
+            ITEM_TERMS,
+            select.projection.len() * terms,
+            "a select list's items times its terms",
+        )
     }
 
     fn post_visit_query(&mut self, query: &Query) -> ControlFlow<SqlError> {
@@ -132,10 +191,7 @@ impl Visitor for Expansion {
         };
         let known = self.named.entry(name.clone()).or_default();
         *known = weight.max(*known);
-        match self.named.len() as u64 > RELATIONS {
-            true => ControlFlow::Break(too_complex("the limit on WITH queries", RELATIONS)),
-            false => ControlFlow::Continue(()),
-        }
+        at_most(RELATIONS as usize, self.named.len(), "WITH queries")
     }
 
     fn pre_visit_relation(&mut self, name: &ObjectName) -> ControlFlow<SqlError> {
@@ -145,17 +201,15 @@ impl Visitor for Expansion {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<SqlError> {
         self.repeaters += usize::from(repeats_operand(expr));
-        match self.repeaters > REPEATERS {
-            true => ControlFlow::Break(too_complex(
-                "the limit on nested COALESCE, BETWEEN and IN",
-                REPEATERS,
-            )),
-            false => ControlFlow::Continue(()),
-        }
+        // The innermost expression is an operand.
+        at_most(DEPTH, self.depth, "an expression's depth")?;
+        self.depth += 1;
+        at_most(REPEATERS, self.repeaters, "nested COALESCE, BETWEEN and IN")
     }
 
     fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<SqlError> {
         self.repeaters -= usize::from(repeats_operand(expr));
+        self.depth -= 1;
         ControlFlow::Continue(())
     }
 }

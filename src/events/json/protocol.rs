@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Input, Sender};
+use crate::ledger::{Heartbeat, Input, Sender};
 
 /// The header in which each side states its protocol version.
 pub(crate) const VERSION_HEADER: &str = "hydralog-protocol";
@@ -20,10 +20,40 @@ pub(crate) struct Reply {
     pub resync: bool,
     /// The longest that a sender of heartbeats should wait between them.
     pub heartbeat_ms: u64,
+    /// What a person at the sender's end should know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// There if the collector takes observations. It changes when the collector starts again, and
+    /// has forgotten them.
+    #[serde(default)]
+    pub instance: Option<u64>,
+}
+
+#[cfg(any(test, feature = "server"))]
+impl Reply {
+    /// The answer to a request that had this receipt. `replicas` is who sent it.
+    pub fn new(
+        receipt: crate::ledger::Receipt,
+        settings: &crate::ledger::Settings,
+        replicas: &str,
+    ) -> Self {
+        let crate::ledger::Receipt { accepted, repeated, refused, resync, name_clash, limits } =
+            receipt;
+        let clash = name_clash.then(|| {
+            format!(
+                "two programs report as the replica {replicas} at the same time, so the older \
+                 reads as lost; give each its own name with Builder::replica or the field replica"
+            )
+        });
+        let heartbeat_ms = settings.heartbeat_timeout().as_millis() as u64 / 4;
+        let warnings =
+            clash.into_iter().chain(limits.iter().map(|limit| limit.to_string())).collect();
+        Self { accepted, repeated, refused, resync, heartbeat_ms, warnings, instance: Some(0) }
+    }
 }
 
 /// Reads a request's body: all of it, or none.
-#[cfg(feature = "server")]
+#[cfg(any(test, feature = "server"))]
 pub(crate) fn read(text: &str) -> Result<Vec<Input>, crate::events::LineError> {
     use crate::events::record::{Field, Reader, Record};
 
@@ -33,23 +63,33 @@ pub(crate) fn read(text: &str) -> Result<Vec<Input>, crate::events::LineError> {
     }
 
     let mut reader = Reader::new(None);
-    super::each_line(text.trim_start_matches('\u{feff}'), |record| {
+    super::each_line(text.trim_start_matches('\u{feff}'), |line, record| {
         match record.text(Field::Event) {
-            Some("heartbeat") => Ok(Input::Heartbeat {
+            Some("heartbeat") if record.text(Field::Goodbye) == Some("true") => {
+                sender(&mut reader, record).map(Input::Goodbye)
+            }
+            Some("heartbeat") => Ok(Input::Heartbeat(Heartbeat {
                 sender: sender(&mut reader, record)?,
                 workers: record.small_number(Field::Workers)?,
                 shed: record.number(Field::Shed)?.unwrap_or(0),
-            }),
+                // A heartbeat counts whatever its time says.
+                sent_at: record
+                    .text(Field::OccurredAt)
+                    .and_then(|at| crate::events::parse_time(at).ok()),
+            })),
             Some("sync_begin") => Ok(Input::SyncBegin {
                 sender: sender(&mut reader, record)?,
                 worker_ids: serde_json::from_str(record.required(Field::WorkerIds)?)
                     .map_err(|_| "worker_ids is not an array of worker numbers")?,
+                id: record.number(Field::SyncId)?,
             }),
             Some("sync_end") => Ok(Input::SyncEnd {
                 sender: sender(&mut reader, record)?,
                 through: record.number(Field::Through)?,
+                id: record.number(Field::SyncId)?,
             }),
-            _ => reader.event(record).map(Input::Event),
+            _ => super::observations::read(line, record, &mut reader)
+                .unwrap_or_else(|| reader.event(record).map(Input::Event)),
         }
     })
 }
@@ -61,14 +101,19 @@ pub(crate) fn write(input: &Input, out: &mut String) {
 
     let (event, Sender { run, process }, mut line) = match input {
         Input::Event(event) => return super::write_line(event, out),
-        Input::Heartbeat { sender, workers, shed } => {
-            ("heartbeat", sender, json!({ "workers": workers, "shed": shed }))
+        Input::Heartbeat(Heartbeat { sender, workers, shed, sent_at }) => {
+            let at = sent_at.map(|at| at.to_string());
+            ("heartbeat", sender, json!({ "workers": workers, "shed": shed, "occurred_at": at }))
         }
-        Input::SyncBegin { sender, worker_ids } => {
-            ("sync_begin", sender, json!({ "worker_ids": worker_ids }))
+        // A collector that does not know the field still takes the line.
+        Input::Goodbye(sender) => ("heartbeat", sender, json!({ "goodbye": true })),
+        Input::SyncBegin { sender, worker_ids, id } => {
+            ("sync_begin", sender, json!({ "worker_ids": worker_ids, "sync_id": id }))
         }
-        Input::SyncEnd { sender, through } => ("sync_end", sender, json!({ "through": through })),
-        _ => return,
+        Input::SyncEnd { sender, through, id } => {
+            ("sync_end", sender, json!({ "through": through, "sync_id": id }))
+        }
+        other => return super::observations::write_observation(other, out),
     };
     line["event"] = json!(event);
     line["replica"] = json!(run.replica);

@@ -1,6 +1,6 @@
 //! R1 to R5 after every step of every small history, and of seeded random ones.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::model::{Flush, Model, View};
 use super::*;
@@ -131,6 +131,7 @@ fn random_histories_match_the_model() {
 fn any_input_in_any_order_keeps_the_rules_and_the_counts() {
     for seed in 0..300 {
         let (mut random, mut ledger, mut now) = (fastrand::Rng::with_seed(seed), Ledger::new(), 0);
+        let (mut rows_by_key, mut begun) = (BTreeMap::<_, BTreeSet<_>>::new(), [0; 2]);
         for _ in 0..200 {
             now += random.i64(0..20 * SECOND);
             let run = Arc::new(RunId::new("r", u64::from(random.u8(..30) == 0)));
@@ -140,9 +141,18 @@ fn any_input_in_any_order_keeps_the_rules_and_the_counts() {
             let time = [now, now, 0, i64::MAX, i64::MIN][random.usize(..5)];
             let workers = [None, Some(2), Some(3)][random.usize(..3)];
             let input = match random.u8(..14) {
-                0 => Input::Heartbeat { sender, workers, shed: 0 },
-                1 => Input::SyncBegin { worker_ids: vec![sender.process], sender },
-                2 => Input::SyncEnd { sender, through: Some(random.u64(..5)) },
+                0 => Input::Heartbeat(Heartbeat {
+                    sender,
+                    workers,
+                    shed: 0,
+                    sent_at: Some(at(time)),
+                }),
+                1 => Input::SyncBegin { worker_ids: vec![sender.process], sender, id: None },
+                2 => Input::SyncEnd { sender, through: Some(random.u64(..5)), id: None },
+                3 if random.u8(..20) == 0 => Input::Goodbye(sender),
+                4 if random.u8(..4) == 0 => {
+                    Input::ClockSet(at(std::mem::replace(&mut now, random.i64(0..9000 * SECOND))))
+                }
                 _ => Input::Event(Event {
                     run,
                     ..event(
@@ -158,6 +168,14 @@ fn any_input_in_any_order_keeps_the_rules_and_the_counts() {
             ledger.apply(at(now), &input);
             let snapshot = ledger.snapshot();
             assert_eq!(View::of(&snapshot).violation(), None, "seed {seed}");
+            // An episode that comes back has all its rows; a new one with the same key has not.
+            for e in snapshot.episodes() {
+                let (key, rows) =
+                    ((e.population(), e.run().run, e.dataflow_id()), BTreeSet::from_iter(e.rows()));
+                let is_new =
+                    rows_by_key.insert(key, rows.clone()).is_none_or(|old| !old.is_subset(&rows));
+                begun[e.population() as usize] += u64::from(is_new);
+            }
             for population in Population::ALL {
                 let (held, own) = (snapshot.retention(population), || {
                     snapshot.episodes().filter(|e| e.population() == population)
@@ -178,9 +196,9 @@ fn any_input_in_any_order_keeps_the_rules_and_the_counts() {
                     .map(|row| row.2.ended)
                     .sum();
                 assert_eq!(
-                    ended as u64,
-                    held.lingering_episodes + held.expired + held.evicted,
-                    "seed {seed}"
+                    ended as u64 + held.live_episodes,
+                    begun[population as usize],
+                    "seed {seed}: each episode is counted once, even if it has come back"
                 );
             }
         }

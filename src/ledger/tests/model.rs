@@ -23,17 +23,17 @@ impl View {
             let (id, dataflow) = (episode.export_id().to_owned(), episode.dataflow_id());
             view.episodes
                 .insert((id.clone(), dataflow), (episode.fate().name(), episode.rows().count()));
-            if snapshot.runs().any(|run| run.shows(episode)) {
-                for worker in episode.workers().filter(|worker| !worker.vanished()) {
-                    let rows = worker.rows(u8::MAX).map(|(stage, at)| {
+            let rows = |relation: PerWorker| {
+                let included = snapshot.runs().any(|run| relation.includes(Some(run), episode));
+                let id = &id;
+                episode.workers().filter(move |_| included).flat_map(move |worker| {
+                    worker.rows(relation.stages_of(&worker)).map(move |(stage, at)| {
                         (id.clone(), worker.id.into(), dataflow, stage, at.micros())
-                    });
-                    view.lifecycle.extend(rows);
-                    view.exports.extend(
-                        (!worker.is_closed()).then(|| (id.clone(), worker.id.into(), dataflow)),
-                    );
-                }
-            }
+                    })
+                })
+            };
+            view.lifecycle.extend(rows(PerWorker::Lifecycle));
+            view.exports.extend(rows(PerWorker::Exports).map(|row: Row| (row.0, row.1, row.2)));
         }
         view.lifecycle.sort();
         view

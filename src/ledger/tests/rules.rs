@@ -63,7 +63,7 @@ fn the_summary_stays_small_and_exact() {
 #[test]
 fn a_silent_run_is_lost_and_lives_again_once_it_sends_its_live_state() {
     let (mut ledger, sender) = (Ledger::new(), Sender { run: Arc::default(), process: 0 });
-    let heartbeat = Input::Heartbeat { sender: sender.clone(), workers: Some(1), shed: 0 };
+    let heartbeat = heartbeat(sender.clone(), None);
     let install = |dataflow| {
         Input::Event(event(&format!("u{dataflow}"), dataflow, 0, Stage::Installed, 0, Some(1)))
     };
@@ -76,12 +76,12 @@ fn a_silent_run_is_lost_and_lives_again_once_it_sends_its_live_state() {
     assert_eq!(fates(&ledger), [(1, "lost"), (2, "lost")]);
 
     assert!(ledger.apply(at(40 * SECOND), &heartbeat).resync);
-    let begin = Input::SyncBegin { sender: sender.clone(), worker_ids: vec![0] };
-    for input in [begin, install(2), Input::SyncEnd { sender, through: Some(2) }] {
+    let begin = Input::SyncBegin { sender: sender.clone(), worker_ids: vec![0], id: None };
+    for input in [begin, install(2), Input::SyncEnd { sender, through: Some(2), id: None }] {
         ledger.apply(at(40 * SECOND), &input);
     }
     assert_eq!(fates(&ledger), [(1, "lost"), (2, "live")]);
-    ledger.apply(at(9000 * SECOND), &Input::Deaf);
+    ledger.apply(at(9000 * SECOND), &Input::CollectorWasDown);
     assert_eq!(fates(&ledger), [(2, "live")], "the ledger's own downtime is nobody's silence");
     ledger.advance(at(9330 * SECOND));
     assert_eq!(ledger.snapshot().runs().count(), 0, "lost, expired, and forgotten");

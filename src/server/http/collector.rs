@@ -9,15 +9,20 @@ use futures::StreamExt;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
-use super::{App, json, refuse};
+use super::app::{App, json, refuse};
 use crate::Error;
 use crate::events::protocol::{self, Reply};
-use crate::server::PATIENCE;
+use crate::ledger::Input;
+use crate::server::context::IO_TIMEOUT;
 
 /// Bytes in one request.
 const REQUEST_BYTES: usize = 16 << 20;
 /// Bytes in all requests that are being read or stored. Past that, senders are told to wait.
 pub(super) const INTAKE_BYTES: usize = 4 * REQUEST_BYTES;
+/// A request's first bytes are read whatever the others hold, so that heartbeats always are.
+const HEAD_BYTES: usize = 16 << 10;
+/// A request with more bytes than this takes too long to parse on a thread that others wait for.
+const LONG_BYTES: usize = 1 << 20;
 
 pub(super) async fn take(State(app): State<Arc<App>>, request: Request) -> Response {
     if let Some(refusal) = check_headers(&request) {
@@ -33,7 +38,9 @@ pub(super) async fn take(State(app): State<Arc<App>>, request: Request) -> Respo
             &serde_json::json!({ "error": format!("line {line}: {cause}"), "line": line }),
         )
     };
-    let inputs = match std::str::from_utf8(&body).map(protocol::read) {
+    let parse = || std::str::from_utf8(&body).map(protocol::read);
+    let parsed = if body.len() > LONG_BYTES { tokio::task::block_in_place(parse) } else { parse() };
+    let inputs = match parsed {
         Ok(Ok(inputs)) => inputs,
         Ok(Err(error)) => return unreadable(error.line, &error.cause),
         Err(error) => {
@@ -44,14 +51,38 @@ pub(super) async fn take(State(app): State<Arc<App>>, request: Request) -> Respo
         }
     };
     let hydralog = &app.context.database.hydralog;
+    let replicas = replicas_in(&inputs);
     match hydralog.submit_async(inputs).await {
-        Ok(crate::ledger::Receipt { accepted, repeated, refused, resync }) => {
-            let heartbeat_ms = hydralog.settings().heartbeat_timeout().as_millis() as u64 / 4;
-            json(StatusCode::OK, &Reply { accepted, repeated, refused, resync, heartbeat_ms })
+        Ok(receipt) => {
+            let reply = Reply::new(receipt, &hydralog.settings(), &replicas);
+            json(StatusCode::OK, &Reply { instance: Some(app.instance), ..reply })
         }
         Err(error @ Error::Storage(_)) => later(StatusCode::INSUFFICIENT_STORAGE, error),
         Err(error) => later(StatusCode::SERVICE_UNAVAILABLE, error),
     }
+}
+
+/// Takes the heartbeats at the start of a request for which there is no room.
+async fn hear_heartbeats(app: &App, body: &[u8]) {
+    let lines = body[..body.len().min(HEAD_BYTES)].split_inclusive(|byte| *byte == b'\n');
+    let inputs = lines.map_while(|line| protocol::read(std::str::from_utf8(line).ok()?).ok());
+    let beats =
+        Vec::from_iter(inputs.flatten().take_while(|own| matches!(own, Input::Heartbeat(_))));
+    if !beats.is_empty() {
+        let _ = app.context.database.hydralog.submit_async(beats).await;
+    }
+}
+
+/// Names the replica that sent `inputs`, for a warning.
+fn replicas_in(inputs: &[Input]) -> String {
+    let mut names = inputs.iter().filter_map(|input| match input {
+        Input::Event(event) => Some(&*event.run.replica),
+        Input::Heartbeat(heartbeat) => Some(&*heartbeat.sender.run.replica),
+        _ => None,
+    });
+    let first = names.next().unwrap_or_default();
+    let others = if names.all(|name| name == first) { "" } else { " or another in this request" };
+    format!("\"{first:.256}\"{others}")
 }
 
 fn later(status: StatusCode, error: impl std::fmt::Display) -> Response {
@@ -99,10 +130,11 @@ async fn read(
     request: Request,
 ) -> Result<(Vec<u8>, Vec<SemaphorePermit<'_>>), Box<Response>> {
     let (mut chunks, deadline) =
-        (request.into_body().into_data_stream(), Instant::now() + 6 * PATIENCE);
+        (request.into_body().into_data_stream(), Instant::now() + 6 * IO_TIMEOUT);
     let (mut kept, mut total) = (Ok((Vec::new(), Vec::new())), 0);
     while total <= 4 * REQUEST_BYTES {
-        let chunk = match timeout_at(deadline.min(Instant::now() + PATIENCE), chunks.next()).await {
+        let chunk = match timeout_at(deadline.min(Instant::now() + IO_TIMEOUT), chunks.next()).await
+        {
             Ok(Some(chunk)) => chunk.map_err(|error| refuse(StatusCode::BAD_REQUEST, error))?,
             Ok(None) => break,
             Err(_) => {
@@ -113,13 +145,16 @@ async fn read(
         };
         total += chunk.len();
         let Ok((body, held)) = &mut kept else { continue };
-        match app.intake.try_acquire_many(chunk.len() as u32) {
+        match app.intake.try_acquire_many(chunk.len().min(total.saturating_sub(HEAD_BYTES)) as u32)
+        {
             _ if total > REQUEST_BYTES => kept = Err(too_large().into()),
             Ok(permit) => {
                 held.push(permit);
                 body.extend_from_slice(&chunk);
             }
             Err(_) => {
+                body.extend_from_slice(&chunk[..chunk.len().min(HEAD_BYTES)]);
+                hear_heartbeats(app, body).await;
                 kept = Err(later(
                     StatusCode::TOO_MANY_REQUESTS,
                     "the collector is overloaded; try again",

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
@@ -9,8 +11,9 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::{App, refuse};
+use super::app::{App, refuse};
 use crate::events::protocol;
+use crate::ledger::Input;
 
 const HEADERS: [(&str, &str); 5] = [
     (protocol::VERSION_HEADER, protocol::VERSION),
@@ -31,9 +34,10 @@ pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: N
     response
 }
 
-fn objection(app: &App, request: &Request) -> Option<Response> {
-    let header =
-        |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
+fn objection(app: &Arc<App>, request: &Request) -> Option<Response> {
+    let header = |name: &str| {
+        request.headers().get(name).map(|value| str::from_utf8(value.as_bytes()).unwrap_or("?"))
+    };
     let (host, gate) = (header("host").unwrap_or_default(), &app.context.gate);
     // A name that an attacker's DNS points at loopback would make their page our origin. A token
     // already keeps such a page out, and a proxy in front may pass any name along.
@@ -56,6 +60,9 @@ fn objection(app: &App, request: &Request) -> Option<Response> {
     if request.uri().path() == "/healthz" || gate.admits_token(token) {
         return None;
     }
+    if request.uri().path() == protocol::PATH {
+        count_unauthorized(app);
+    }
     let mut refusal = refuse(
         StatusCode::UNAUTHORIZED,
         "this server needs its token, as `Authorization: Bearer TOKEN`",
@@ -69,6 +76,18 @@ fn objection(app: &App, request: &Request) -> Option<Response> {
     }
     refusal.headers_mut().insert("www-authenticate", HeaderValue::from_static("Bearer"));
     Some(refusal)
+}
+
+/// Tells the ledger a few times a second at most, so that strangers cannot keep its disk busy.
+fn count_unauthorized(app: &Arc<App>) {
+    if app.unauthorized.fetch_add(1, Relaxed) == 0 {
+        let app = app.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+            let input = Input::Unauthorized(app.unauthorized.swap(0, Relaxed));
+            let _ = app.context.database.hydralog.submit_async(vec![input]).await;
+        });
+    }
 }
 
 fn names_loopback(host: &str) -> bool {

@@ -9,12 +9,17 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
+use prometheus_client::encoding::{
+    DescriptorEncoder, EncodeCounterValue, EncodeGaugeValue, NoLabelSet,
+};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::registry::Registry;
 
-use super::{App, refuse};
-use crate::ledger::{Histogram, Population, Retention, Snapshot, Stage};
+use super::app::{App, refuse};
+use crate::ledger::{
+    AnomalyKind, EndedBy, ExportVitals, Health, Histogram, Population, Retention, Snapshot, Stage,
+    Vitals,
+};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -34,12 +39,12 @@ pub(super) async fn serve(State(app): State<Arc<App>>) -> Response {
 #[derive(Debug)]
 struct Metrics(Snapshot);
 
-type Labels = Vec<(&'static str, &'static str)>;
+type Labels<'a> = Vec<(&'static str, &'a str)>;
 
-fn family(
+fn family<'a, V: EncodeGaugeValue + EncodeCounterValue>(
     encoder: &mut DescriptorEncoder,
     (name, kind, help): (&str, MetricType, &str),
-    series: impl IntoIterator<Item = (Labels, u64)>,
+    series: impl IntoIterator<Item = (Labels<'a>, V)>,
 ) -> fmt::Result {
     let mut encoder = encoder.encode_descriptor(name, help, None, kind)?;
     series.into_iter().try_for_each(|(labels, value)| match kind {
@@ -50,23 +55,85 @@ fn family(
     })
 }
 
+/// The series that alerts read. They leave with their replica.
+fn encode_replicas(encoder: &mut DescriptorEncoder, snapshot: &Snapshot) -> fmt::Result {
+    // The encoder writes a label's value as it is given.
+    let escape = |name: &str| name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+    let all = Vec::from_iter(snapshot.vitals().into_iter().map(|(name, own)| (escape(name), own)));
+    let replicas = || all.iter().map(|(name, own)| (("replica", &**name), own));
+    let populations = || {
+        replicas().flat_map(|(replica, own)| {
+            Population::ALL.map(|p| (vec![replica, ("population", p.name())], own, p as usize))
+        })
+    };
+
+    let by_health = populations().flat_map(|(labels, own, at)| {
+        let label = move |health: &Health| [&labels[..], &[("health", health.name())]].concat();
+        Health::ALL.iter().map(label).zip(own.exports[at].by_health)
+    });
+    family(encoder, ("replica_exports", Gauge, "Live exports, by health."), by_health)?;
+    type Micros = fn(&ExportVitals) -> Option<i64>;
+    let ages: [(_, _, Micros); 2] = [
+        (
+            "replica_not_ready_seconds",
+            "The longest that a live export has not been ready.",
+            |own| Some(own.not_ready_micros),
+        ),
+        ("replica_lag_seconds", "The largest lag or wallclock_lag.", |own| own.lag_micros),
+    ];
+    for (name, help, micros) in ages {
+        let known = populations()
+            .filter_map(|(labels, own, at)| Some((labels, micros(&own.exports[at])? as f64 / 1e6)));
+        family(encoder, (name, Gauge, help), known)?;
+    }
+    type Count = fn(&Vitals) -> u64;
+    let counts: [(_, Count); 3] = [
+        (
+            ("replica_dead", Gauge, "1 if its newest run fell silent, or exited after a panic."),
+            |own| own.is_dead.into(),
+        ),
+        (("replica_runs_begun", Counter, "Runs that began."), |own| own.tally.runs_begun),
+        (("replica_panics", Counter, "Workers that panicked."), |own| own.tally.panics),
+    ];
+    for (metric, count) in counts {
+        family(encoder, metric, replicas().map(|(replica, own)| (vec![replica], count(own))))?;
+    }
+    let ended = replicas().flat_map(|(replica, own)| {
+        let label = move |by: EndedBy| vec![replica, ("ended_by", by.name())];
+        EndedBy::ALL.map(label).into_iter().zip(own.tally.runs_ended)
+    });
+    family(encoder, ("replica_runs_ended", Counter, "Runs that ended, by how."), ended)?;
+    let unhydrated = populations().map(|(labels, own, at)| (labels, own.tally.unhydrated[at]));
+    let help = "Episodes that ended before they had hydrated.";
+    family(encoder, ("replica_unhydrated_episodes", Counter, help), unhydrated)
+}
+
 impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let snapshot = &self.0;
-        let stages = Population::ALL
-            .into_iter()
-            .flat_map(|p| Stage::ALL[..6].iter().map(move |s| ((p, *s), 0)));
-        let mut exports: BTreeMap<_, u64> = stages.collect();
-        for episode in snapshot.episodes().filter(|e| e.ended_at().is_none() && !e.is_superseded())
-        {
-            *exports.entry((episode.population(), episode.stage())).or_default() += 1;
+        let stages =
+            Stage::ALL[..6].iter().map(|stage| stage.name()).chain([Health::Degraded.name()]);
+        let all =
+            Population::ALL.into_iter().flat_map(|p| stages.clone().map(move |s| ((p, s), 0)));
+        let mut exports: BTreeMap<_, u64> = all.collect();
+        for (episode, health, _) in snapshot.statuses() {
+            let stage = match health {
+                Health::Degraded => health.name(),
+                Health::Hydrating => Stage::Started.name(),
+                _ => episode.stage().name(),
+            };
+            *exports.entry((episode.population(), stage)).or_default() += 1;
         }
         let exports = exports
             .into_iter()
-            .map(|((p, s), n)| (vec![("population", p.name()), ("stage", s.name())], n));
+            .map(|((p, stage), n)| (vec![("population", p.name()), ("stage", stage)], n));
         family(
             &mut encoder,
-            ("exports", Gauge, "Live exports, by the stage that they have reached."),
+            (
+                "exports",
+                Gauge,
+                "Live exports, by the stage that they have reached, unless degraded.",
+            ),
             exports,
         )?;
 
@@ -92,8 +159,10 @@ impl Collector for Metrics {
             ("retention_budget_bytes", Gauge, "The memory that lingering episodes may hold.");
         family(&mut encoder, budget, each(&|p| snapshot.settings().budget(p)))?;
 
-        let anomalies =
-            snapshot.anomalies().iter().map(|a| (vec![("kind", a.kind.name())], a.count));
+        let anomalies = AnomalyKind::ALL.map(|kind| {
+            let seen = snapshot.anomalies().iter().find(|own| own.kind == kind);
+            (vec![("kind", kind.name())], seen.map_or(0, |own| own.count))
+        });
         family(&mut encoder, ("anomalies", Counter, "Odd input, by kind."), anomalies)?;
         let runs = [("live", true), ("lost", false)].map(|(status, live)| {
             (
@@ -102,6 +171,7 @@ impl Collector for Metrics {
             )
         });
         family(&mut encoder, ("runs", Gauge, "Runs of replicas, by status."), runs)?;
+        encode_replicas(&mut encoder, snapshot)?;
 
         let help = "Time from the first worker's start to the last worker's hydration.";
         let mut encoder =

@@ -1,16 +1,17 @@
 //! The HTTP address: the collector, the timeline, metrics and a health check.
 
+mod app;
 mod collector;
 mod guard;
 mod metrics;
+mod timeline;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -18,20 +19,12 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
-use super::{Context, PATIENCE, Socket};
+use self::app::{App, refuse};
+use super::context::{Context, IO_TIMEOUT, Socket};
 use crate::events::protocol;
-use crate::timeline::{self, Filter, Timeline};
 
 /// HTTP connections at once: one for each process of the most replicas, and as many again.
 pub(super) const CONNECTIONS: usize = 2048;
-
-/// What the handlers share.
-struct App {
-    context: Arc<Context>,
-    is_loopback: bool,
-    /// Bytes of requests that may be in progress at once.
-    intake: Semaphore,
-}
 
 #[derive(Clone)]
 pub(super) struct Web {
@@ -46,10 +39,13 @@ impl Web {
             context: context.clone(),
             is_loopback,
             intake: Semaphore::new(collector::INTAKE_BYTES),
+            unauthorized: 0.into(),
+            instance: fastrand::u64(..1 << 53),
         });
         let router = Router::new()
-            .route("/", get(async || Html(timeline::live_page())))
-            .route("/timeline.json", get(timeline_data))
+            .route("/", get(async || Html(crate::timeline::live_page())))
+            .route("/timeline.json", get(timeline::episodes))
+            .route("/episode.json", get(timeline::episode))
             .route("/metrics", get(metrics::serve))
             .route("/healthz", get(health))
             .route(protocol::PATH, post(collector::take))
@@ -67,30 +63,17 @@ impl Web {
     pub async fn serve(self, socket: TcpStream) {
         let socket: Box<dyn Socket> = match &self.context.gate.tls {
             None => Box::new(socket),
-            Some(tls) => match tokio::time::timeout(PATIENCE, tls.accept(socket)).await {
+            Some(tls) => match tokio::time::timeout(IO_TIMEOUT, tls.accept(socket)).await {
                 Ok(Ok(secured)) => Box::new(secured),
                 _ => return,
             },
         };
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(256 << 10);
+        http.timer(TokioTimer::new()).header_read_timeout(IO_TIMEOUT).max_buf_size(256 << 10);
         let _ = http
             .serve_connection(TokioIo::new(socket), TowerToHyperService::new(self.router))
             .await;
     }
-}
-
-fn json(status: StatusCode, body: &impl serde::Serialize) -> Response {
-    (
-        status,
-        [(CONTENT_TYPE, "application/json")],
-        serde_json::to_string(body).unwrap_or_default() + "\n",
-    )
-        .into_response()
-}
-
-fn refuse(status: StatusCode, error: impl std::fmt::Display) -> Response {
-    json(status, &serde_json::json!({ "error": error.to_string() }))
 }
 
 /// Healthy while the ledger's thread answers and events can be stored.
@@ -98,13 +81,5 @@ async fn health(State(app): State<Arc<App>>) -> Response {
     match app.context.database.hydralog.submit_async(Vec::new()).await {
         Ok(_) => "ok\n".into_response(),
         Err(error) => refuse(StatusCode::SERVICE_UNAVAILABLE, error),
-    }
-}
-
-async fn timeline_data(State(app): State<Arc<App>>, Query(filter): Query<Filter>) -> Response {
-    let database = &app.context.database;
-    match database.script(&Timeline::sql(&filter)).await {
-        Ok(tables) => json(StatusCode::OK, &Timeline::new(&tables)),
-        Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, error),
     }
 }

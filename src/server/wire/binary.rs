@@ -1,9 +1,11 @@
 //! Values in PostgreSQL's binary format, both ways.
+//!
+//! The `postgres-protocol` crate has neither `numeric` nor `interval`, and would save nothing on
+//! the types that are one call here.
 
 use bytes::{Buf, BufMut, BytesMut};
 
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::{Float, Interval, Type, Value};
+use crate::pg::{Float, Interval, SqlError, SqlResult, Type, Value, code};
 
 /// PostgreSQL counts from the year 2000.
 const EPOCH_DAYS: i64 = 10_957;
@@ -19,7 +21,7 @@ pub(super) fn encode_cell(value: &Value, ty: &Type, out: &mut BytesMut) {
         (Value::Null, _) => return,
         (Value::Bool(value), _) => out.put_u8((*value).into()),
         (Value::Int(value), Type::Int2) => out.put_i16(*value as i16),
-        (Value::Int(value), Type::Int4) => out.put_i32(*value as i32),
+        (Value::Int(value), Type::Int4 | Type::Oid) => out.put_i32(*value as i32),
         (Value::Int(days), Type::Date) => out.put_i32((days - EPOCH_DAYS) as i32),
         (Value::Int(micros), Type::Timestamp | Type::TimestampTz) => {
             out.put_i64(micros.saturating_sub(EPOCH_MICROS))
@@ -105,6 +107,7 @@ fn decode_fixed(bytes: &mut &[u8], ty: &Type) -> Option<Value> {
         Type::Bool => Value::Bool(bytes.try_get_u8().ok()? != 0),
         Type::Int2 => Value::Int(bytes.try_get_i16().ok()?.into()),
         Type::Int4 => Value::Int(bytes.try_get_i32().ok()?.into()),
+        Type::Oid => Value::Int(bytes.try_get_u32().ok()?.into()),
         Type::Int8 | Type::Time => Value::Int(bytes.try_get_i64().ok()?),
         Type::Date => Value::Int(i64::from(bytes.try_get_i32().ok()?) + EPOCH_DAYS),
         Type::Timestamp | Type::TimestampTz => {

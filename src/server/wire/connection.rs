@@ -1,62 +1,67 @@
 //! A session's loop: takes a message, and answers it unless something stops the statement first.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use pgwire::messages::response::{EmptyQueryResponse, ReadyForQuery, TransactionStatus};
 use pgwire::messages::{PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend};
+use tokio::runtime::Handle;
 
-use super::Registration;
-use super::extended::Named;
+use super::client::{Client, Named};
 use super::link::{Hangup, Inbound, Outbound};
 use super::results::{self, Formats};
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::session::{Outcome, Session, Statement};
+use super::sessions::Registration;
+use super::watch::{Stop, Watch};
+use crate::pg::{SqlError, SqlResult, code};
+use crate::session::{Outcome, Session, Statement};
 
 /// How long a session may say nothing.
 const IDLE: Duration = Duration::from_secs(8 * 3600);
 
 pub(super) struct Connection {
-    inbound: Inbound,
+    watch: Watch,
     registration: Registration,
     client: Client,
 }
 
-/// What statements work on.
-pub(super) struct Client {
-    pub outbound: Outbound,
-    pub session: Session,
-    pub named: Named,
-}
-
 impl Connection {
+    /// To be called on the runtime that is to watch its statements.
     pub fn new(
         inbound: Inbound,
         outbound: Outbound,
         session: Session,
         registration: Registration,
     ) -> Self {
-        Self {
-            inbound,
-            registration,
-            client: Client { outbound, session, named: Named::default() },
-        }
+        let watch = Watch {
+            io: Handle::current(),
+            inbound: Arc::new(inbound.into()),
+            cancel: registration.cancel.clone(),
+            interrupt: session.interrupt(),
+        };
+        Self { watch, registration, client: Client { outbound, session, named: Named::default() } }
     }
 
-    pub async fn run(mut self) {
-        let Err(hangup) = self.converse().await;
-        let Client { outbound, session, named } = self.client;
-        drop((session, named, self.registration));
-        outbound.close(hangup).await;
+    /// Completes the login here, and has the conversation on `queries`.
+    pub async fn run(mut self, queries: &Handle) {
+        if self.client.ready().await.is_err() {
+            return;
+        }
+        let conversation = queries.spawn(async move {
+            let Err(hangup) = self.converse().await;
+            let Client { outbound, session, named } = self.client;
+            drop((session, named, self.registration));
+            outbound.close(hangup).await;
+        });
+        let _ = conversation.await;
     }
 
     async fn converse(&mut self) -> Result<std::convert::Infallible, Hangup> {
-        self.client.ready().await?;
         // After an error in the extended protocol, messages are ignored up to the next `Sync`.
         let mut skipping = false;
         loop {
-            let (kind, message) = self.inbound.next(IDLE).await?;
+            let (kind, message) = self.watch.inbound.lock().await.next(IDLE).await?;
             let result = match message {
                 _ if kind == b'X' => return Err(Hangup(None)),
                 _ if kind == b'S' => Ok(()),
@@ -67,12 +72,11 @@ impl Connection {
                 }
                 Err(error) => Err(error),
             };
-            if let Err(error) = &result {
-                self.client.session.fail();
-                self.client.outbound.send_error("ERROR", error);
-            }
             skipping = result.is_err() && kind != b'Q';
+            self.client.report(result);
             if matches!(kind, b'Q' | b'S') {
+                let ended = self.client.session.end_request();
+                self.client.report(ended);
                 self.client.ready().await?;
             } else if kind == b'H' || skipping || self.client.outbound.is_full() {
                 self.client.outbound.flush().await?;
@@ -81,7 +85,7 @@ impl Connection {
     }
 
     async fn simple(&mut self, sql: &str) -> Result<SqlResult<()>, Hangup> {
-        let statements = match Session::parse(sql) {
+        let statements = match self.supervise(async |_| Session::parse(sql)).await? {
             Ok(statements) => statements,
             Err(error) => return Ok(Err(error)),
         };
@@ -99,10 +103,10 @@ impl Connection {
     }
 
     /// Runs `work` until it ends, is cancelled, times out or panics, or its client hangs up.
-    async fn supervise(
+    async fn supervise<T>(
         &mut self,
-        work: impl AsyncFnOnce(&mut Client) -> SqlResult<()>,
-    ) -> Result<SqlResult<()>, Hangup> {
+        work: impl AsyncFnOnce(&mut Client) -> SqlResult<T>,
+    ) -> Result<SqlResult<T>, Hangup> {
         let limit = self.client.session.variables.statement_timeout().unwrap_or(Duration::MAX);
         let canceled = |why| {
             Ok(Err(SqlError::new(
@@ -110,20 +114,26 @@ impl Connection {
                 format!("canceling statement due to {why}"),
             )))
         };
-        tokio::select! {
-            biased;
-            () = self.registration.cancel.notified() => canceled("user request"),
-            () = tokio::time::sleep(limit) => canceled("statement timeout"),
-            result = AssertUnwindSafe(work(&mut self.client)).catch_unwind() => {
-                let panicked = "internal error: the statement panicked";
-                Ok(result.unwrap_or_else(|_| Err(SqlError::new(code::INTERNAL_ERROR, panicked))))
-            }
-            () = self.inbound.closed() => Err(Hangup(None)),
+        let allowance = self.client.session.allowance();
+        let work = AssertUnwindSafe(allowance.scope(work(&mut self.client))).catch_unwind();
+        let panicked =
+            |_| Err(SqlError::new(code::INTERNAL_ERROR, "internal error: the statement panicked"));
+        match self.watch.run(limit, async { work.await.unwrap_or_else(panicked) }).await {
+            Ok(result) => Ok(result),
+            Err(Stop::Cancel) => canceled("user request"),
+            Err(Stop::Timeout) => canceled("statement timeout"),
+            Err(Stop::Hangup) => Err(Hangup(None)),
         }
     }
 }
 
 impl Client {
+    fn report(&mut self, result: SqlResult<()>) {
+        if let Err(error) = result {
+            self.outbound.send_error("ERROR", &self.session.fail(error));
+        }
+    }
+
     async fn ready(&mut self) -> std::io::Result<()> {
         let status = match self.session.transaction_state() {
             None => TransactionStatus::Idle,
@@ -155,9 +165,13 @@ impl Client {
     pub async fn finish(&mut self, outcome: Outcome) -> SqlResult<()> {
         let tag = match outcome {
             Outcome::Done(tag) => tag,
+            Outcome::Warned(tag, warning) => {
+                self.outbound.send_error("WARNING", &warning);
+                tag.into()
+            }
             Outcome::Rows(_, verb) => verb.into(),
-            Outcome::Copy { rows, csv, header } => {
-                results::copy_out(&mut self.outbound, rows, csv, header).await?
+            Outcome::Copy { rows, format, header } => {
+                results::copy_out(&mut self.outbound, rows, format, header).await?
             }
             Outcome::Deallocate(name, tag) => {
                 self.named.deallocate(name.as_deref()).map(|()| tag.into())?

@@ -1,7 +1,5 @@
 //! The extended protocol: prepared statements, their parameters, and portals.
 
-use std::collections::HashMap;
-
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
     Bind, BindComplete, CloseComplete, Describe, Parse, ParseComplete,
@@ -9,65 +7,18 @@ use pgwire::messages::extendedquery::{
 use pgwire::messages::response::EmptyQueryResponse;
 use pgwire::messages::{PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend};
 
-use super::connection::Client;
+use super::binary;
+use super::client::{Client, Parsed, Portal, PortalState};
+use super::link::violation;
 use super::results::{self, Formats, is_binary};
-use super::{binary, violation};
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::rows::Columns;
-use crate::sql::session::{Outcome, Prepared, Statement};
-use crate::sql::{Rows, Type, Value};
+use crate::pg::{SqlError, SqlResult, Type, Value, code};
+use crate::session::Outcome;
 
 /// What one connection's prepared statements may hold, and how many portals it may have.
 const PREPARED_BYTES: usize = 64 << 20;
 const PORTALS: usize = 64;
 /// The OID of PostgreSQL's type `unknown`.
 const UNKNOWN: u32 = 705;
-
-struct Parsed {
-    prepared: Prepared,
-    /// The parameters' OIDs, which say how a binary value is laid out.
-    oids: Vec<u32>,
-    columns: Option<Columns>,
-    bytes: usize,
-}
-
-struct Portal {
-    formats: Option<Formats>,
-    progress: Progress,
-}
-
-enum Progress {
-    /// `None` is the empty query.
-    Bound(Option<Statement>),
-    Suspended(Rows, &'static str),
-    Finished,
-}
-
-/// A connection's statements and portals. The unnamed ones have the empty name.
-#[derive(Default)]
-pub(super) struct Named {
-    statements: HashMap<String, Parsed>,
-    portals: HashMap<String, Portal>,
-}
-
-impl Named {
-    pub fn close_portals(&mut self) {
-        self.portals.clear();
-    }
-
-    pub fn deallocate(&mut self, name: Option<&str>) -> SqlResult<()> {
-        name.map(|name| self.statement(name)).transpose()?;
-        self.statements.retain(|own, _| name.map_or(own.is_empty(), |name| name != own));
-        Ok(())
-    }
-
-    fn statement(&self, name: &str) -> SqlResult<&Parsed> {
-        let missing = || format!("prepared statement \"{name}\" does not exist");
-        self.statements
-            .get(name)
-            .ok_or_else(|| SqlError::new(code::INVALID_SQL_STATEMENT_NAME, missing()))
-    }
-}
 
 impl Client {
     pub async fn extended(&mut self, message: Frontend) -> SqlResult<()> {
@@ -153,7 +104,7 @@ impl Client {
         };
         let values =
             parsed.prepared.parameters.iter().enumerate().map(value).collect::<SqlResult<_>>()?;
-        let progress = Progress::Bound(parsed.prepared.bind(values)?);
+        let progress = PortalState::Bound(parsed.prepared.bind(values)?);
         let formats = parsed
             .columns
             .clone()
@@ -197,24 +148,24 @@ impl Client {
         };
         let Portal { formats, progress } = self.named.portals.remove(&name).ok_or_else(missing)?;
         let outcome = match progress {
-            Progress::Bound(Some(statement)) => self.session.execute(statement).await?,
-            Progress::Bound(None) => {
+            PortalState::Bound(Some(statement)) => self.session.execute(statement).await?,
+            PortalState::Bound(None) => {
                 self.outbound.send(Backend::EmptyQueryResponse(EmptyQueryResponse::new()));
                 return Ok(());
             }
-            Progress::Suspended(rows, verb) => Outcome::Rows(rows, verb),
-            Progress::Finished => Outcome::Done("SELECT 0".into()),
+            PortalState::Suspended(rows, verb) => Outcome::Rows(rows, verb),
+            PortalState::Finished => Outcome::Done("SELECT 0".into()),
         };
         let progress = match (outcome, &formats) {
             (Outcome::Rows(mut rows, verb), Some(formats)) => {
                 formats.check(&rows.columns)?;
                 match results::send_rows(&mut self.outbound, &mut rows, verb, formats, most).await?
                 {
-                    true => Progress::Finished,
-                    false => Progress::Suspended(rows, verb),
+                    true => PortalState::Finished,
+                    false => PortalState::Suspended(rows, verb),
                 }
             }
-            (other, _) => self.finish(other).await.map(|()| Progress::Finished)?,
+            (other, _) => self.finish(other).await.map(|()| PortalState::Finished)?,
         };
         self.named.portals.insert(name, Portal { formats, progress });
         Ok(())

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
-use pgwire::messages::response::ErrorResponse;
+use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{
     DecodeContext, PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend,
     ProtocolVersion,
@@ -12,10 +12,9 @@ use pgwire::messages::{
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::timeout;
 
-use super::violation;
-use crate::server::{PATIENCE, Socket};
-use crate::sql::dialect::limits::{self, SQL_BYTES};
-use crate::sql::error::{SqlError, SqlResult, code};
+use crate::dialect::guards::statement_size::{self, SQL_BYTES};
+use crate::pg::{SqlError, SqlResult, code};
+use crate::server::context::{IO_TIMEOUT, Socket};
 
 /// The largest message that is read: a statement, with room for its frame.
 const MESSAGE_BYTES: usize = SQL_BYTES + (64 << 10);
@@ -60,9 +59,9 @@ pub(super) fn split(socket: Box<dyn Socket>) -> (Inbound, Outbound) {
 }
 
 impl Inbound {
-    async fn fill(&mut self, patience: Duration) -> Result<(), Hangup> {
+    async fn fill(&mut self, limit: Duration) -> Result<(), Hangup> {
         self.buffer.reserve(8192);
-        match timeout(patience, self.socket.read_buf(&mut self.buffer)).await {
+        match timeout(limit, self.socket.read_buf(&mut self.buffer)).await {
             Ok(Ok(1..)) => Ok(()),
             Ok(_) => Err(Hangup(None)),
             Err(_) => Err(SqlError::new(
@@ -76,11 +75,11 @@ impl Inbound {
     /// The next message's type, and the message unless it is too large or malformed.
     pub async fn next(&mut self, idle: Duration) -> Result<(u8, SqlResult<Frontend>), Hangup> {
         while self.buffer.len() < 5 {
-            self.fill(if self.buffer.is_empty() { idle } else { PATIENCE }).await?;
+            self.fill(if self.buffer.is_empty() { idle } else { IO_TIMEOUT }).await?;
         }
         let (kind, length) = (self.buffer[0], (&self.buffer[1..5]).get_u32() as usize + 1);
         if !(5..=SKIPPED_BYTES).contains(&length) {
-            return Err(limits::check_length(length)
+            return Err(statement_size::check_length(length)
                 .err()
                 .unwrap_or_else(|| violation("invalid message length"))
                 .into());
@@ -89,16 +88,17 @@ impl Inbound {
             let mut left = length;
             while left > self.buffer.len() {
                 left -= self.buffer.split().len();
-                self.fill(PATIENCE).await?;
+                self.fill(IO_TIMEOUT).await?;
             }
             self.buffer.advance(left);
             return Ok((
                 kind,
-                limits::check_length(length).and(Err(violation("the message is too large"))),
+                statement_size::check_length(length)
+                    .and(Err(violation("the message is too large"))),
             ));
         }
         while self.buffer.len() < length {
-            self.fill(PATIENCE).await?;
+            self.fill(IO_TIMEOUT).await?;
         }
         if !b"QPBDECHSXpdcf".contains(&kind) {
             return Err(violation(format!("invalid frontend message type {kind}")).into());
@@ -158,8 +158,11 @@ impl Outbound {
         let fields = fields.into_iter().filter_map(|(kind, text)| {
             Some((kind, format!("{:.8000}", text?.replace('\0', "\\0"))))
         });
-        let _ =
-            Backend::ErrorResponse(ErrorResponse::new(fields.collect())).encode(&mut self.buffer);
+        let message = match severity {
+            "WARNING" => Backend::NoticeResponse(NoticeResponse::new(fields.collect())),
+            _ => Backend::ErrorResponse(ErrorResponse::new(fields.collect())),
+        };
+        let _ = message.encode(&mut self.buffer);
     }
 
     pub fn is_full(&self) -> bool {
@@ -179,7 +182,11 @@ impl Outbound {
     /// Says why, if there is a reason, and closes the connection.
     pub async fn close(mut self, Hangup(reason): Hangup) {
         reason.inspect(|error| self.send_error("FATAL", error));
-        let _ =
-            timeout(PATIENCE, async { self.flush().await.and(self.socket.shutdown().await) }).await;
+        let _ = timeout(IO_TIMEOUT, async { self.flush().await.and(self.socket.shutdown().await) })
+            .await;
     }
+}
+
+pub(super) fn violation(message: impl Into<String>) -> SqlError {
+    SqlError::new(code::PROTOCOL_VIOLATION, message)
 }

@@ -7,12 +7,12 @@ use pgwire::messages::data::{DataRow, FieldDescription, RowDescription};
 use pgwire::messages::extendedquery::PortalSuspended;
 use pgwire::messages::response::CommandComplete;
 
-use super::link::Outbound;
-use super::{binary, violation};
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::rows::Columns;
-use crate::sql::types::rows_of;
-use crate::sql::{Rows, Value};
+use super::binary;
+use super::link::{Outbound, violation};
+use crate::columns::values::rows_of;
+use crate::pg::{SqlError, SqlResult, Value, code};
+use crate::session::CopyFormat;
+use crate::session::rows::{Columns, Rows};
 
 /// Rows encoded between chances to send them and to be cancelled.
 const CHUNK: usize = 512;
@@ -65,7 +65,7 @@ impl Formats {
 
     /// Fails if a relation has been replaced by one with other columns since the client was told.
     pub fn check(&self, actual: &Columns) -> SqlResult<()> {
-        let alike = |(told, now): (&(_, crate::sql::Type), &(_, crate::sql::Type))| {
+        let alike = |(told, now): (&(_, crate::pg::Type), &(_, crate::pg::Type))| {
             told.1 == now.1 || told.1.is_integer() && now.1.is_integer()
         };
         match self.columns.len() == actual.len() && self.columns.iter().zip(actual).all(alike) {
@@ -140,15 +140,48 @@ pub(super) async fn send_rows(
 pub(super) async fn copy_out(
     outbound: &mut Outbound,
     mut rows: Rows,
-    csv: bool,
+    format: CopyFormat,
     header: bool,
 ) -> SqlResult<String> {
-    let columns = Formats::new(rows.columns.clone(), &[])?.columns;
-    outbound.send(Backend::CopyOutResponse(CopyOutResponse::new(
-        0,
-        columns.len() as i16,
-        vec![0; columns.len()],
-    )));
+    let code = i16::from(format == CopyFormat::Binary);
+    let formats = Formats::new(rows.columns.clone(), &[code])?;
+    let count = formats.columns.len();
+    let response = CopyOutResponse::new(code as i8, count as i16, vec![code; count]);
+    outbound.send(Backend::CopyOutResponse(response));
+    let sent = match format {
+        CopyFormat::Binary => copy_binary(outbound, &mut rows, &formats).await?,
+        _ => copy_text(outbound, &mut rows, format == CopyFormat::Csv, header).await?,
+    };
+    outbound.send(Backend::CopyDone(CopyDone::new()));
+    Ok(format!("COPY {sent}"))
+}
+
+async fn copy_binary(
+    outbound: &mut Outbound,
+    rows: &mut Rows,
+    formats: &Formats,
+) -> SqlResult<usize> {
+    // Clients count on the file's header coming with what follows it, as PostgreSQL sends it.
+    let mut head = &b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0"[..];
+    let mut message = |count: i16, cells: &[u8]| {
+        let data = [std::mem::take(&mut head), &count.to_be_bytes(), cells].concat();
+        Backend::CopyData(CopyData::new(data.into()))
+    };
+    let sent = stream(outbound, rows, usize::MAX, |row| {
+        message(row.len() as i16, &formats.row(row, &mut String::new()).data)
+    });
+    let sent = sent.await?;
+    outbound.send(message(-1, &[]));
+    Ok(sent)
+}
+
+async fn copy_text(
+    outbound: &mut Outbound,
+    rows: &mut Rows,
+    csv: bool,
+    header: bool,
+) -> SqlResult<usize> {
+    let columns = rows.columns.clone();
     let cell = |text: Option<String>| match text {
         None => (if csv { "" } else { "\\N" }).into(),
         Some(text) if csv && (text.is_empty() || text.contains([',', '"', '\n', '\r'])) => {
@@ -170,7 +203,5 @@ pub(super) async fn copy_out(
     let message = |row: &[Value]| {
         line(row.iter().zip(&columns).map(|(value, (_, ty))| cell(value.to_text(ty))).collect())
     };
-    let sent = stream(outbound, &mut rows, usize::MAX, message).await?;
-    outbound.send(Backend::CopyDone(CopyDone::new()));
-    Ok(format!("COPY {sent}"))
+    stream(outbound, rows, usize::MAX, message).await
 }

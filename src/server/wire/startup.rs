@@ -14,11 +14,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::connection::Connection;
-use super::link::{self, Hangup, Inbound, Outbound};
-use super::{Registration, Wire, violation};
-use crate::server::{PATIENCE, Socket};
-use crate::sql::error::{SqlError, SqlResult, code};
-use crate::sql::session::{Role, Session};
+use super::link::{self, Hangup, Inbound, Outbound, violation};
+use super::sessions::{Registration, Wire};
+use crate::pg::{SqlError, SqlResult, code};
+use crate::server::context::{IO_TIMEOUT, Socket};
+use crate::session::{Role, Session};
 
 const CANCEL_REQUEST: u32 = 80_877_102;
 const SSL_REQUEST: u32 = 80_877_103;
@@ -112,6 +112,7 @@ async fn open(
     }
     apply_options(&mut session, parameters.get("options").unwrap_or(&""))?;
     session.variables.keep_as_initial();
+    session.variables.process_id = registration.id;
     outbound.send(Backend::Authentication(Authentication::Ok));
     for (name, value) in session.variables.reported() {
         outbound.send(Backend::ParameterStatus(ParameterStatus::new(name.into(), value.into())));
@@ -151,7 +152,7 @@ async fn authenticate(
     let mut ask = async |question| -> Result<_, Hangup> {
         outbound.send(Backend::Authentication(question));
         outbound.flush().await?;
-        match inbound.next(PATIENCE).await?.1? {
+        match inbound.next(IO_TIMEOUT).await?.1? {
             Frontend::PasswordMessageFamily(answer) => Ok(answer),
             _ => Err(violation("expected a SASL response").into()),
         }
