@@ -9,6 +9,7 @@ mod collector;
 mod docs;
 mod durability;
 mod outside;
+mod released;
 mod sql;
 mod support;
 mod wire;
