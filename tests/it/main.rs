@@ -8,6 +8,7 @@ mod cli;
 mod collector;
 mod docs;
 mod durability;
+mod formats;
 mod outside;
 mod released;
 mod sql;
