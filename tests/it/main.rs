@@ -6,9 +6,14 @@
 mod access;
 mod cli;
 mod collector;
+mod diagnosis;
 mod docs;
 mod durability;
+mod endings;
+mod faults;
 mod formats;
+mod hosts;
+mod lag;
 mod outside;
 mod released;
 mod sql;
