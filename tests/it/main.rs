@@ -4,6 +4,7 @@
 //! `.ci/run`.
 
 mod access;
+mod alerts;
 mod cli;
 mod collector;
 mod diagnosis;
