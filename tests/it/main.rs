@@ -5,6 +5,7 @@
 
 mod access;
 mod alerts;
+mod checks;
 mod cli;
 mod collector;
 mod diagnosis;
@@ -17,6 +18,7 @@ mod hosts;
 mod lag;
 mod outside;
 mod released;
+mod reports;
 mod sql;
 mod support;
 mod wire;
