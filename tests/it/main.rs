@@ -14,6 +14,7 @@ mod durability;
 mod endings;
 mod faults;
 mod formats;
+mod harm;
 mod hosts;
 mod lag;
 mod outside;
