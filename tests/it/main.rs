@@ -19,6 +19,7 @@ mod harm;
 mod hosts;
 mod lag;
 mod outside;
+mod page;
 mod released;
 mod reports;
 mod sql;
