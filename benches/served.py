@@ -1,21 +1,27 @@
 """Measures a running hydralog beside DuckDB and PostgreSQL, and prints rows of a Markdown table.
 
-Usage: served.py HYDRALOG POSTGRES_URL [queries] [idle] [ingest] [engine]
+Usage: served.py HYDRALOG POSTGRES_URL [queries] [idle] [ingest] [resync] [expiry] [engine] [page]
 """
 
 import contextlib
+import ctypes
 import http.client
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
+import urllib.request
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import psycopg
+from playwright.sync_api import sync_playwright
 
 BINARY, POSTGRES, *CHOSEN = sys.argv[1:]
 EVENTS, EXPORTS = "mz_compute_lifecycle_events_per_worker", "mz_compute_exports_per_worker"
@@ -145,12 +151,11 @@ def queries(folder):
     postgres.execute(f"DROP TABLE {EVENTS}, {EXPORTS}")
 
 
-def cpu_seconds(process):
-    tasks = f"/proc/{process.pid}/task"
-    return (
-        sum(int(open(f"{tasks}/{task}/schedstat").read().split()[0]) for task in os.listdir(tasks))
-        / 1e9
-    )
+def cpu_seconds(process: subprocess.Popen[str]) -> float:
+    """Its time on a core, with that of threads that have ended."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime(clock.value)
 
 
 def resident(process):
@@ -260,6 +265,57 @@ def ingest(folder):
     )
 
 
+def submit(address: str, lines: list[dict[str, object]]) -> None:
+    connection = http.client.HTTPConnection(address)
+    body = "\n".join(map(json.dumps, lines))
+    connection.request("POST", "/v1/events", body, {"Content-Type": "application/x-ndjson"})
+    assert json.load(connection.getresponse())["refused"] == 0
+
+
+def export(number: int, stages: list[str], **fields: object) -> list[dict[str, object]]:
+    """The events of an export on one worker."""
+    own = {"export_id": f"u{number}", "dataflow_id": number, "worker_id": 0, "workers": 1, **fields}
+    return [dict(own, event=stage, occurred_at="2026-03-01T09:00:00Z") for stage in stages]
+
+
+def resync(_: str) -> None:
+    def cost(replicas: int) -> float:
+        """The server's CPU time for each replica to send its 200 live exports again, five times."""
+        states = [
+            [
+                {"event": "sync_begin", "replica": name, "worker_ids": [0]},
+                *(e for n in range(200) for e in export(n, ["installed"], replica=name)),
+                {"event": "sync_end", "replica": name},
+            ]
+            for name in map("r{}".format, range(replicas))
+        ]
+        with serve() as (process, _, address):
+            for index, state in enumerate(states * 6):
+                if index == replicas:
+                    before = cpu_seconds(process)
+                submit(address, state)
+            return cpu_seconds(process) - before
+
+    ratio = cost(1020) / cost(102)
+    row("all replicas resyncing, 1,020 against 102", "about 10 times the time", f"{ratio:.1f} times")
+
+
+def expiry(_: str) -> None:
+    settings = ["compute_lifecycle_retraction_delay=20s", "compute_lifecycle_memory_budget=128MB"]
+    with serve(*(f"--set={setting}" for setting in settings)) as (process, _, address):
+        start = resident(process)
+        for first in range(0, 200_000, 1000):
+            numbers = range(first, first + 1000)
+            submit(address, [e for n in numbers for e in export(n, ["installed", "dropped"])])
+        peak = resident(process)
+        time.sleep(40)
+        row(
+            "the server's memory once 200,000 episodes have expired",
+            "given back",
+            f"{resident(process):.0f} MB, from {peak:.0f}; {start:.0f} at the start",
+        )
+
+
 def engine(_):
     with serve() as (process, url, _):
         admin = connect(url)
@@ -296,7 +352,45 @@ def engine(_):
         )
 
 
+def page(folder: str) -> None:
+    def median_ms(work: Callable[[], object]) -> float:
+        return 1000 * statistics.median(timeit.repeat(work, number=1, repeat=11))
+
+    with serve() as (process, url, address), sync_playwright() as playwright:
+        for first in range(0, 100_000, 1000):
+            lines = [
+                dict(event, worker_id=worker, workers=4)
+                for n in range(first, first + 1000)
+                for event in export(n, ["installed", "started", "hydrated"], replica="abc"[n % 3])
+                for worker in range(4)
+            ]
+            submit(address, lines)
+        costs = [
+            median_ms(lambda: urllib.request.urlopen(f"http://{address}/{path}").read())
+            for path in [
+                "timeline.json?limit=100",
+                "timeline.json?limit=100&offset=99900",
+                "episode.json?replica=a&run=0&export_id=u0&dataflow_id=0",
+            ]
+        ]
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tab.goto(f"http://{address}/")
+        tab.wait_for_selector("#rows .row")
+        draw = median_ms(lambda: tab.evaluate("zoom(0.9), document.body.offsetHeight"))
+        before = cpu_seconds(process)
+        tab.wait_for_timeout(60_000)
+        share = (cpu_seconds(process) - before) / 60
+        save = [BINARY, "timeline", "--url", url, "-o", f"{folder}/page.html"]
+        saving = timeit.timeit(lambda: subprocess.run(save, check=True, capture_output=True), number=1)
+        row(
+            "the timeline at 100,000 live episodes on 4 workers",
+            "responsive, and cheap to refresh",
+            "the first page {:.0f} ms, the last {:.0f} ms, an explanation {:.0f} ms;".format(*costs)
+            + f" a redraw {draw:.0f} ms; an open tab {share:.1%} of a core; a file {saving:.1f} s",
+        )
+
+
 with tempfile.TemporaryDirectory() as scratch:
-    for part in [queries, idle, ingest, engine]:
+    for part in [queries, idle, ingest, resync, expiry, engine, page]:
         if part.__name__ in CHOSEN or not CHOSEN:
             part(scratch)

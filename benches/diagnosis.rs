@@ -1,0 +1,270 @@
+//! What diagnosis costs a host. Prints rows of a Markdown table; an argument chooses one part.
+
+mod measure;
+
+use std::any::type_name;
+use std::sync::{Arc, Barrier};
+use std::time::{Duration, Instant};
+
+use differential_dataflow::input::{Input, InputSession};
+use differential_dataflow::logging::DifferentialEvent;
+use differential_dataflow::operators::Iterate;
+use hydralog::Hydralog;
+use hydralog::ledger::Population;
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::operators::generic::operator::empty;
+use timely::dataflow::operators::vec::{Filter, Map};
+use timely::dataflow::operators::{Concat, ConnectLoop, Feedback, Inspect, Probe, ToStream};
+use timely::dataflow::{InputHandleVec, ProbeHandle};
+use timely::logging::{TimelyEvent, TimelyProgressEvent};
+use timely::order::Product;
+use timely::progress::Timestamp;
+use timely::progress::reachability::logging::TrackerEvent;
+use timely::worker::Worker;
+
+use self::measure::*;
+
+/// The sides of a comparison.
+const PLAIN: usize = 0;
+const DIAGNOSED: usize = 1;
+const EMPTY_LOGGERS: usize = 2;
+
+/// Keeps no ledger, so that memory is the worker's alone.
+fn recording() -> Hydralog {
+    Hydralog::builder().keep_ledger(false).start().unwrap()
+}
+
+fn prepare(side: usize, hydralog: &Hydralog, worker: &mut Worker) {
+    fn ignore<E: 'static>(worker: &Worker, name: &str) {
+        type Events<E> = CapacityContainerBuilder<Vec<(Duration, E)>>;
+        worker.log_register().unwrap().insert::<Events<E>, _>(name, |_, _| {});
+    }
+    fn ignore_scope<T: Timestamp>(worker: &Worker) {
+        ignore::<TrackerEvent<T>>(worker, &format!("timely/reachability/{}", type_name::<T>()));
+        ignore::<TimelyProgressEvent<T>>(worker, &format!("timely/progress/{}", type_name::<T>()));
+    }
+    if side == DIAGNOSED {
+        hydralog.watch_all::<u64>(worker);
+    } else if side == EMPTY_LOGGERS {
+        ignore::<TimelyEvent>(worker, "timely");
+        ignore::<DifferentialEvent>(worker, "differential/arrange");
+        ignore_scope::<u64>(worker);
+        ignore_scope::<Product<u64, u64>>(worker);
+    }
+}
+
+/// Seconds to hydrate a breadth-first search of `nodes`, and then for `rounds` of one new edge.
+fn search(side: usize, hydralog: Hydralog, nodes: u32, rounds: u64) -> [f64; 2] {
+    timely::execute_directly(move |worker| {
+        prepare(side, &hydralog, worker);
+        let (mut input, probe) =
+            (InputSession::<u64, (u32, u32), isize>::new(), ProbeHandle::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut round = |worker: &mut Worker, input: &mut InputSession<_, _, _>, edges, time| {
+            (0..edges).for_each(|_| input.insert((random.u32(..nodes), random.u32(..nodes))));
+            input.advance_to(time);
+            input.flush();
+            worker.step_while(|| probe.less_than(&time));
+        };
+        let hydration = seconds(|| {
+            worker.dataflow(|scope| {
+                let (edges, roots) = (input.to_collection(scope), (0..10).map(|node| (node, 0u32)));
+                let roots = scope.new_collection_from(roots).1;
+                let depths = roots.clone().iterate(|inner, depths| {
+                    let next = depths.join_map(edges.enter(inner), |_, depth, to| (*to, depth + 1));
+                    next.concat(roots.enter(inner)).reduce(|_, all, out| out.push((*all[0].0, 1)))
+                });
+                depths.map(|(_, depth)| depth).count().probe_with(&probe);
+            });
+            round(worker, &mut input, 2 * nodes, 1);
+        });
+        [hydration, seconds(|| (2..2 + rounds).for_each(|time| round(worker, &mut input, 1, time)))]
+    })
+}
+
+/// Seconds for 2,000 rounds of one record through 20 operators that do nothing.
+fn chain(side: usize, hydralog: Hydralog) -> f64 {
+    timely::execute_directly(move |worker| {
+        prepare(side, &hydralog, worker);
+        let (mut input, probe) = (InputHandleVec::<u64, u64>::new(), ProbeHandle::new());
+        worker.dataflow(|scope| {
+            (0..20).fold(input.to_stream(scope), |stream, _| stream.map(|n| n)).probe_with(&probe);
+        });
+        seconds(|| send_rounds(worker, &mut input, &probe))
+    })
+}
+
+/// As [`chain`], with an export that is not diagnosed. Only `is_followed` has its frontier read.
+fn watched_chain(is_followed: bool) -> f64 {
+    let hydralog = recording();
+    timely::execute_directly(move |worker| {
+        // The first worker to install an export reports its process's frontiers.
+        drop(hydralog.recorder(0, 2).watch(worker, "first", 0u64, empty::<_, Vec<()>>));
+        let (mut input, probe) = (InputHandleVec::<u64, u64>::new(), ProbeHandle::new());
+        let _export =
+            hydralog.recorder(u32::from(!is_followed), 2).watch(worker, "u1", 0, |scope| {
+                (0..20)
+                    .fold(input.to_stream(scope), |stream, _| stream.map(|n| n))
+                    .probe_with(&probe)
+            });
+        seconds(|| send_rounds(worker, &mut input, &probe))
+    })
+}
+
+fn send_rounds(
+    worker: &mut Worker,
+    input: &mut InputHandleVec<u64, u64>,
+    probe: &ProbeHandle<u64>,
+) {
+    for time in 1..=2000 {
+        input.send(time);
+        input.advance_to(time);
+        worker.step_while(|| probe.less_than(&time));
+    }
+}
+
+fn following() {
+    let times = side_by_side::<2>(901, |side| watched_chain(side == 1));
+    row(
+        "following the frontier of that chain, not diagnosed",
+        "at most 1% slower",
+        slower(&times, 1, 0),
+    );
+}
+
+fn hydration() {
+    let hydralog = recording();
+    let times = side_by_side::<3>(401, |side| search(side, hydralog.clone(), 100_000, 0)[0]);
+    let [plain, loggers] = [PLAIN, EMPTY_LOGGERS].map(|other| slower(&times, DIAGNOSED, other));
+    let measured = format!("{plain}; against empty loggers {loggers}");
+    row("hydrating a search, diagnosed", "at most 2% slower", measured);
+}
+
+fn rounds() {
+    let hydralog = recording();
+    let updates = side_by_side::<3>(201, |side| search(side, hydralog.clone(), 1000, 200)[1]);
+    let empty = side_by_side::<3>(201, |side| chain(side, hydralog.clone()));
+    for (name, times) in
+        [("rounds of one update to it", updates), ("a chain of empty operators", empty)]
+    {
+        let [loggers, plain] = [EMPTY_LOGGERS, PLAIN].map(|other| slower(&times, DIAGNOSED, other));
+        let measured = format!("{loggers}; against no logger {plain}");
+        row(name, "at most 5% slower than empty loggers", measured);
+    }
+}
+
+/// Seconds that the process's threads have had on a core.
+fn cpu() -> f64 {
+    let time = |task: std::io::Result<std::fs::DirEntry>| {
+        let text = std::fs::read_to_string(task.ok()?.path().join("schedstat")).ok()?;
+        text.split(' ').next()?.parse::<f64>().ok()
+    };
+    std::fs::read_dir("/proc/self/task").unwrap().filter_map(time).sum::<f64>() / 1e9
+}
+
+/// Runs `build` on 8 workers, which then park until `measure` has returned.
+fn beside_workers<R, K>(
+    hydralog: &Hydralog,
+    build: impl Fn(&mut Worker) -> K + Send + Sync + 'static,
+    measure: impl FnOnce() -> R,
+) -> R {
+    let (hydralog, built, stop) = (hydralog.clone(), Arc::new(Barrier::new(9)), Arc::new(()));
+    let (barrier, running) = (built.clone(), Arc::downgrade(&stop));
+    let workers = timely::execute(timely::Config::process(8), move |worker| {
+        hydralog.watch_all::<u64>(worker);
+        let _kept = build(worker);
+        barrier.wait();
+        while running.strong_count() > 0 {
+            worker.step_or_park(None);
+        }
+    });
+    built.wait();
+    let (workers, result) = (workers.unwrap(), measure());
+    drop(stop);
+    workers.guards().iter().for_each(|worker| worker.thread().unpark());
+    result
+}
+
+fn maps(worker: &mut Worker, count: usize, advance_to: u64) -> InputHandleVec<u64, u64> {
+    let mut input = InputHandleVec::new();
+    worker.dataflow(|scope| _ = (0..count).fold(input.to_stream(scope), |all, _| all.map(|n| n)));
+    input.send(0);
+    input.advance_to(advance_to);
+    input
+}
+
+fn idle() {
+    for (state, time) in [("hydrated", 1), ("stuck", 0)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let hydralog = Hydralog::to_file(file.path()).unwrap();
+        let build = move |worker: &mut _| Vec::from_iter((0..1000).map(|_| maps(worker, 3, time)));
+        let measured = beside_workers(&hydralog, build, || {
+            std::thread::sleep(Duration::from_secs(8));
+            let (size, began) = (|| file.path().metadata().unwrap().len(), Instant::now());
+            let before = (cpu(), size());
+            std::thread::sleep(Duration::from_secs(20));
+            let share = 100.0 * (cpu() - before.0) / began.elapsed().as_secs_f64();
+            format!("{share:.2}%; {} bytes written", size() - before.1)
+        });
+        let name = format!("1,000 diagnosed exports on 8 workers, {state} and idle");
+        row(&name, "under 1% of a core; nothing written", measured);
+    }
+}
+
+fn memory() {
+    let flat = |name, sizes: &[f64]| {
+        let measured = format!("{:.1} MB after a fifth, {:.1} MB at the end", sizes[0], sizes[4]);
+        row(name, "flat memory", measured);
+    };
+    timely::execute_directly(move |worker| {
+        let hydralog = recording();
+        hydralog.watch_all::<u64>(worker);
+        let fifth = |_| {
+            for count in 1..=20_000 {
+                drop(maps(worker, 3, 1));
+                while worker.step() {}
+                // The queue is bounded, but how long it gets depends on the scheduler.
+                (count % 200 == 0).then(|| hydralog.flush());
+            }
+            megabytes()
+        };
+        flat("100,000 diagnosed dataflows, created and dropped", &[(); 5].map(fifth));
+
+        let (sizes, size) = std::sync::mpsc::channel();
+        worker.dataflow::<u64, _, _>(|scope| {
+            scope.iterative::<u64, _, _>(|inner| {
+                let (handle, again) = inner.feedback(Product::new(0, 1));
+                let first = [0u64].to_stream(inner).container::<Vec<_>>();
+                let counted = first.concat(again).map(|round| round + 1).inspect(move |round| {
+                    round.is_multiple_of(200_000).then(|| sizes.send(megabytes()));
+                });
+                counted.filter(|round| *round < 1_000_000).connect_loop(handle);
+            })
+        });
+        while worker.step() {}
+        flat("a diagnosed loop of a million rounds", &Vec::from_iter(size.try_iter()));
+    });
+}
+
+fn stored() {
+    let hydralog = Hydralog::start().unwrap();
+    beside_workers(&hydralog, |worker| drop(maps(worker, 198, 1)), || ());
+    let held = hydralog.snapshot().unwrap().retention(Population::User);
+    let measured = format!("{:.1} kB with its episode", held.bytes as f64 / 1e3);
+    row("a diagnosis of 8 workers and 200 operators", "under 16 kB", measured);
+}
+
+fn main() {
+    let only = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
+    let parts: [(&str, fn()); 6] = [
+        ("memory", memory),
+        ("hydration", hydration),
+        ("rounds", rounds),
+        ("following", following),
+        ("idle", idle),
+        ("stored", stored),
+    ];
+    for (_, part) in parts.iter().filter(|part| only.as_ref().is_none_or(|only| only == part.0)) {
+        part();
+    }
+}
