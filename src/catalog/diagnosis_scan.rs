@@ -7,6 +7,7 @@ use datafusion::arrow::datatypes::Int64Type;
 use datafusion::logical_expr::Expr;
 
 use super::filters::Ids;
+use super::history;
 use super::snapshot::StatementSnapshot;
 use crate::columns::column::Getter::{Int, Text};
 use crate::columns::column::{Column, Heading, arrow_schema, headings};
@@ -121,21 +122,11 @@ fn in_files(
     snapshot: &StatementSnapshot,
     is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
 ) -> Diagnosed {
-    let Some(view) = snapshot.history.clone() else { return Box::new(std::iter::empty()) };
-    let (horizon, schema) = (snapshot.ledger.history_horizon(), Dataset::Episodes.schema());
+    let schema = Dataset::Episodes.schema();
     let names = KEY.iter().map(|column| column.name).chain([finding.column()]);
     let columns: Vec<_> = names.filter_map(|name| schema.index_of(name).ok()).collect();
-    let parts = view
-        .parts
-        .iter()
-        .filter(|part| part.dataset == Dataset::Episodes && !part.is_expired(horizon));
-    let batches = parts.cloned().collect::<Vec<_>>().into_iter().flat_map(move |part| {
-        let (batches, error) = match view.read(&part, &columns, horizon) {
-            Ok(batches) => (Some(batches), None),
-            Err(error) => (None, Some(Err(error))),
-        };
-        batches.into_iter().flatten().chain(error)
-    });
+    let parts = history::parts(Dataset::Episodes, snapshot).cloned().collect();
+    let batches = history::read(snapshot, parts, columns);
     Box::new(batches.flat_map(move |batch| -> Diagnosed {
         let (batch, is_wanted) = match batch {
             Ok(batch) => (batch, is_wanted.clone()),

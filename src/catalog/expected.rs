@@ -9,7 +9,6 @@ use datafusion::error::Result;
 
 use super::history;
 use super::snapshot::StatementSnapshot;
-use crate::columns::column::arrow_schema;
 use crate::history::Dataset;
 use crate::ledger::{Episode, Population};
 
@@ -48,7 +47,7 @@ fn read_history(
     snapshot: &Arc<StatementSnapshot>,
     ids: &mut HashMap<&str, Hydrations>,
 ) -> Result<()> {
-    let all = arrow_schema(&Dataset::Episodes.layout().headings());
+    let all = Dataset::Episodes.schema();
     let names = ["replica", "run", "export_id", "dataflow_id", "hydration_time"];
     let columns = names.iter().map(|name| all.index_of(name)).collect::<Result<Vec<_>, _>>()?;
     let schema = Arc::new(all.project(&columns)?);

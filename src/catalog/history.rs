@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::{Expr, Operator};
 
@@ -10,7 +11,7 @@ use super::snapshot::StatementSnapshot;
 use crate::columns::layout::{BATCH_ROWS, Batches, Partitions};
 use crate::history::{Dataset, Part};
 use crate::ledger::{Episode, Population};
-use crate::pg::{Type, Value};
+use crate::pg::{SqlResult, Type, Value};
 
 /// Roughly how many rows the dataset has.
 pub(super) fn estimate(dataset: Dataset, snapshot: &StatementSnapshot) -> usize {
@@ -24,6 +25,30 @@ pub(super) fn estimate(dataset: Dataset, snapshot: &StatementSnapshot) -> usize 
     (stored + held) as usize
 }
 
+/// The dataset's files that have not expired.
+pub(super) fn parts(dataset: Dataset, snapshot: &StatementSnapshot) -> impl Iterator<Item = &Part> {
+    let horizon = snapshot.ledger.history_horizon();
+    let stored = snapshot.history.iter().flat_map(|history| history.parts.iter());
+    stored.filter(move |part| part.dataset == dataset && !part.is_expired(horizon))
+}
+
+/// The given columns of `parts`, each opened when it is reached.
+pub(super) fn read(
+    snapshot: &StatementSnapshot,
+    parts: Vec<Part>,
+    columns: Vec<usize>,
+) -> impl Iterator<Item = SqlResult<RecordBatch>> + Send + use<> {
+    let (view, horizon) = (snapshot.history.clone(), snapshot.ledger.history_horizon());
+    parts.into_iter().flat_map(move |part| {
+        let opened = view.as_ref().map(|view| view.read(&part, &columns, horizon));
+        let (batches, error) = match opened.transpose() {
+            Ok(batches) => (batches, None),
+            Err(error) => (None, Some(Err(error))),
+        };
+        batches.into_iter().flatten().chain(error)
+    })
+}
+
 pub(super) fn partitions(
     dataset: Dataset,
     snapshot: Arc<StatementSnapshot>,
@@ -31,24 +56,12 @@ pub(super) fn partitions(
     projection: Vec<usize>,
     filters: &[Expr],
 ) -> Partitions {
-    let horizon = snapshot.ledger.history_horizon();
-    let stored = snapshot.history.iter().flat_map(|history| history.parts.iter());
-    let stored = stored.filter(|part| !part.is_expired(horizon));
-    let parts =
-        stored.filter(|part| part.dataset == dataset && filters.iter().all(|f| may_match(part, f)));
+    let parts = parts(dataset, &snapshot).filter(|part| filters.iter().all(|f| may_match(part, f)));
     let parts: Vec<_> = parts.cloned().collect();
     let ids = Arc::new(Ids::named(filters));
     Arc::new(move |partition, count| {
         let own: Vec<_> = parts.iter().skip(partition).step_by(count).cloned().collect();
-        let (view, columns) = (snapshot.history.clone(), projection.clone());
-        let files = own.into_iter().flat_map(move |part| -> Batches {
-            match view.as_ref().map(|view| view.read(&part, &columns, horizon)) {
-                Some(Ok(batches)) => Box::new(batches.map(|batch| Ok(batch?))),
-                failed => Box::new(
-                    failed.and_then(Result::err).map(|error| Err(error.into())).into_iter(),
-                ),
-            }
-        });
+        let files = read(&snapshot, own, projection.clone()).map(|batch| Ok(batch?));
         if partition + 1 < count {
             return Box::new(files);
         }
