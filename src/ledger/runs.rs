@@ -67,6 +67,11 @@ pub(crate) struct Process {
 }
 
 impl Process {
+    /// Whether a heartbeat that was sent at `sent_at` comes after a later one.
+    pub fn has_overtaken(&self, sent_at: Option<Timestamp>) -> bool {
+        sent_at.is_some() && sent_at < self.alive_until
+    }
+
     /// A heartbeat that is delayed reads as a slow clock, so the larger of two is the better.
     pub fn clock_offset(&self) -> Option<i64> {
         self.offsets[0].max(self.offsets[1])

@@ -42,7 +42,7 @@ impl Ledger {
             return receipt;
         };
         // A request that was overtaken may install what later live state has already left out.
-        if sent_at.is_some() && *sent_at < process.alive_until {
+        if process.has_overtaken(*sent_at) {
             (process.synced, process.syncing) = (false, None);
         }
         let is_restarted = process.said_goodbye && *sent_at > process.alive_until;

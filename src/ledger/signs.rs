@@ -25,7 +25,7 @@ impl Ledger {
         let Heartbeat { sender, workers, shed, sent_at } = heartbeat;
         let run = self.state.replicas.get(&sender.run).filter(|run| run.is_live())?;
         let process = run.processes.get(&sender.process)?;
-        let is_overtaken = sent_at.is_some() && *sent_at < process.alive_until;
+        let is_overtaken = process.has_overtaken(*sent_at);
         let has_news = *shed > process.shed || *workers > Some(run.workers);
         (!process.said_goodbye && !is_overtaken && !has_news).then_some((run, process))
     }
