@@ -7,6 +7,7 @@ use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::*;
 use datafusion::arrow::util::display::array_value_to_string;
+use datafusion::common::ScalarValue;
 
 use super::types::{DURATION, UTC};
 use crate::pg::{Float, Interval, SqlError, SqlResult, Type, Value, code};
@@ -161,6 +162,11 @@ impl Value {
             true => SqlError::new(code::NUMERIC_VALUE_OUT_OF_RANGE, format!("{ty} out of range")),
             false => error,
         })
+    }
+
+    /// As [`Self::to_array`], for one value.
+    pub(crate) fn to_scalar(&self, to: &DataType) -> SqlResult<ScalarValue> {
+        Ok(ScalarValue::try_from_array(&Self::to_array(&[self], to)?, 0)?)
     }
 }
 

@@ -152,7 +152,7 @@ fn intervals(array: &ArrayRef) -> Result<Vec<Interval>> {
 
 fn scalar(interval: Option<Interval>) -> Result<ScalarValue> {
     let value = interval.map_or(Value::Null, Value::Interval);
-    ScalarValue::try_from_array(&Value::to_array(&[&value], &Type::Interval.arrow())?, 0)
+    Ok(value.to_scalar(&Type::Interval.arrow())?)
 }
 
 impl Accumulator for Running {
@@ -214,8 +214,7 @@ impl Accumulator for Kept {
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
         let all = Value::Array(self.all.iter().copied().map(Value::Interval).collect());
-        let array = Value::to_array(&[&all], &array_of(Type::Interval).arrow())?;
-        Ok(vec![ScalarValue::try_from_array(&array, 0)?])
+        Ok(vec![all.to_scalar(&array_of(Type::Interval).arrow())?])
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {

@@ -141,10 +141,7 @@ impl ScalarUDFImpl for Computed {
         let form = self.form(&types)?;
         // A constant stays one value.
         let read = |(arg, to): (&ColumnarValue, &Type)| {
-            let array = match arg {
-                ColumnarValue::Array(array) => array.clone(),
-                ColumnarValue::Scalar(value) => value.to_array()?,
-            };
+            let array = arg.to_array(1)?;
             let (from, values) = (Type::of(array.data_type()), Value::from_array(&array)?);
             if from == *to {
                 return Ok(values);

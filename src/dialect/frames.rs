@@ -1,7 +1,7 @@
 //! Windows that are ordered by a time or a duration, and frames that reach an interval far.
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr::WindowFunctionParams;
 use datafusion::logical_expr::{WindowFrameBound, WindowFrameUnits, cast};
 
@@ -31,10 +31,7 @@ pub(super) fn rewrite(window: &mut WindowFunctionParams, schema: &DFSchema) -> S
         })?;
         *offset = match operand.ty {
             Type::Time | Type::Interval => micros.into(),
-            _ => ScalarValue::try_from_array(
-                &Value::to_array(&[&value], &Type::Interval.arrow())?,
-                0,
-            )?,
+            _ => value.to_scalar(&Type::Interval.arrow())?,
         };
     }
     key.expr = match operand.ty {

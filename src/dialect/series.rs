@@ -31,10 +31,8 @@ pub(super) fn arguments(args: Vec<Expr>) -> SqlResult<Vec<Expr>> {
     };
     let instant = DataType::Timestamp(TimeUnit::Nanosecond, zone);
     let constant = |(value, to): (&Value, &DataType)| {
-        let array = Value::to_array(&[value], to);
-        let array =
-            array.map_err(|_| SqlError::unsupported("a series outside the years 1678 to 2261"))?;
-        Ok(lit(ScalarValue::try_from_array(&array, 0)?))
+        let too_far = |_| SqlError::unsupported("a series outside the years 1678 to 2261");
+        value.to_scalar(to).map(lit).map_err(too_far)
     };
     values.iter().zip([&instant, &instant, &Type::Interval.arrow()]).map(constant).collect()
 }

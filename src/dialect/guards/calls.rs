@@ -93,11 +93,7 @@ impl Guarded {
     }
 
     fn invoke_in_steps(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let arrays = args.args.iter().map(|arg| match arg {
-            ColumnarValue::Array(array) => Ok(array.clone()),
-            ColumnarValue::Scalar(value) => value.to_array(),
-        });
-        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let arrays = args.args.iter().map(|arg| arg.to_array(1)).collect::<Result<Vec<_>>>()?;
         let arrays = Vec::from_iter(arrays.iter().map(|array| &**array));
         let (cost, all_rows) = (self.growth.cost(&arrays, args.return_type())?, args.number_rows);
         let varies = args.args.iter().any(|arg| matches!(arg, ColumnarValue::Array(_)));

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchema, ScalarValue, UnnestOptions};
+use datafusion::common::{Column, DFSchema, UnnestOptions};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
@@ -201,9 +201,8 @@ fn bind(
             return Ok(Transformed::no(expr));
         };
         let value = outer.iter().zip(values).find(|(own, _)| own.1 == *column);
-        let array =
-            Value::to_array(&[value.map_or(&Value::Null, |own| *own.1)], field.data_type())?;
-        Ok(Transformed::yes(lit(ScalarValue::try_from_array(&array, 0)?)))
+        let value = value.map_or(&Value::Null, |own| *own.1);
+        Ok(Transformed::yes(lit(value.to_scalar(field.data_type())?)))
     };
     let bound = plan.clone().transform_up(|node| {
         // A function in `FROM` that named only those columns is an ordinary relation now.
