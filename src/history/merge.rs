@@ -7,11 +7,12 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::TimestampMicrosecondType;
 
 use super::disk::Disk;
-use super::part::{Aside, DAY_MICROS};
+use super::part::Aside;
 use super::{Dataset, HistoryView, Part};
 use crate::Error;
 use crate::columns::layout::BATCH_ROWS;
 use crate::ledger::Timestamp;
+use crate::pg::DAY;
 
 /// A file with this many rows is not merged into a larger one. A checkpoint also stops rewriting
 /// outdated files after this many rows, since the journal waits for it.
@@ -101,7 +102,7 @@ fn by_day(
             let batch = batch?;
             let times = batch.column(schema.index_of(dataset.partitioned_by())?);
             let times = times.as_primitive::<TimestampMicrosecondType>().values();
-            let of_row = || times.iter().map(|at| at.div_euclid(DAY_MICROS));
+            let of_row = || times.iter().map(|at| at.div_euclid(DAY));
             for day in of_row().collect::<BTreeSet<_>>() {
                 let rows: BooleanArray = of_row().map(|own| Some(own == day)).collect();
                 days.entry((dataset, day))

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use super::dataset::{Dataset, ENDED_AT};
 use crate::Error;
 use crate::ledger::Timestamp;
+use crate::pg::DAY;
 
-pub(super) const DAY_MICROS: i64 = 86_400_000_000;
 /// The folder of all Parquet files.
 pub(super) const HISTORY: &str = "history";
 
@@ -81,7 +81,7 @@ impl Part {
 
     pub(super) fn path(&self, root: &Path) -> PathBuf {
         let Self { dataset, day, generation, number, .. } = self;
-        let day = Timestamp::from_micros(day * DAY_MICROS).to_chrono().date_naive();
+        let day = Timestamp::from_micros(day * DAY).to_chrono().date_naive();
         let name = format!("day={day}/{generation:010}-{number}.parquet");
         root.join(HISTORY).join(dataset.folder()).join(name)
     }

@@ -10,7 +10,7 @@ use super::{Details, Stage, Timestamp};
 pub(crate) const PANIC: &str = "panic";
 
 /// The counts that an `Arc` puts before its value.
-const ARC: usize = 2 * size_of::<usize>();
+pub(super) const ARC: usize = 2 * size_of::<usize>();
 
 /// How an episode was lost, as far as is known.
 #[derive(Clone, Copy, Debug)]

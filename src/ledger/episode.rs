@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::additions::{Additions, Loss, PANIC};
+use super::additions::{ARC, Additions, Loss, PANIC};
 use super::diagnosis::Diagnosis;
 use super::runs::EndedBy;
 use super::stage_times::{StageTimes, WorkerStages, Workers};
@@ -389,7 +389,6 @@ impl Episode {
 
     /// The memory that the episode holds, counting the `Arc` around it.
     pub(super) fn bytes(&self) -> u64 {
-        const ARC: usize = 2 * size_of::<usize>();
         let additions = self.additions.as_ref().map_or(0, |additions| additions.bytes());
         (ARC + size_of::<Self>() + self.text.len() + self.times.heap_bytes() + additions) as u64
     }

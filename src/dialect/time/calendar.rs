@@ -33,7 +33,7 @@ pub(super) fn subtract(at: i64, by: Interval) -> Option<i64> {
     add(at, by.checked_neg()?)
 }
 
-fn month_number(date: NaiveDate) -> i32 {
+pub(super) fn month_number(date: NaiveDate) -> i32 {
     date.year() * 12 + date.month0() as i32
 }
 

@@ -2,7 +2,7 @@
 
 use chrono::{Datelike, NaiveDate};
 
-use super::calendar::{midnight, split};
+use super::calendar::{midnight, month_number, split};
 use crate::pg::{DAY, HOUR, Interval, SECOND, SqlError, SqlResult};
 
 /// The Julian day of 1 January 1970.
@@ -155,7 +155,7 @@ pub(super) fn truncate(name: &str, at: i64) -> SqlResult<Option<i64>> {
     let size = unit.months().ok_or_else(|| unsupported(name, "date_trunc"))?;
     // Centuries and millennia start with their year 1.
     let first = if unit >= Unit::Century { 12 } else { 0 };
-    let month = date.year() * 12 + date.month0() as i32;
+    let month = month_number(date);
     let month = month - (month - first).rem_euclid(size);
     let start = NaiveDate::from_ymd_opt(month.div_euclid(12), month.rem_euclid(12) as u32 + 1, 1);
     Ok(start.map(midnight))

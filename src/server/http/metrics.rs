@@ -159,10 +159,8 @@ impl Collector for Metrics {
             ("retention_budget_bytes", Gauge, "The memory that lingering episodes may hold.");
         family(&mut encoder, budget, each(&|p| snapshot.settings().budget(p)))?;
 
-        let anomalies = AnomalyKind::ALL.map(|kind| {
-            let seen = snapshot.anomalies().iter().find(|own| own.kind == kind);
-            (vec![("kind", kind.name())], seen.map_or(0, |own| own.count))
-        });
+        let anomalies = AnomalyKind::ALL
+            .map(|kind| (vec![("kind", kind.name())], snapshot.state.anomalies.count(kind)));
         family(&mut encoder, ("anomalies", Counter, "Odd input, by kind."), anomalies)?;
         let runs = [("live", true), ("lost", false)].map(|(status, live)| {
             (
