@@ -33,10 +33,8 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         if let LogicalPlan::TableScan(scan) = &node {
             schema.merge(&scan.projected_schema);
         }
-        let names = NamePreserver::new(&node);
-        let node = node.map_expressions(|expr| {
-            let name = names.save(&expr);
-            let rewritten = expr.transform_up(|expr| {
+        let node = map_keeping_names(node, |expr| {
+            expr.transform_up(|expr| {
                 checkpoint()?;
                 let mut new = rewrite_expr(&expr, &schema);
                 if let Some(Expr::WindowFunction(call)) = &mut new {
@@ -48,8 +46,7 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
                 };
                 retyped |= new.as_ref().is_some_and(|new| kind(new) != kind(&expr));
                 Ok(new.map_or(Transformed::no(expr), Transformed::yes))
-            })?;
-            Ok(rewritten.update_data(|expr| name.restore(expr)))
+            })
         })?;
         let mut node = if retyped { node.data.recompute_schema()? } else { node.data };
         match &mut node {
@@ -81,6 +78,18 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         Ok(Transformed::yes(node))
     })?;
     Ok(rewritten.data)
+}
+
+/// Rewrites each of the node's own expressions, and keeps the names by which others refer to them.
+pub(crate) fn map_keeping_names(
+    node: LogicalPlan,
+    mut rewrite: impl FnMut(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<LogicalPlan>> {
+    let names = NamePreserver::new(&node);
+    node.map_expressions(|expr| {
+        let name = names.save(&expr);
+        Ok(rewrite(expr)?.update_data(|expr| name.restore(expr)))
+    })
 }
 
 /// Rewrites an expression that reads no column.

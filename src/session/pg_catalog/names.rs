@@ -8,7 +8,6 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, TableReference};
 use datafusion::error::Result;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, Projection, ScalarUDF, Volatility,
@@ -19,6 +18,7 @@ use super::stock::{kind_of, named_oid};
 use crate::dialect::arrays::array_of;
 use crate::dialect::computed::{self, Form};
 use crate::dialect::functions::Kind;
+use crate::dialect::semantics::map_keeping_names;
 use crate::pg::{SqlError, SqlResult, Type, Value, code};
 
 /// The types that SQL spells otherwise than `pg_type` does.
@@ -155,7 +155,7 @@ fn as_name(model: &Arc<Model>, expr: &Expr, schema: &DFSchema) -> Option<Expr> {
 pub(in crate::session) fn show_names(model: &Arc<Model>, plan: LogicalPlan) -> Result<LogicalPlan> {
     let casts = [Type::Text, array_of(Type::Text)].map(|ty| Kind::cast_name(&ty.arrow()));
     let in_casts = |node: LogicalPlan| {
-        let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
+        let schema = merge_schema(&node.inputs());
         let rewrite = |mut expr: Expr| {
             let arg = match &mut expr {
                 Expr::ScalarFunction(call) if casts.iter().any(|own| own == call.name()) => {
@@ -169,10 +169,7 @@ pub(in crate::session) fn show_names(model: &Arc<Model>, plan: LogicalPlan) -> R
             let changed = arg.and_then(|arg| as_name(model, arg, &schema).map(|name| *arg = name));
             Ok(Transformed::new_transformed(expr, changed.is_some()))
         };
-        node.map_expressions(|expr| {
-            let name = names.save(&expr);
-            Ok(expr.transform_up(rewrite)?.update_data(|expr| name.restore(expr)))
-        })
+        map_keeping_names(node, |expr| expr.transform_up(rewrite))
     };
     let plan = plan.transform_up_with_subqueries(in_casts)?.data;
     if plan.schema().fields().iter().all(|field| kind_of(field).is_none()) {

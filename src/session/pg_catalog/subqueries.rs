@@ -12,7 +12,6 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, UnnestOptions};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::SetQuantifier;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Expr, JoinType, LogicalPlan, LogicalPlanBuilder, ScalarUDF, Volatility, ident, lit, not,
@@ -20,6 +19,7 @@ use datafusion::logical_expr::{
 
 use crate::dialect::arrays::{ARRAY_OF_ROWS, array_of};
 use crate::dialect::computed::{self, Form};
+use crate::dialect::semantics::map_keeping_names;
 use crate::pg::{SqlError, SqlResult, Type, Value, code};
 use crate::sync::lock;
 
@@ -50,13 +50,11 @@ pub(in crate::session) fn evaluate_by_row(
     let mut rewriter = Rewriter { run, quantified, count: 0 };
     let rewritten = plan.transform_up_with_subqueries(|node| {
         let node = rewriter.lateral(&node)?.unwrap_or(node);
-        let (input, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
-        node.map_expressions(|expr| {
-            let name = names.save(&expr);
-            let rewritten = expr.transform_down(|expr| {
+        let input = merge_schema(&node.inputs());
+        map_keeping_names(node, |expr| {
+            expr.transform_down(|expr| {
                 Ok(rewriter.replace(&expr, &input)?.map_or(Transformed::no(expr), Transformed::yes))
-            });
-            Ok(rewritten?.update_data(|expr| name.restore(expr)))
+            })
         })
     });
     Ok(rewritten?.data)
@@ -209,11 +207,7 @@ fn bind(
         if let LogicalPlan::Subquery(lateral) = node {
             return Ok(Transformed::yes(Arc::unwrap_or_clone(lateral.subquery)));
         }
-        let names = NamePreserver::new(&node);
-        node.map_expressions(|expr| {
-            let name = names.save(&expr);
-            Ok(expr.transform_up(replace)?.update_data(|expr| name.restore(expr)))
-        })
+        map_keeping_names(node, |expr| expr.transform_up(replace))
     });
     Ok(bound?.data)
 }
