@@ -56,7 +56,9 @@ impl EpisodeScan {
             filters.iter().filter_map(stages_named).for_each(|set| wanted.passing &= set);
             if *kind != PerWorker::EpisodeEvents {
                 run = snapshot.shown_run()?.cloned();
-                slots = slots.filter(|_| run.is_some()).or(run.is_none().then(Vec::new));
+                if run.is_none() {
+                    slots = Some(Vec::new());
+                }
             }
         }
         let by_id = matches!(layout, Layout::Workers(..)) && schema.index_of("export_id").is_ok();

@@ -186,9 +186,7 @@ impl Drain {
         self.active.retain(|handle| {
             let Some(open) = self.open.get_mut(handle) else { return false };
             let pacer = open.pacer.get_or_insert_default();
-            if pacer.hydrating_since.is_some() {
-                pacer.note_memory(turn.resident_bytes.unwrap_or(0));
-            }
+            pacer.note_memory(|| turn.resident_bytes.unwrap_or(0));
             let due = pacer.take(tick, speaks_for_process);
             let is_active = pacer.is_active(speaks_for_process);
             let now = || open.time(Instant::now(), turn.clock);
@@ -247,9 +245,7 @@ impl Drain {
         if let Some(pacer) =
             open.pacer.as_mut().filter(|_| matches!(stage, Stage::Hydrated | Stage::Dropped))
         {
-            if pacer.hydrating_since.is_some() {
-                pacer.note_memory(turn.resident_bytes.unwrap_or(0));
-            }
+            pacer.note_memory(|| turn.resident_bytes.unwrap_or(0));
             if stage == Stage::Hydrated {
                 pacer.clear_blockers();
             }

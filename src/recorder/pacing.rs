@@ -41,9 +41,10 @@ impl Pacer {
         }
     }
 
-    pub fn note_memory(&mut self, bytes: u64) {
+    /// Asks for the process's size, which takes a read of `/proc`, only while that counts.
+    pub fn note_memory(&mut self, bytes: impl FnOnce() -> u64) {
         if self.hydrating_since.is_some() {
-            self.memory.0 = self.memory.0.max(bytes);
+            self.memory.0 = self.memory.0.max(bytes());
         }
     }
 
