@@ -27,11 +27,7 @@ fn succeeds(command: &mut Command) -> String {
 #[ignore = "needs psql"]
 fn psql_lists_and_describes_relations() {
     let server = serve(&[]);
-    let psql = |command| {
-        let (code, out, err) = run(Command::new("psql").args(["-XAt", &server.url, "-c", command]));
-        assert_eq!((code, &*err), (0, ""), "{command}");
-        out
-    };
+    let psql = |command| succeeds(Command::new("psql").args(["-XAt", &server.url, "-c", command]));
     psql("CREATE TABLE t (a int)");
     assert!(
         psql("\\dt").contains("hydralog|episodes|table") && psql("\\dt").contains("public|t|table")

@@ -78,11 +78,8 @@ fn a_worker_that_sleeps_is_told_from_one_that_burns() {
 #[test]
 fn a_hot_key_puts_its_operator_and_its_worker_on_top() {
     let snapshot = watched(|worker, _| hot_key(worker)).has(&["hot hydrated dropped completed"]);
-    let workers = &snapshot.episodes().next().unwrap().diagnosis().unwrap().clone();
-    let mut workers = workers.clone();
-    workers.mark_all(true);
-    let costs: Vec<_> =
-        workers.take_changes().into_iter().map(|own| own.1.operators.unwrap()).collect();
+    let workers = snapshot.episodes().next().unwrap().diagnosis().unwrap().observations(true);
+    let costs: Vec<_> = workers.map(|own| own.1.operators.unwrap()).collect();
     let (top, rest) = costs[2].split_first().unwrap();
     assert!(
         top.operator.starts_with("Inspect") && top.records_in == 150 && top.busy_micros >= 300_000,
