@@ -15,90 +15,61 @@
 //! assert_eq!(snapshot.episodes().next().unwrap().hydration_micros(), Some(240));
 //! ```
 
-mod additions;
-mod anomalies;
-mod blockers;
-mod clocks;
-mod costs;
-mod details;
-mod diagnosis;
-mod episode;
-mod event;
-mod fold;
-mod frontier;
+mod episodes;
 mod health;
-mod input;
-mod jumps;
+mod intake;
 pub mod limits;
-mod liveness;
-mod observation;
-mod observing;
-mod pages;
-mod past;
-mod pending;
-mod predecessors;
-mod recall;
-mod refusal;
+mod observations;
 mod retention;
 mod runs;
 #[cfg(feature = "sql")]
 pub(crate) mod saved;
-mod senders;
 mod settings;
-mod shares;
-mod signs;
 mod snapshot;
-mod stage_times;
 mod state;
-mod store;
-mod summary;
 #[cfg(test)]
 pub(crate) mod tests;
-mod time;
-pub(crate) mod time_text;
-mod units;
-mod visibility;
-#[cfg(any(feature = "server", test))]
-mod vitals;
+mod values;
 
-pub(crate) use additions::PANIC;
-pub(crate) use anomalies::describe;
-pub use anomalies::{Anomaly, AnomalyKind};
-pub(crate) use clocks::EVENT_TOLERANCE;
-pub use details::Details;
-#[cfg(any(feature = "client", feature = "sql"))]
-pub(crate) use details::write_jsonb;
-pub(crate) use diagnosis::Diagnosis;
-pub use episode::{Episode, Fate};
-pub use event::{Event, Population, RunId, Stage};
-pub use frontier::{Freshness, Frontier};
-pub use health::Health;
-pub(crate) use input::Input;
-pub use input::Receipt;
+pub(crate) use episodes::additions::PANIC;
+pub use episodes::episode::{Episode, Fate};
+#[cfg(any(test, feature = "sql"))]
+pub(crate) use episodes::visibility::PerWorker;
+pub use health::ready::Health;
+#[cfg(feature = "server")]
+pub(crate) use health::vitals::{ExportVitals, Vitals};
+pub(crate) use intake::anomalies::describe;
+pub use intake::anomalies::{Anomaly, AnomalyKind};
+pub(crate) use intake::input::Input;
+pub use intake::input::Receipt;
 #[cfg(feature = "sql")]
-pub(crate) use input::Sign;
+pub(crate) use intake::input::Sign;
 #[cfg(any(test, feature = "report", feature = "sql"))]
-pub(crate) use input::{Heartbeat, Sender};
-pub use observation::{Blocker, Cause, Dependency, Observation, OperatorCost};
-pub(crate) use observation::{Observed, Origin, Silence, WorkerState};
-pub use pending::Retention;
-pub(crate) use refusal::Limit;
-pub use runs::{EndedBy, Run};
+pub(crate) use intake::input::{Heartbeat, Sender};
+pub(crate) use intake::refusal::Limit;
+pub(crate) use observations::diagnosis::Diagnosis;
+pub use observations::frontier::{Freshness, Frontier};
+pub use observations::observation::{Blocker, Cause, Dependency, Observation, OperatorCost};
+pub(crate) use observations::observation::{Observed, Origin, Silence, WorkerState};
+pub use retention::pending::Retention;
+#[cfg(feature = "server")]
+pub(crate) use retention::summary::Histogram;
+#[cfg(feature = "sql")]
+pub(crate) use retention::summary::Period;
+pub(crate) use runs::clocks::EVENT_TOLERANCE;
+pub use runs::run::{EndedBy, Run};
 pub use settings::{Assignment, Setting, SettingError, Settings};
 pub use snapshot::Snapshot;
 pub(crate) use state::Departure;
 pub use state::Ledger;
-#[cfg(feature = "server")]
-pub(crate) use summary::Histogram;
-#[cfg(feature = "sql")]
-pub(crate) use summary::Period;
-pub use time::Timestamp;
-pub(crate) use units::spell_micros;
-pub use units::{parse_duration, parse_size};
-#[cfg(any(test, feature = "sql"))]
-pub(crate) use visibility::PerWorker;
-#[cfg(feature = "server")]
-pub(crate) use vitals::{ExportVitals, Vitals};
+pub use values::details::Details;
+#[cfg(any(feature = "client", feature = "sql"))]
+pub(crate) use values::details::write_jsonb;
+pub use values::event::{Event, Population, RunId, Stage};
+pub use values::time::Timestamp;
+pub(crate) use values::time_text;
+pub(crate) use values::units::spell_micros;
+pub use values::units::{parse_duration, parse_size};
 
 impl Default for Ledger {
     fn default() -> Self {
@@ -111,7 +82,7 @@ impl Ledger {
     pub fn new() -> Self {
         Self {
             state: state::State { now: Timestamp::MIN, ..Default::default() },
-            store: store::Store::default(),
+            store: episodes::store::Store::default(),
             pending: Default::default(),
             past: Default::default(),
             to_prune: Vec::new(),

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-pub(crate) use super::additions::Loss;
-pub(crate) use super::episode::End;
-pub(crate) use super::jumps::Jump;
-pub(crate) use super::past::Past;
-pub(crate) use super::predecessors::OpenPredecessors;
-pub(crate) use super::runs::{Process, Replica, Status};
-pub(crate) use super::stage_times::{Presence, WorkerStages};
+pub(crate) use super::episodes::additions::Loss;
+pub(crate) use super::episodes::episode::End;
+pub(crate) use super::episodes::predecessors::OpenPredecessors;
+pub(crate) use super::episodes::stage_times::{Presence, WorkerStages};
+pub(crate) use super::retention::past::Past;
+pub(crate) use super::retention::summary::{Histogram, Period};
+pub(crate) use super::runs::jumps::Jump;
+pub(crate) use super::runs::run::{Process, Replica, Status};
 pub(crate) use super::state::State;
-pub(crate) use super::summary::{Histogram, Period};
 use super::{Details, Episode, Ledger, Observation, Population, RunId, Snapshot, Stage};
 
 /// All of a ledger at one instant.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Population;
-use super::units::{self, COUNT, DAY, MINUTE, SECOND, SIZE, TIME, Units};
+use super::values::units::{self, COUNT, DAY, MINUTE, SECOND, SIZE, TIME, Units};
 
 /// A system setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

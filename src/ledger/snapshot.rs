@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::blockers::Surroundings;
-use super::pages::Pages;
+use super::episodes::pages::Pages;
+use super::health::blockers::Surroundings;
+use super::retention::summary::Period;
 use super::state::State;
-use super::summary::Period;
 use super::{
     Anomaly, Blocker, Episode, Freshness, Health, Population, Retention, Run, Settings, Timestamp,
 };

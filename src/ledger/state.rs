@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::anomalies::Anomalies;
-use super::input::Sign;
-use super::jumps::Jumps;
-use super::observation::Observed;
-use super::past::Past;
-use super::pending::Pending;
-use super::predecessors::PredecessorsById;
-use super::runs::{Live, Replicas};
-use super::store::Store;
-use super::summary::Summary;
+use super::episodes::predecessors::PredecessorsById;
+use super::episodes::store::Store;
+use super::intake::anomalies::Anomalies;
+use super::intake::input::Sign;
+use super::observations::observation::Observed;
+use super::retention::past::Past;
+use super::retention::pending::Pending;
+use super::retention::summary::Summary;
+use super::runs::jumps::Jumps;
+use super::runs::run::{Live, Replicas};
 use super::{Episode, Retention, RunId, Settings, Timestamp};
 
 /// A change to the set of episodes that only the durable history still has.

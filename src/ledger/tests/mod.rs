@@ -72,7 +72,7 @@ pub(crate) fn check_indexes(ledger: &Ledger) {
         let all = ledger.store.pages.iter();
         let own = all.filter(|episode| replica.is_none_or(|name| name == &*episode.run.replica));
         let sizes = Vec::from_iter(own.filter_map(|episode| episode.live_bytes()));
-        runs::Live { episodes: sizes.len() as u64, bytes: sizes.iter().sum() }
+        runs::run::Live { episodes: sizes.len() as u64, bytes: sizes.iter().sum() }
     };
     assert_eq!(ledger.live, sum(None));
     for (name, replica) in ledger.state.replicas.0.iter().take(4) {

@@ -1,0 +1,178 @@
+//! Puts together what holds an episode back, from its stages, its run and its workers' words.
+
+use crate::ledger::episodes::pages::Pages;
+use crate::ledger::observations::diagnosis::Diagnosis;
+use crate::ledger::observations::observation::Silence;
+use crate::ledger::state::State;
+use crate::ledger::{Blocker, Cause, Dependency, Episode, Health, Stage, Timestamp};
+
+fn blocker(cause: Cause, since: Timestamp, explanation: String) -> Blocker {
+    Blocker { since: Some(since), explanation: Some(explanation), ..Blocker::new(cause) }
+}
+
+/// The rest of a ledger, as it bears on one episode.
+#[derive(Clone, Copy)]
+pub(in crate::ledger) struct Surroundings<'a> {
+    pub state: &'a State,
+    pub pages: &'a Pages,
+}
+
+impl Surroundings<'_> {
+    /// The episode's diagnosis with its run's silent workers and its unready dependencies written
+    /// in, if there are any.
+    pub fn complete(self, episode: &Episode) -> Option<Diagnosis> {
+        let run = self.state.replicas.get(&episode.run)?;
+        let declared = episode.diagnosis().into_iter().flat_map(|diagnosis| &diagnosis.depends_on);
+        let awaited: Vec<_> =
+            declared.filter(|on| self.is_awaited(episode, on)).map(|on| &*on.export_id).collect();
+        if awaited.is_empty() && run.silent_workers.is_empty() {
+            return None;
+        }
+        let mut diagnosis = episode.diagnosis().cloned().unwrap_or_default();
+        if !awaited.is_empty() {
+            let explanation = format!("it waits for {}", awaited.join(", "));
+            let waits = blocker(Cause::Dependency, episode.installed_at(), explanation);
+            blame_dependencies(&mut diagnosis, waits, episode.hydrated_at().is_some());
+        }
+        for (id, silence) in
+            run.silent_workers.iter().filter(|(id, _)| !episode.worker(**id as u16).is_closed())
+        {
+            let worker = diagnosis.worker(*id);
+            (worker.blockers, worker.is_changed.0) = (Some(vec![silent(*silence)]), true);
+        }
+        Some(diagnosis)
+    }
+
+    /// An export of another replica counts too, since a sink may be read anywhere.
+    fn is_awaited(self, episode: &Episode, on: &Dependency) -> bool {
+        let named = self.pages.find(&on.export_id).into_iter().map(|slot| &**self.pages.get(slot));
+        let is_ready = |other: &Episode| match self.state.health(other) {
+            Some((health, _)) => health == Health::Ready,
+            None => other.run == episode.run && other.hydrated_at().is_some(),
+        };
+        let mut named = named
+            .filter(|other| {
+                on.dataflow_id.map_or(!other.superseded, |id| {
+                    other.run == episode.run && other.dataflow_id() == id
+                })
+            })
+            .peekable();
+        // One that was known and has left was dropped long ago.
+        (named.peek().is_some() || on.dataflow_id.is_none()) && !named.any(is_ready)
+    }
+}
+
+/// A source that has not advanced is taken to be where the dependencies are read. If no worker says
+/// anything before it hydrates, the dependencies are all that is known.
+fn blame_dependencies(diagnosis: &mut Diagnosis, waits: Blocker, is_hydrated: bool) {
+    let said = || diagnosis.workers.iter().flat_map(|worker| worker.blockers.iter().flatten());
+    if said().any(|blocker| blocker.cause == Cause::Dependency) {
+        return;
+    }
+    let is_unexplained =
+        !is_hydrated && diagnosis.workers.iter().all(|worker| worker.blockers.is_none());
+    for worker in &mut diagnosis.workers {
+        for input in worker.blockers.iter_mut().flatten().filter(|own| own.cause == Cause::Input) {
+            (input.cause, input.explanation) = (waits.cause, waits.explanation.clone());
+            worker.is_changed.0 = true;
+        }
+    }
+    if let Some(worker) = diagnosis.workers.first_mut().filter(|_| is_unexplained) {
+        (worker.blockers, worker.is_changed.0) = (Some(vec![waits]), true);
+    }
+}
+
+fn silent(Silence { since, is_busy }: Silence) -> Blocker {
+    let explanation = match is_busy {
+        Some(true) => "it has not stepped, and is burning CPU inside one long call",
+        Some(false) => {
+            "it has not stepped, and uses no CPU: it is asleep, blocked, or not being stepped"
+        }
+        None => "it has not stepped: it is inside one long call, or is not being stepped",
+    };
+    blocker(Cause::WorkerSilent, since, explanation.into())
+}
+
+impl Episode {
+    /// Its root causes, each with its worker if it has one. `diagnosis` is its own, made
+    /// [complete](Surroundings::complete).
+    pub(crate) fn blockers_from(
+        &self,
+        diagnosis: Option<&Diagnosis>,
+    ) -> Vec<(Option<u32>, Blocker)> {
+        let mut rows = self.gone_workers();
+        // What holds a worker that has hydrated does not keep the others from that.
+        let counts = |id: u32| {
+            rows.iter().all(|gone| gone.0 != Some(id))
+                && (self.hydrated_at().is_some() || !self.worker(id as u16).has(Stage::Hydrated))
+        };
+        let workers = diagnosis.into_iter().flat_map(|diagnosis| &diagnosis.workers);
+        let said: Vec<_> = workers
+            .filter(|worker| counts(worker.id))
+            .flat_map(|w| w.blockers.iter().flatten().map(|blocker| (w.id, blocker)))
+            .collect();
+        self.add_observed(&said, &mut rows);
+        if rows.is_empty() && self.started_at().is_none() {
+            rows.push((
+                None,
+                blocker(Cause::Queued, self.installed_at(), "the host has not started it".into()),
+            ));
+        }
+        for worker in self.workers().filter(|worker| !worker.has(Stage::WriteUnblocked)) {
+            let explanation = || "it may not write: it is read-only".into();
+            let blocked = worker
+                .at(Stage::WriteBlocked)
+                .map(|at| blocker(Cause::WriteBlocked, at, explanation()));
+            rows.extend(blocked.map(|blocked| (Some(worker.id.into()), blocked)));
+        }
+        rows
+    }
+
+    /// The workers that let go of it while others had not. An orderly drop by all is no fault.
+    fn gone_workers(&self) -> Vec<(Option<u32>, Blocker)> {
+        if !self.is_closed_somewhere() || self.end.is_some() && self.hydrated_at().is_some() {
+            return Vec::new();
+        }
+        let gone = self.workers().filter_map(|worker| {
+            let (at, details) =
+                (worker.at(Stage::Dropped)?, self.row_details(worker.id.into(), Stage::Dropped));
+            let member = |key| {
+                details.and_then(|details| crate::ledger::values::details::member(details, key))
+            };
+            let explanation = match member("cause") {
+                Some(cause) if cause == crate::ledger::PANIC => {
+                    let message = member("message").map(|text| format!(": {text:.200}"));
+                    let place = member("location").map(|place| format!(" at {place:.200}"));
+                    format!(
+                        "it panicked{}{}",
+                        place.unwrap_or_default(),
+                        message.unwrap_or_default()
+                    )
+                }
+                _ if self.is_closed() => return None,
+                cause => format!(
+                    "it dropped the export{}",
+                    cause.map(|cause| format!(" ({cause:.200})")).unwrap_or_default()
+                ),
+            };
+            Some((Some(worker.id.into()), blocker(Cause::WorkerGone, at, explanation)))
+        });
+        gone.collect()
+    }
+
+    fn add_observed(&self, said: &[(u32, &Blocker)], rows: &mut Vec<(Option<u32>, Blocker)>) {
+        for (worker, blocker) in said {
+            let is_once = blocker.is_shared || blocker.cause == Cause::Dependency;
+            if !is_once {
+                rows.push((Some(*worker), Blocker::clone(blocker)));
+            } else if !rows.iter().any(|row| row.0.is_none() && row.1.is_same_as(blocker)) {
+                let agreeing = said.iter().filter(|other| other.1.is_same_as(blocker)).count();
+                if matches!(blocker.cause, Cause::Iterating | Cause::Dependency)
+                    || agreeing >= self.worker_count().into()
+                {
+                    rows.push((None, Blocker::clone(blocker)));
+                }
+            }
+        }
+    }
+}

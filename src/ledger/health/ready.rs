@@ -1,0 +1,122 @@
+//! The one definition of ready. `hydralog.status`, the gate, the reports and the metrics read it.
+
+use crate::ledger::state::State;
+use crate::ledger::{Episode, Freshness, Run, Stage, Timestamp};
+
+/// How a live export is doing. It has the first of these that applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Health {
+    /// Some worker has let go of it and others have not; or it has hydrated, and a worker has been
+    /// silent past `compute_worker_silence_threshold`.
+    Degraded,
+    /// No worker has started it.
+    Waiting,
+    /// Not all workers have hydrated it.
+    Hydrating,
+    /// It is a sink that has not written, whether or not it may.
+    Writing,
+    /// It is further behind its inputs, or the time of day, than `compute_lag_threshold`.
+    Lagging,
+    /// None of the others applies.
+    Ready,
+}
+
+impl Health {
+    /// Every one, in order.
+    pub const ALL: &[Self] = &[
+        Self::Degraded,
+        Self::Waiting,
+        Self::Hydrating,
+        Self::Writing,
+        Self::Lagging,
+        Self::Ready,
+    ];
+
+    /// The value in the `health` column.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Degraded => "degraded",
+            Self::Waiting => "waiting",
+            Self::Hydrating => "hydrating",
+            Self::Writing => "writing",
+            Self::Lagging => "lagging",
+            Self::Ready => "ready",
+        }
+    }
+}
+
+impl State {
+    /// The health of `episode`, and since when on the sender's clock. `None` unless it is live and
+    /// current.
+    pub(in crate::ledger) fn health(&self, episode: &Episode) -> Option<(Health, Timestamp)> {
+        let run = self.replicas.get(&episode.run)?;
+        let (health, since) = run.health_by_stages(episode)?;
+        if health < Health::Writing {
+            return Some((health, since));
+        }
+        let (now, diagnosis) = (run.own_time(self.now), episode.diagnosis());
+        let lagging =
+            diagnosis.and_then(|own| own.lagging_since(now, self.settings.lag_threshold()));
+        let recovered_at = diagnosis.and_then(|own| own.lagged.1).max(run.stepped_again_at);
+        Some(match (self.silent_too_long(run, now), lagging) {
+            (Some(at), _) => (Health::Degraded, at),
+            _ if health == Health::Writing => (health, since),
+            (None, Some(at)) => (Health::Lagging, at.max(since)),
+            (None, None) => (Health::Ready, recovered_at.map_or(since, |at| at.max(since))),
+        })
+    }
+
+    /// Since when one of the run's workers has been silent past the threshold, if one is at `now`.
+    pub(in crate::ledger) fn silent_too_long(
+        &self,
+        run: &Run,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        let since = run.silent_workers.values().map(|silence| silence.since).min()?;
+        Some(since.plus(self.settings.worker_silence_threshold()?)).filter(|at| *at < now)
+    }
+
+    pub(in crate::ledger) fn freshness(&self, episode: &Episode) -> Option<Freshness> {
+        let (diagnosis, run) = (episode.diagnosis()?, self.replicas.get(&episode.run)?);
+        let is_silent = !run.silent_workers.is_empty();
+        Some(Freshness::of(diagnosis.frontiers(), run.own_time(self.now), is_silent))
+    }
+}
+
+impl Run {
+    fn health_by_stages(&self, episode: &Episode) -> Option<(Health, Timestamp)> {
+        if !self.shows(episode) || episode.ended_at().is_some() {
+            return None;
+        }
+        let mut gone = self.processes.values().filter(|process| process.said_goodbye).peekable();
+        if episode.is_closed_somewhere() || gone.peek().is_some() {
+            let drops = episode.workers().filter_map(|worker| worker.at(Stage::Dropped));
+            let since = drops.chain(gone.filter_map(|process| process.alive_until)).min();
+            return Some((Health::Degraded, since.unwrap_or_else(|| episode.last_event_at())));
+        }
+        let Some(started_at) = episode.started_at() else {
+            return Some((Health::Waiting, episode.installed_at()));
+        };
+        // With no number given, the run's other workers may have yet to install it.
+        let has_all =
+            episode.declared().is_some() || u32::from(episode.worker_count()) >= self.workers;
+        let Some(hydrated_at) = episode.hydrated_at().filter(|_| has_all) else {
+            return Some((Health::Hydrating, started_at));
+        };
+        let owes_a_write =
+            || episode.workers().any(|w| w.has(Stage::WriteBlocked) && !w.has(Stage::Written));
+        Some(match episode.written_at() {
+            Some(written_at) if !owes_a_write() => (Health::Ready, written_at.max(hydrated_at)),
+            None if !owes_a_write() && !is_sink(episode) => (Health::Ready, hydrated_at),
+            _ => (Health::Writing, hydrated_at),
+        })
+    }
+}
+
+fn is_sink(episode: &Episode) -> bool {
+    let sink = episode
+        .details()
+        .and_then(|details| crate::ledger::values::details::member(details, "sink"));
+    sink.as_deref() == Some("true")
+}

@@ -1,0 +1,84 @@
+//! How far an export has come since it hydrated, and how far behind that is.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::Timestamp;
+use crate::ledger::values::time_text::as_text;
+
+/// An export's output frontier, as one worker sees it. Times are on the sender's clock.
+///
+/// ```
+/// use hydralog::ledger::{Frontier, Observation, Timestamp};
+///
+/// let mut frontier = Frontier::new("1772355600000");
+/// frontier.wallclock = Some(Timestamp::from_micros(1_772_355_600_000_000));
+/// let mut observation = Observation::default();
+/// observation.frontier = Some(frontier);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Frontier {
+    /// The earliest times that may still appear, in words.
+    pub time: String,
+    /// When it came there. Default: when it was first observed there.
+    #[serde(default, with = "as_text", skip_serializing_if = "Option::is_none")]
+    pub advanced_at: Option<Timestamp>,
+    /// The time of day that it stands for.
+    #[serde(default, with = "as_text", skip_serializing_if = "Option::is_none")]
+    pub wallclock: Option<Timestamp>,
+    /// When all the export's inputs had passed it, if they have.
+    #[serde(default, with = "as_text", skip_serializing_if = "Option::is_none")]
+    pub inputs_passed_at: Option<Timestamp>,
+    /// They are known not to have. With neither this nor that, the lag is unknown.
+    #[serde(default)]
+    pub is_caught_up: bool,
+}
+
+impl Frontier {
+    /// A frontier of which only the time is known.
+    pub fn new(time: impl Into<String>) -> Self {
+        Self { time: time.into(), ..Self::default() }
+    }
+
+    /// The moment from which the larger of its two lags counts.
+    pub(super) fn behind_since(&self) -> Option<Timestamp> {
+        self.wallclock.into_iter().chain(self.inputs_passed_at).min()
+    }
+}
+
+/// The last columns of `hydralog.status`: the worst of what an export's workers have said.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Freshness {
+    /// Its output frontier, in words.
+    pub frontier: Option<String>,
+    /// When that last moved, on the sender's clock.
+    pub advanced_at: Option<Timestamp>,
+    /// How long ago all its inputs passed that frontier; 0 if they have not.
+    pub lag_micros: Option<i64>,
+    /// Now, less the time of day that the frontier stands for.
+    pub wallclock_lag_micros: Option<i64>,
+}
+
+impl Freshness {
+    /// A worker that `is_silent` cannot say that its inputs have moved on.
+    pub(in crate::ledger) fn of<'a>(
+        frontiers: impl Iterator<Item = &'a Frontier> + Clone,
+        now: Timestamp,
+        is_silent: bool,
+    ) -> Self {
+        let since = |at: Option<Timestamp>| Some(now.micros_since(at?).max(0));
+        let lag = |own: &Frontier| {
+            since(own.inputs_passed_at).or((own.is_caught_up && !is_silent).then_some(0))
+        };
+        let lags = frontiers.clone().map(lag);
+        let is_unknown = lags.clone().any(|lag| lag.is_none());
+        let stalest = frontiers.clone().min_by_key(|own| own.advanced_at);
+        Self {
+            frontier: stalest.map(|own| own.time.clone()),
+            advanced_at: stalest.and_then(|own| own.advanced_at),
+            lag_micros: lags.flatten().max().filter(|lag| *lag > 0 || !is_unknown),
+            wallclock_lag_micros: frontiers.filter_map(|own| since(own.wallclock)).max(),
+        }
+    }
+}

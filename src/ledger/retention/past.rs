@@ -1,0 +1,236 @@
+//! Remembers the latest runs and episodes to have left the ledger, in bounded memory.
+//!
+//! No relation shows any of it. It is what tells a resend from news, and what gives a late row the
+//! rest of its episode.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Bound;
+use std::sync::Arc;
+
+use crate::ledger::runs::run::{Process, Run};
+use crate::ledger::{Episode, Fate, Population, RunId, Timestamp};
+
+/// Memory for runs, and the least for each population's unfinished episodes.
+const BYTES: u64 = 4 << 20;
+/// A population remembers one finished episode for this many bytes of its budget, in a thirtieth
+/// of them.
+const BUDGET_PER_FINISHED: u64 = 4096;
+/// An entry's share of the maps that find it.
+const INDEX_BYTES: u64 = 256;
+
+/// An episode's run, export id and dataflow id.
+pub(crate) type Key = (Arc<RunId>, Arc<str>, u64);
+
+pub(in crate::ledger) fn key_of(episode: &Episode) -> Key {
+    (episode.run.clone(), episode.export_id().into(), episode.dataflow_id())
+}
+
+/// Values by key, which also knows their total size and which of them is the oldest.
+#[derive(Clone, Debug)]
+struct Aging<K, V> {
+    values: BTreeMap<K, (u64, u64, V)>,
+    by_age: BTreeMap<u64, K>,
+    bytes: u64,
+}
+
+impl<K, V> Default for Aging<K, V> {
+    fn default() -> Self {
+        Self { values: BTreeMap::new(), by_age: BTreeMap::new(), bytes: 0 }
+    }
+}
+
+impl<K: Clone + Ord, V> Aging<K, V> {
+    fn insert(&mut self, key: K, value: V, bytes: u64) {
+        self.remove(&key);
+        let age = self.by_age.last_key_value().map_or(0, |(age, _)| age + 1);
+        self.by_age.insert(age, key.clone());
+        self.values.insert(key, (age, bytes + INDEX_BYTES, value));
+        self.bytes += bytes + INDEX_BYTES;
+    }
+
+    fn remove(&mut self, key: &K) -> Option<V> {
+        let (age, bytes, value) = self.values.remove(key)?;
+        self.by_age.remove(&age);
+        self.bytes -= bytes;
+        Some(value)
+    }
+
+    fn pop_oldest(&mut self) -> Option<V> {
+        self.remove(&self.by_age.values().next()?.clone())
+    }
+
+    fn oldest_first(&self) -> impl Iterator<Item = &V> {
+        self.by_age.values().filter_map(|key| Some(&self.values.get(key)?.2))
+    }
+}
+
+/// No run or episode is both here and in the ledger.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Past {
+    runs: Aging<RunId, Run>,
+    /// Episodes that can get no more rows, with the time of the last.
+    finished: foldhash::HashMap<Key, Timestamp>,
+    /// The same by population, oldest first, with the time at which each ended.
+    finished_order: [VecDeque<(Key, Timestamp)>; 2],
+    /// Episodes that can, because they were lost or their number of workers was never given.
+    unfinished: [Aging<Key, Arc<Episode>>; 2],
+    /// Those of `unfinished` that some worker may still run.
+    open: BTreeSet<Key>,
+}
+
+/// All that is left of an episode for which the past has no more room.
+pub(in crate::ledger) struct Forgotten {
+    pub key: Key,
+    pub last_event_at: Timestamp,
+    pub was_lost: bool,
+}
+
+impl Past {
+    /// Gives the runs that this pushes out.
+    pub fn add_run(&mut self, run: Run) -> Vec<Run> {
+        let processes = run.processes.len() * size_of::<Process>() + run.synced_through.len() * 16;
+        let bytes = 2 * (size_of::<Run>() + processes) + run.id.replica.len();
+        self.runs.insert(RunId::clone(&run.id), run, bytes as u64);
+        std::iter::from_fn(|| (self.runs.bytes > BYTES).then(|| self.runs.pop_oldest())?).collect()
+    }
+
+    pub fn add_finished(
+        &mut self,
+        key: Key,
+        population: Population,
+        [last_event_at, ended_at]: [Timestamp; 2],
+    ) {
+        self.finished_order[population as usize].push_back((key.clone(), ended_at));
+        self.finished.insert(key, last_event_at);
+    }
+
+    pub fn add_unfinished(&mut self, episode: Arc<Episode>) {
+        let (key, bytes) = (key_of(&episode), episode.bytes() + episode.export_id().len() as u64);
+        self.open.extend((!episode.is_closed()).then(|| key.clone()));
+        self.unfinished[episode.population() as usize].insert(key, episode, bytes);
+    }
+
+    /// Removes one of the population's oldest episodes, if it has too many for its `budget`, or
+    /// one that ended by `horizon`.
+    pub(in crate::ledger) fn pop(
+        &mut self,
+        population: Population,
+        budget: u64,
+        horizon: Timestamp,
+    ) -> Option<Forgotten> {
+        let order = &mut self.finished_order[population as usize];
+        let is_over = order.len() as u64 >= budget / BUDGET_PER_FINISHED;
+        if let Some((key, _)) = order.pop_front_if(|(_, ended_at)| is_over || *ended_at <= horizon)
+        {
+            let last_event_at = self.finished.remove(&key)?;
+            if order.len() < order.capacity() / 3 {
+                order.shrink_to_fit();
+                self.finished.shrink_to_fit();
+            }
+            return Some(Forgotten { key, last_event_at, was_lost: false });
+        }
+        let own = &mut self.unfinished[population as usize];
+        let is_due = own.oldest_first().next()?.ended_at() <= Some(horizon);
+        let episode = (is_due || own.bytes > BYTES.max(budget / 2)).then(|| own.pop_oldest())??;
+        let (key, was_lost) = (key_of(&episode), episode.fate() == Fate::Lost);
+        self.open.remove(&key);
+        Some(Forgotten { key, last_event_at: episode.last_event_at(), was_lost })
+    }
+
+    /// The earliest end among the episodes that [`Self::pop`] would look at.
+    pub(super) fn next_end(&self) -> Option<Timestamp> {
+        let finished = self.finished_order.iter().filter_map(|order| Some(order.front()?.1));
+        let unfinished =
+            self.unfinished.iter().filter_map(|own| own.oldest_first().next()?.ended_at());
+        finished.chain(unfinished).min()
+    }
+}
+
+impl Past {
+    pub(in crate::ledger) fn run(&mut self, id: &RunId) -> Option<&mut Run> {
+        Some(&mut self.runs.values.get_mut(id)?.2)
+    }
+
+    /// The newest run of the replica that is older than `id`.
+    pub(in crate::ledger) fn run_before(&mut self, id: &RunId) -> Option<&mut Run> {
+        let (before, (.., run)) = self.runs.values.range_mut(..id).next_back()?;
+        (before.replica == id.replica).then_some(run)
+    }
+
+    pub(in crate::ledger) fn runs_after(&self, id: &RunId) -> impl Iterator<Item = &Run> {
+        let after = self.runs.values.range((Bound::Excluded(id), Bound::Unbounded));
+        after.map(|(_, (.., run))| run).take_while(|run| run.id.replica == id.replica)
+    }
+
+    pub(in crate::ledger) fn take_run(&mut self, id: &RunId) -> Option<Run> {
+        self.runs.remove(id)
+    }
+
+    /// The time of the episode's last row, if it is known to have had all its rows.
+    pub(in crate::ledger) fn finished(&self, key: &Key) -> Option<Timestamp> {
+        self.finished.get(key).copied()
+    }
+
+    pub(in crate::ledger) fn unfinished(&self, key: &Key) -> Option<&Episode> {
+        self.unfinished.iter().find_map(|own| Some(&*own.values.get(key)?.2))
+    }
+
+    pub(super) fn take_unfinished(&mut self, key: &Key) -> Option<Arc<Episode>> {
+        self.open.remove(key);
+        self.unfinished.iter_mut().find_map(|own| own.remove(key))
+    }
+
+    pub(in crate::ledger) fn remove(&mut self, key: &Key) {
+        self.take_unfinished(key);
+        if self.finished.remove(key).is_some() {
+            self.finished_order.iter_mut().for_each(|order| order.retain(|(own, _)| own != key));
+        }
+    }
+
+    /// The run's episodes that some worker may still run: all of them, or those of one id.
+    pub(in crate::ledger) fn open(&self, run: &Arc<RunId>, id: Option<&Arc<str>>) -> Vec<Key> {
+        if self.open.is_empty() {
+            return Vec::new();
+        }
+        let from = self.open.range((run.clone(), id.cloned().unwrap_or_default(), 0)..);
+        from.take_while(|key| key.0 == *run && id.is_none_or(|id| key.1 == *id)).cloned().collect()
+    }
+
+    /// Has the newer of `key` and its id's newest unfinished episode supersede the other, and says
+    /// whether that other is `key`.
+    pub(in crate::ledger) fn supersede(&mut self, key: &Key) -> bool {
+        let mut is_superseded = false;
+        for own in self.unfinished.iter_mut().filter(|own| !own.values.is_empty()) {
+            let of_id =
+                (key.0.clone(), key.1.clone(), 0)..=(key.0.clone(), key.1.clone(), u64::MAX);
+            match own.values.range_mut(of_id).next_back() {
+                Some((newest, _)) if newest.2 > key.2 => is_superseded = true,
+                Some((_, (.., episode))) => Arc::make_mut(episode).superseded = true,
+                None => {}
+            }
+        }
+        is_superseded
+    }
+}
+
+/// What a checkpoint saves, each kind oldest first.
+#[cfg(feature = "sql")]
+impl Past {
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.oldest_first()
+    }
+
+    /// With the times of the last row and of the end.
+    pub fn all_finished(&self) -> impl Iterator<Item = (&Key, Population, [Timestamp; 2])> {
+        Population::ALL.into_iter().flat_map(move |population| {
+            let keys = self.finished_order[population as usize].iter();
+            keys.filter_map(move |(key, ended_at)| {
+                Some((key, population, [self.finished(key)?, *ended_at]))
+            })
+        })
+    }
+
+    pub fn all_unfinished(&self) -> impl Iterator<Item = &Episode> {
+        self.unfinished.iter().flat_map(Aging::oldest_first).map(|episode| &**episode)
+    }
+}

@@ -1,0 +1,8 @@
+//! Replicas and their runs: which are alive, what their processes say, and their clocks.
+
+pub(super) mod clocks;
+pub(super) mod jumps;
+pub(super) mod liveness;
+pub(super) mod run;
+pub(super) mod senders;
+pub(super) mod signs;
