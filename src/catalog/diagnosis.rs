@@ -7,7 +7,7 @@ use super::diagnosis_scan::DiagnosisScan;
 use super::scan::Scan;
 use crate::columns::column::Column;
 use crate::columns::column::Getter::{Float, Int, MaybeInt, Span, Text, Time};
-use crate::history::{Finding, Findings};
+use crate::history::{ByWorker, DiagnosisColumn};
 use crate::ledger::{Blocker, Dependency, OperatorCost};
 
 fn span(micros: u64) -> Option<i64> {
@@ -75,7 +75,7 @@ struct Profile {
 }
 
 impl Profile {
-    fn of(findings: Findings) -> Option<Self> {
+    fn of(findings: ByWorker) -> Option<Self> {
         let time = |costs: &[OperatorCost]| {
             costs.iter().map(|cost| cost.busy_micros).fold(0, u64::saturating_add)
         };
@@ -139,7 +139,7 @@ static DEPENDENCIES: [Column<Dependency>; 2] = [
 
 /// Each item of a list in the findings, with its worker.
 fn by_worker<T>(
-    findings: Findings,
+    findings: ByWorker,
     list: fn(crate::ledger::Observation) -> Option<Vec<T>>,
 ) -> Vec<(Option<u32>, T)> {
     let own = |(id, own)| list(own).into_iter().flatten().map(move |item| (id, item));
@@ -156,23 +156,29 @@ pub(super) fn define(relations: &mut Relations) {
         "blockers",
         "What holds an export back, or held it last: root causes only. An operator that waits for \
          one upstream of it is not listed, nor is a worker that waits for another.",
-        DiagnosisScan::new(Finding::Blockers, &BLOCKERS, |all| by_worker(all, |own| own.blockers)),
+        DiagnosisScan::new(DiagnosisColumn::Blockers, &BLOCKERS, |all| {
+            by_worker(all, |own| own.blockers)
+        }),
     );
     add(
         "operators",
         "What each worker's 64 costliest operators took up to hydration, and one row `(other)` for \
          the rest. Exports of one dataflow share its operators.",
-        DiagnosisScan::new(Finding::Profile, &OPERATORS, |all| by_worker(all, |own| own.operators)),
+        DiagnosisScan::new(DiagnosisColumn::Profile, &OPERATORS, |all| {
+            by_worker(all, |own| own.operators)
+        }),
     );
     add(
         "profiles",
         "What each diagnosed episode took up to hydration, in one row.",
-        DiagnosisScan::new(Finding::Profile, &PROFILES, |all| Vec::from_iter(Profile::of(all))),
+        DiagnosisScan::new(DiagnosisColumn::Profile, &PROFILES, |all| {
+            Vec::from_iter(Profile::of(all))
+        }),
     );
     add(
         "dependencies",
         "The exports that each episode reads: those that its host named, and imported arrangements.",
-        DiagnosisScan::new(Finding::Profile, &DEPENDENCIES, |mut all| {
+        DiagnosisScan::new(DiagnosisColumn::Profile, &DEPENDENCIES, |mut all| {
             all.pop().map(|own| own.1.depends_on).unwrap_or_default()
         }),
     );

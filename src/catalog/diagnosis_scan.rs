@@ -13,7 +13,7 @@ use crate::columns::column::Getter::{Int, Text};
 use crate::columns::column::{Column, Heading, arrow_schema, headings};
 use crate::columns::episodes::{DATAFLOW_ID, EXPORT_ID, REPLICA, RUN};
 use crate::columns::layout::{Batches, Partitions};
-use crate::history::{Dataset, Finding, Findings};
+use crate::history::{ByWorker, Dataset, DiagnosisColumn};
 use crate::ledger::Episode;
 use crate::pg::SqlResult;
 
@@ -21,8 +21,8 @@ use crate::pg::SqlResult;
 const BATCH_EPISODES: usize = 32;
 
 type Key = (String, u64, String, u64);
-type Diagnosed = Box<dyn Iterator<Item = SqlResult<(Key, Findings)>> + Send>;
-type Build = dyn Fn(Vec<(Key, Findings)>) -> Vec<ArrayRef> + Send + Sync;
+type Diagnosed = Box<dyn Iterator<Item = SqlResult<(Key, ByWorker)>> + Send>;
+type Build = dyn Fn(Vec<(Key, ByWorker)>) -> Vec<ArrayRef> + Send + Sync;
 
 static KEY: [Column<Key>; 4] = [
     Column::new(REPLICA.name, Text(|key| Some(&key.0)), REPLICA.description),
@@ -33,7 +33,7 @@ static KEY: [Column<Key>; 4] = [
 
 #[derive(Clone)]
 pub(super) struct DiagnosisScan {
-    finding: Finding,
+    finding: DiagnosisColumn,
     pub headings: Vec<Heading>,
     build: Arc<Build>,
 }
@@ -41,11 +41,11 @@ pub(super) struct DiagnosisScan {
 impl DiagnosisScan {
     /// A relation of an episode's key and then `columns`, with the `rows` that its findings give.
     pub fn new<R>(
-        finding: Finding,
+        finding: DiagnosisColumn,
         columns: &'static [Column<R>],
-        rows: fn(Findings) -> Vec<R>,
+        rows: fn(ByWorker) -> Vec<R>,
     ) -> Self {
-        let build = move |episodes: Vec<(Key, Findings)>| {
+        let build = move |episodes: Vec<(Key, ByWorker)>| {
             let all: Vec<_> = episodes.into_iter().map(|(key, own)| (key, rows(own))).collect();
             let each = all.iter().flat_map(|(key, rows)| rows.iter().map(move |row| (key, row)));
             let (keys, rows): (Vec<_>, Vec<_>) = each.unzip();
@@ -89,7 +89,7 @@ impl DiagnosisScan {
 }
 
 fn in_memory(
-    finding: Finding,
+    finding: DiagnosisColumn,
     snapshot: Arc<StatementSnapshot>,
     is_wanted: impl Fn(&str) -> bool + Send + 'static,
 ) -> Diagnosed {
@@ -102,8 +102,10 @@ fn in_memory(
             None => &departed[place],
         };
         let findings = is_wanted(episode.export_id()).then(|| match finding {
-            Finding::Blockers => Finding::of_blockers(snapshot.ledger.blockers(episode)),
-            Finding::Profile => finding.of(episode),
+            DiagnosisColumn::Blockers => {
+                DiagnosisColumn::of_blockers(snapshot.ledger.blockers(episode))
+            }
+            DiagnosisColumn::Profile => finding.of(episode),
         })?;
         let key = || {
             (
@@ -118,7 +120,7 @@ fn in_memory(
 }
 
 fn in_files(
-    finding: Finding,
+    finding: DiagnosisColumn,
     snapshot: &StatementSnapshot,
     is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
 ) -> Diagnosed {
@@ -138,7 +140,9 @@ fn in_files(
             let stored =
                 Some(batch.column(4)).filter(|own| own.is_valid(row) && is_wanted(text(2)))?;
             let key = (text(0).into(), number(1), text(2).into(), number(3));
-            Some(Finding::decode(stored.as_binary::<i32>().value(row)).map(|own| (key, own)))
+            Some(
+                DiagnosisColumn::decode(stored.as_binary::<i32>().value(row)).map(|own| (key, own)),
+            )
         }))
     }))
 }

@@ -146,7 +146,7 @@ impl Writer {
                     gauges.for_each(|gauges| gauges.note_dropped(event, &mut text));
                     unwritable.fit(event).iter().for_each(|e| write_line(e, &mut text))
                 }
-                Input::Observe(own) if own.origin == Origin::Gauge => {
+                Input::Observe(own) if own.origin == Origin::Changing => {
                     self.gauges.iter_mut().for_each(|gauges| gauges.add(own))
                 }
                 other => write_observation(other, &mut text),

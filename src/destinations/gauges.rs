@@ -1,18 +1,36 @@
-//! Keeps an event file's frontiers out of it, but for what held an export when it was dropped.
+//! Keeps the facts that keep changing out of an event file, but for their values at a drop.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use crate::events::{GaugeFile, write_observation};
-use crate::ledger::{Diagnosis, Event, Input, Observation, Observed, Origin, RunId, Timestamp};
+use crate::ledger::{
+    Diagnosis, EpisodeKey, Event, Facts, Input, Observation, Observed, Origin, Timestamp,
+};
 
-/// A run, an export id, a dataflow id and a worker.
-type Key = (Arc<RunId>, Arc<str>, u64, u32);
+/// What one worker has last said of one episode, and when.
+#[derive(Default)]
+struct LastSaid {
+    at: Timestamp,
+    diagnosis: Diagnosis,
+}
+
+impl LastSaid {
+    fn write(&self, key: &EpisodeKey, is_wanted: fn(&Observation) -> bool, out: &mut String) {
+        for (worker_id, observation) in self.diagnosis.observations(Facts::ALL) {
+            if is_wanted(&observation) {
+                let (key, origin) = (key.clone(), Origin::Changing);
+                let observed = Observed { key, worker_id, at: self.at, observation, origin };
+                write_observation(&Input::Observe(Box::new(observed)), out);
+            }
+        }
+    }
+}
 
 pub(super) struct Gauges {
     file: GaugeFile,
-    latest: BTreeMap<Key, (Timestamp, Diagnosis)>,
+    /// By episode and worker.
+    latest: BTreeMap<(EpisodeKey, u32), LastSaid>,
     has_changed: bool,
 }
 
@@ -21,18 +39,18 @@ impl Gauges {
         Self { file: GaugeFile::new(events), latest: BTreeMap::new(), has_changed: false }
     }
 
-    pub fn add(&mut self, own: &Observed) {
-        let key = (own.run.clone(), own.export_id.clone(), own.dataflow_id, own.worker_id);
-        let (at, latest) = self.latest.entry(key).or_default();
-        latest.update(own.worker_id, own.at, own.observation.clone());
-        (*at, self.has_changed) = (own.at, true);
+    pub fn add(&mut self, Observed { key, worker_id, at, observation, .. }: &Observed) {
+        let latest = self.latest.entry((key.clone(), *worker_id)).or_default();
+        latest.diagnosis.update(*worker_id, *at, observation.clone());
+        (latest.at, self.has_changed) = (*at, true);
     }
 
-    /// Forgets the worker's part in the export, and appends its line if that is a diagnosis.
-    pub fn note_dropped(&mut self, own: &Event, out: &mut String) {
-        let key = (own.run.clone(), own.export_id.clone(), own.dataflow_id, own.worker_id);
-        if let Some(latest) = self.latest.remove(&key) {
-            write(&key, &latest, is_diagnosis, out);
+    /// Forgets the worker's part in the export, and appends its last line if that tells something.
+    pub fn note_dropped(&mut self, dropped: &Event, out: &mut String) {
+        if let Some(((key, _), latest)) =
+            self.latest.remove_entry(&(dropped.key(), dropped.worker_id))
+        {
+            latest.write(&key, is_telling, out);
             self.has_changed = true;
         }
     }
@@ -41,27 +59,18 @@ impl Gauges {
     pub fn store(&mut self) {
         if std::mem::take(&mut self.has_changed) {
             let mut lines = String::new();
-            self.latest.iter().for_each(|(key, latest)| write(key, latest, |_| true, &mut lines));
+            for ((key, _), latest) in &self.latest {
+                latest.write(key, |_| true, &mut lines);
+            }
             let _ = self.file.replace(&lines);
         }
     }
 }
 
-fn is_diagnosis(Observation { blockers, frontier, .. }: &Observation) -> bool {
-    blockers.as_ref().is_some_and(|all| !all.is_empty())
-        || frontier.as_ref().is_some_and(|own| own.is_caught_up || own.inputs_passed_at.is_some())
-}
-
-fn write(
-    (run, export_id, dataflow_id, _): &Key,
-    (at, latest): &(Timestamp, Diagnosis),
-    is_wanted: fn(&Observation) -> bool,
-    out: &mut String,
-) {
-    for (worker_id, observation) in latest.observations(false).filter(|own| is_wanted(&own.1)) {
-        let (run, export_id, dataflow_id) = (run.clone(), export_id.clone(), *dataflow_id);
-        let (at, origin) = (*at, Origin::Gauge);
-        let observed = Observed { run, export_id, dataflow_id, worker_id, at, observation, origin };
-        write_observation(&Input::Observe(Box::new(observed)), out);
-    }
+/// Whether it says more than that nothing held the export, and where a frontier of unknown lag was.
+fn is_telling(observation: &Observation) -> bool {
+    let mut rest = observation.clone();
+    rest.blockers.take_if(|blockers| blockers.is_empty());
+    rest.frontier.take_if(|frontier| !frontier.is_caught_up && frontier.inputs_passed_at.is_none());
+    !rest.is_empty()
 }

@@ -94,7 +94,7 @@ impl Replay {
             while let Some(input) = observations.next_if(|input| time_of(input) < time) {
                 ledger.apply(time_of(input).min(at), input);
                 if let Input::Observe(observed) = input {
-                    ledger.note_alive(&observed.run, observed.at.min(credible));
+                    ledger.note_alive(&observed.key.run, observed.at.min(credible));
                 }
             }
         };

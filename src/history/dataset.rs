@@ -5,7 +5,7 @@
 
 use datafusion::arrow::datatypes::SchemaRef;
 
-use super::findings::Finding;
+use super::diagnosis_columns::DiagnosisColumn;
 use crate::columns::column::{Column, Getter, Heading, arrow_schema};
 use crate::columns::episodes::*;
 use crate::columns::events::{Cell, Wanted};
@@ -17,10 +17,16 @@ pub(super) const ENDED_AT: Column<Episode> =
     Column::new("ended_at", Getter::Time(Episode::ended_at), "When the ledger learned of the end.");
 
 /// The relations lack these too, and the relations of a diagnosis read them.
-const BLOCKERS: Column<Episode> =
-    Column::new(Finding::Blockers.column(), Getter::Bytes(|e| Finding::Blockers.encode(e)), "");
-const PROFILE: Column<Episode> =
-    Column::new(Finding::Profile.column(), Getter::Bytes(|e| Finding::Profile.encode(e)), "");
+const BLOCKERS: Column<Episode> = Column::new(
+    DiagnosisColumn::Blockers.column(),
+    Getter::Bytes(|e| DiagnosisColumn::Blockers.encode(e)),
+    "",
+);
+const PROFILE: Column<Episode> = Column::new(
+    DiagnosisColumn::Profile.column(),
+    Getter::Bytes(|e| DiagnosisColumn::Profile.encode(e)),
+    "",
+);
 
 static STORED_EPISODES: &[Column<Episode>] = &[
     REPLICA,

@@ -11,9 +11,9 @@
 
 mod checkpoint;
 mod dataset;
+mod diagnosis_columns;
 mod directory;
 mod disk;
-mod findings;
 mod format;
 mod in_progress;
 mod journal;
@@ -29,7 +29,7 @@ mod view;
 mod writer;
 
 pub(crate) use self::dataset::Dataset;
-pub(crate) use self::findings::{Finding, Findings};
+pub(crate) use self::diagnosis_columns::{ByWorker, DiagnosisColumn};
 pub(crate) use self::journal::History;
 pub(crate) use self::part::Part;
 pub(crate) use self::view::HistoryView;

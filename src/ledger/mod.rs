@@ -47,10 +47,15 @@ pub(crate) use intake::input::Sign;
 #[cfg(any(test, feature = "report", feature = "sql"))]
 pub(crate) use intake::input::{Heartbeat, Sender};
 pub(crate) use intake::refusal::Limit;
+pub use observations::blocker::{Blocker, Cause};
+pub use observations::costs::OperatorCost;
+pub use observations::dependency::Dependency;
 pub(crate) use observations::diagnosis::Diagnosis;
 pub use observations::frontier::{Freshness, Frontier};
-pub use observations::observation::{Blocker, Cause, Dependency, Observation, OperatorCost};
-pub(crate) use observations::observation::{Observed, Origin, Silence, WorkerState};
+pub use observations::observation::Observation;
+pub(crate) use observations::observation::{Facts, Fingerprints};
+pub(crate) use observations::observed::{Observed, Origin, Silence, WorkerState};
+pub use observations::series::{Peak, Point, Series};
 pub use retention::pending::Retention;
 #[cfg(feature = "server")]
 pub(crate) use retention::summary::Histogram;
@@ -66,6 +71,7 @@ pub use values::details::Details;
 #[cfg(any(feature = "client", feature = "sql"))]
 pub(crate) use values::details::write_jsonb;
 pub use values::event::{Event, Population, RunId, Stage};
+pub(crate) use values::key::EpisodeKey;
 pub use values::time::Timestamp;
 pub(crate) use values::time_text;
 pub(crate) use values::units::spell_micros;

@@ -11,7 +11,7 @@ pub(crate) use super::retention::summary::{Histogram, Period};
 pub(crate) use super::runs::jumps::Jump;
 pub(crate) use super::runs::run::{Process, Replica, Status};
 pub(crate) use super::state::State;
-use super::{Details, Episode, Ledger, Observation, Population, RunId, Snapshot, Stage};
+use super::{Details, Episode, Facts, Ledger, Observation, Population, RunId, Snapshot, Stage};
 
 /// All of a ledger at one instant.
 pub(crate) struct SavedLedger {
@@ -41,7 +41,10 @@ pub(crate) struct SavedEpisode<'a> {
 impl Episode {
     pub(crate) fn save(&self) -> SavedEpisode<'_> {
         let additions = self.additions.iter().flat_map(|additions| &additions.rows);
-        let observations = self.diagnosis().into_iter().flat_map(|all| all.observations(true));
+        let durable = match self.end {
+            Some(_) => Facts::ALL,
+            None => !Facts::changing(self.hydrated_at().is_some()),
+        };
         SavedEpisode {
             export_id: self.export_id(),
             dataflow_id: self.dataflow_id(),
@@ -54,7 +57,7 @@ impl Episode {
             row_details: additions.map(|row| (row.0, row.1.as_str(), row.2.clone())).collect(),
             end: self.end,
             loss: self.loss(),
-            observations: observations.map(|own| self.without_gauges(own)).collect(),
+            observations: self.observations(durable).collect(),
             has_left: self.has_left,
         }
     }
@@ -79,7 +82,7 @@ impl SavedEpisode<'_> {
         for (worker, observation) in self.observations {
             let (at, diagnosis) = (episode.installed_at(), episode.diagnosis_mut());
             diagnosis.update(worker, at, observation);
-            diagnosis.mark_all(false);
+            diagnosis.set_changed(Facts::NONE);
         }
         episode.measure_diagnosis();
         if self.end.is_some() {

@@ -51,8 +51,9 @@ impl Snapshot {
     /// if it has one.
     pub fn blockers(&self, episode: &Episode) -> Vec<(Option<u32>, Blocker)> {
         let surroundings = Surroundings { state: &self.state, pages: &self.pages };
-        let complete = episode.end.is_none().then(|| surroundings.complete(episode)).flatten();
-        episode.blockers_from(complete.as_ref().or(episode.diagnosis()))
+        let inferred =
+            episode.end.is_none().then(|| surroundings.with_inferred_blockers(episode)).flatten();
+        episode.blockers_from(inferred.as_ref().or(episode.diagnosis()))
     }
 
     /// The runs that are live or still have episodes, by replica and then oldest first.

@@ -6,7 +6,7 @@ use super::episodes::predecessors::PredecessorsById;
 use super::episodes::store::Store;
 use super::intake::anomalies::Anomalies;
 use super::intake::input::Sign;
-use super::observations::observation::Observed;
+use super::observations::observed::Observed;
 use super::retention::past::Past;
 use super::retention::pending::Pending;
 use super::retention::summary::Summary;

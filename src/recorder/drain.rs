@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use super::clock::Clock;
 use super::gauge::{Gauge, Instants};
-use super::pacing::{Pacer, is_growth};
+use super::open_export::OpenExport;
+use super::pacing::is_growth;
 use super::queue::{Extra, Queue, Record};
 use super::run::RunSlot;
+use super::spec::ExportSpec;
 use super::watchdog::Watchdog;
 use crate::ledger::{
-    Details, Event, Input, Observation, Observed, Origin, RunId, Settings, Stage, Timestamp,
-    WorkerState,
+    Details, EpisodeKey, Event, Input, Observation, Population, RunId, Settings, Stage, WorkerState,
 };
 
 /// What the drains of one turn share.
@@ -28,58 +29,18 @@ pub(super) struct Turn<'a> {
     pub spoken_for: Vec<Arc<RunId>>,
 }
 
-/// A handle that is not yet dropped.
-#[derive(Debug)]
-struct Open {
-    export_id: Arc<str>,
-    dataflow_id: u64,
-    /// How far the clock had been stepped at its installation. Later steps would count as its time.
-    stepped: i64,
-    pacer: Option<Box<Pacer>>,
-    is_hydrated: bool,
+impl Turn<'_> {
+    fn resident_bytes(&self) -> u64 {
+        self.resident_bytes.unwrap_or(0)
+    }
 }
 
-impl Open {
-    fn time(&self, at: Instant, clock: &Clock) -> Timestamp {
-        (clock.at(at).micros() - (clock.stepped - self.stepped)).into()
-    }
-
-    /// The inputs for an observation, with its gauges apart from the rest.
-    fn observed(
-        &self,
-        (run, worker_id): (&Arc<RunId>, u32),
-        at: Timestamp,
-        mut rest: Observation,
-    ) -> impl Iterator<Item = Input> {
-        let (frontier, blockers) =
-            (rest.frontier.take(), rest.blockers.take_if(|_| self.is_hydrated));
-        let gauges = Observation { frontier, blockers, ..Default::default() };
-        let parts = [(rest, Origin::Sender), (gauges, Origin::Gauge)].into_iter();
-        parts.filter(|part| part.0 != Observation::default()).map(move |(observation, origin)| {
-            let (run, export_id, dataflow_id) =
-                (run.clone(), self.export_id.clone(), self.dataflow_id);
-            Input::Observe(Box::new(Observed {
-                run,
-                export_id,
-                dataflow_id,
-                worker_id,
-                at,
-                observation,
-                origin,
-            }))
-        })
-    }
-
-    fn add(&mut self, mut observation: Observation, instants: Instants, clock: &Clock) {
-        let time = |at: Option<Instant>| at.map(|at| self.time(at, clock));
-        let blockers = observation.blockers.iter_mut().flatten().zip(instants.blockers);
-        blockers.for_each(|(blocker, since)| blocker.since = time(Some(since)));
-        if let Some(own) = &mut observation.frontier {
-            own.advanced_at = time(instants.advanced_at).or(own.advanced_at);
-            own.inputs_passed_at = time(instants.inputs_passed_at).or(own.inputs_passed_at);
-        }
-        self.pacer.get_or_insert_default().add(observation);
-    }
+/// What an event says beyond its stage and its time.
+#[derive(Default)]
+struct Description {
+    name: Option<Arc<str>>,
+    population: Option<Population>,
+    details: Option<Details>,
 }
 
 #[derive(Debug)]
@@ -91,30 +52,35 @@ pub(super) struct Drain {
     pub announced: bool,
     pub watchdog: Option<Watchdog>,
     spare: Vec<Record>,
-    open: foldhash::HashMap<u64, Open>,
+    /// By handle.
+    open: foldhash::HashMap<u64, OpenExport>,
     /// The handles whose pacer may have something to say.
     active: BTreeSet<u64>,
-    /// The diagnosed handles that have yet to hydrate, and a size of the process that all have seen.
-    hydrating: (BTreeSet<u64>, u64),
-    /// By handle, and when they were last read.
-    gauges: (BTreeMap<u64, Arc<dyn Gauge>>, Option<Instant>),
+    /// The diagnosed handles that have yet to hydrate.
+    hydrating: BTreeSet<u64>,
+    /// A size of the process that all of those have seen.
+    resident_bytes_seen: u64,
+    /// By handle.
+    gauges: BTreeMap<u64, Arc<dyn Gauge>>,
+    gauges_read_at: Option<Instant>,
 }
 
 impl Drain {
     pub fn new(queue: Arc<Queue>, run: Arc<RunSlot>, worker_id: u32, workers: u32) -> Self {
-        let (announced, watchdog, spare, open, active, hydrating, gauges) = Default::default();
         Self {
             queue,
             run,
             worker_id,
             workers,
-            announced,
-            watchdog,
-            spare,
-            open,
-            active,
-            hydrating,
-            gauges,
+            announced: false,
+            watchdog: None,
+            spare: Vec::new(),
+            open: Default::default(),
+            active: BTreeSet::new(),
+            hydrating: BTreeSet::new(),
+            resident_bytes_seen: 0,
+            gauges: BTreeMap::new(),
+            gauges_read_at: None,
         }
     }
 
@@ -138,146 +104,144 @@ impl Drain {
         if self.watchdog.is_none() {
             self.watchdog = self.queue.vitals.get().cloned().map(Watchdog::new);
         }
-        if let Some(silence) =
-            self.watchdog.as_mut().and_then(|own| own.look(turn.settings, turn.clock))
+        if let Some(watchdog) = &mut self.watchdog
+            && let Some(silence) = watchdog.look(turn.settings, turn.clock)
         {
             let (run, worker_id, at) = (run.clone(), self.worker_id, turn.clock.now());
             out.push(Input::Worker(WorkerState { run, worker_id, at, silence }));
         }
-        records.drain(..).for_each(|record| _ = self.read(record, run, turn, out));
+        for record in records.drain(..) {
+            self.read(record, run, turn, out);
+        }
         self.spare = records;
-        if !self.gauges.0.is_empty() {
+        if !self.gauges.is_empty() {
             self.read_gauges(turn);
         }
-        if !self.active.is_empty() || !self.hydrating.0.is_empty() {
+        if !self.active.is_empty() || !self.hydrating.is_empty() {
             self.pace(run, turn, out);
         }
     }
 
-    fn read_gauges(&mut self, turn: &Turn) {
-        let (now, (gauges, read_at)) = (Instant::now(), &mut self.gauges);
-        if !turn.is_flushing && read_at.is_some_and(|at| now - at < turn.settings.interval() / 8) {
-            return;
-        }
-        *read_at = Some(now);
-        for (handle, frontier) in
-            gauges.iter().filter_map(|(handle, own)| Some((handle, own.take()?)))
-        {
-            let Some(open) = self.open.get_mut(handle) else { continue };
-            let observation = Observation { frontier: Some(frontier), ..Default::default() };
-            open.add(
-                observation,
-                Instants { advanced_at: Some(now), ..Default::default() },
-                turn.clock,
-            );
-            self.active.insert(*handle);
-        }
-    }
-
-    fn pace(&mut self, run: &Arc<RunId>, turn: &mut Turn, out: &mut Vec<Input>) {
-        let (hydrating, seen) = &mut self.hydrating;
-        let speaks_for_process = !hydrating.is_empty() && !turn.spoken_for.contains(run);
-        turn.spoken_for.extend(speaks_for_process.then(|| run.clone()));
-        if !hydrating.is_empty() && is_growth(*seen, turn.resident_bytes.unwrap_or(0)) {
-            *seen = turn.resident_bytes.unwrap_or(0);
-            self.active.extend(&*hydrating);
-        }
-        let tick = if turn.is_flushing { Duration::ZERO } else { turn.settings.interval() };
-        self.active.retain(|handle| {
-            let Some(open) = self.open.get_mut(handle) else { return false };
-            let pacer = open.pacer.get_or_insert_default();
-            pacer.note_memory(|| turn.resident_bytes.unwrap_or(0));
-            let due = pacer.take(tick, speaks_for_process);
-            let is_active = pacer.is_active(speaks_for_process);
-            let now = || open.time(Instant::now(), turn.clock);
-            due.into_iter()
-                .for_each(|due| out.extend(open.observed((run, self.worker_id), now(), due)));
-            is_active
-        });
-    }
-
-    fn read(
-        &mut self,
-        record: Record,
-        run: &Arc<RunId>,
-        turn: &Turn,
-        out: &mut Vec<Input>,
-    ) -> Option<()> {
-        let Record { handle, stage, at, extra } = record;
-        let (mut name, mut population, mut details) = (None, None, None);
-        match extra.map(|extra| *extra) {
+    fn read(&mut self, mut record: Record, run: &Arc<RunId>, turn: &Turn, out: &mut Vec<Input>) {
+        let description = match record.extra.take().map(|extra| *extra) {
+            None => Description::default(),
             Some(Extra::Install(spec, dataflow_id)) => {
-                details = spec.details();
-                (name, population) = (spec.name.map(Arc::from), spec.population);
-                let mut open = Open {
-                    export_id: spec.id.into(),
-                    dataflow_id,
-                    stepped: turn.clock.stepped,
-                    pacer: None,
-                    is_hydrated: false,
-                };
-                if self.watchdog.is_some() || !spec.depends_on.is_empty() {
-                    let pacer = open.pacer.get_or_insert_default();
-                    pacer.hydrating_since = self.watchdog.is_some().then_some(at);
-                    pacer.add(Observation { depends_on: spec.depends_on, ..Default::default() });
-                    self.active.insert(handle);
-                }
-                if self.watchdog.is_some() {
-                    self.hydrating.0.insert(handle);
-                    self.hydrating.1 = self.hydrating.1.min(turn.resident_bytes.unwrap_or(0));
-                }
-                self.open.insert(handle, open);
+                self.install(&record, EpisodeKey::new(run, &spec.id, dataflow_id), spec, turn)
             }
-            Some(Extra::Details(object)) => details = Some(Details::new(&object)),
+            Some(Extra::Details(object)) => {
+                Description { details: Some(Details::new(&object)), ..Description::default() }
+            }
             Some(Extra::Observation(observation, instants)) => {
-                self.open.get_mut(&handle)?.add(observation, instants, turn.clock);
-                self.active.insert(handle);
-                return None;
+                if let Some(export) = self.open.get_mut(&record.handle) {
+                    export.observe(*observation, instants, turn.clock);
+                    self.active.insert(record.handle);
+                }
+                return;
             }
             Some(Extra::Gauge(gauge)) => {
-                self.gauges.0.extend(self.open.contains_key(&handle).then_some((handle, gauge)));
-                return None;
+                if self.open.contains_key(&record.handle) {
+                    self.gauges.insert(record.handle, gauge);
+                }
+                return;
             }
-            None => {}
+        };
+        self.reach_stage(&record, description, turn, out);
+    }
+
+    /// Opens the record's handle.
+    fn install(
+        &mut self,
+        record: &Record,
+        key: EpisodeKey,
+        spec: ExportSpec,
+        turn: &Turn,
+    ) -> Description {
+        let details = spec.details();
+        let mut export = OpenExport::new(key, self.worker_id, turn.clock);
+        if !spec.depends_on.is_empty() {
+            export.pacer().add(Observation { depends_on: spec.depends_on, ..Default::default() });
+            self.active.insert(record.handle);
         }
-        let open = self.open.get_mut(&handle)?;
-        let occurred_at = open.time(at, turn.clock);
-        if let Some(pacer) =
-            open.pacer.as_mut().filter(|_| matches!(stage, Stage::Hydrated | Stage::Dropped))
-        {
-            pacer.note_memory(|| turn.resident_bytes.unwrap_or(0));
-            if stage == Stage::Hydrated {
-                pacer.clear_blockers();
-            }
-            // What is known goes before the stage, so that it is stored with that.
-            let known = pacer.take(Duration::ZERO, false);
-            pacer.hydrating_since = None;
-            self.hydrating.0.remove(&handle);
-            pacer.hurry();
-            let at = occurred_at.minus(Duration::from_micros(1));
-            known
-                .into_iter()
-                .for_each(|own| out.extend(open.observed((run, self.worker_id), at, own)));
+        if self.watchdog.is_some() {
+            export.pacer().hydrating_since = Some(record.at);
+            self.active.insert(record.handle);
+            self.hydrating.insert(record.handle);
+            self.resident_bytes_seen = self.resident_bytes_seen.min(turn.resident_bytes());
         }
-        open.is_hydrated |= stage == Stage::Hydrated;
-        let (export_id, dataflow_id) = (open.export_id.clone(), open.dataflow_id);
+        self.open.insert(record.handle, export);
+        Description { name: spec.name.map(Arc::from), population: spec.population, details }
+    }
+
+    /// Adds the record's event, and closes its handle if that is a drop.
+    fn reach_stage(
+        &mut self,
+        &Record { handle, stage, at, .. }: &Record,
+        Description { name, population, details }: Description,
+        turn: &Turn,
+        out: &mut Vec<Input>,
+    ) {
+        let Some(export) = self.open.get_mut(&handle) else { return };
+        let occurred_at = export.time(at, turn.clock);
+        if matches!(stage, Stage::Hydrated | Stage::Dropped) {
+            export.send_before(stage, occurred_at, || turn.resident_bytes(), out);
+            self.hydrating.remove(&handle);
+        }
+        export.is_hydrated |= stage == Stage::Hydrated;
+        let EpisodeKey { run, export_id, dataflow_id } = export.key.clone();
         if stage == Stage::Dropped {
             self.open.remove(&handle);
-            self.gauges.0.remove(&handle);
+            self.gauges.remove(&handle);
         }
-        let (run, worker_id, workers) = (run.clone(), self.worker_id, Some(self.workers));
         out.push(Input::Event(Event {
             run,
             export_id,
             dataflow_id,
-            worker_id,
+            worker_id: self.worker_id,
             stage,
             occurred_at,
-            workers,
+            workers: Some(self.workers),
             name,
             population,
             details,
         }));
-        None
+    }
+
+    fn read_gauges(&mut self, turn: &Turn) {
+        let now = Instant::now();
+        let is_due = self.gauges_read_at.is_none_or(|at| now - at >= turn.settings.interval() / 8);
+        if !is_due && !turn.is_flushing {
+            return;
+        }
+        self.gauges_read_at = Some(now);
+        for (handle, gauge) in &self.gauges {
+            if let (Some(frontier), Some(export)) = (gauge.take(), self.open.get_mut(handle)) {
+                let observation = Observation { frontier: Some(frontier), ..Default::default() };
+                let instants = Instants { advanced_at: Some(now), ..Default::default() };
+                export.observe(observation, instants, turn.clock);
+                self.active.insert(*handle);
+            }
+        }
+    }
+
+    /// Adds the observations that are due.
+    fn pace(&mut self, run: &Arc<RunId>, turn: &mut Turn, out: &mut Vec<Input>) {
+        let speaks_for_process = !self.hydrating.is_empty() && !turn.spoken_for.contains(run);
+        if speaks_for_process {
+            turn.spoken_for.push(run.clone());
+        }
+        if !self.hydrating.is_empty() && is_growth(self.resident_bytes_seen, turn.resident_bytes())
+        {
+            self.resident_bytes_seen = turn.resident_bytes();
+            self.active.extend(&self.hydrating);
+        }
+        let tick = if turn.is_flushing { Duration::ZERO } else { turn.settings.interval() };
+        self.active.retain(|handle| {
+            let Some(export) = self.open.get_mut(handle) else { return false };
+            export.pacer().note_memory(|| turn.resident_bytes());
+            if let Some(due) = export.pacer().take(tick, speaks_for_process) {
+                export.send(due, export.time(Instant::now(), turn.clock), out);
+            }
+            export.pacer().is_active(speaks_for_process)
+        });
     }
 }

@@ -108,7 +108,7 @@ impl Export {
     }
 
     pub(crate) fn observe_with(&mut self, observation: Observation, instants: Instants) {
-        self.send(Extra::Observation(observation, instants));
+        self.send(Extra::Observation(Box::new(observation), instants));
     }
 
     /// Has the ledger's thread read the export's frontier from `gauge`.

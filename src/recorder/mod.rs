@@ -14,6 +14,7 @@ mod gauge;
 mod hub;
 mod local_workers;
 mod log;
+mod open_export;
 mod pacing;
 mod panic;
 mod queue;

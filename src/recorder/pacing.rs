@@ -1,36 +1,33 @@
 //! Sends each export's observations only when they change, and at most once a tick.
 
-use std::hash::{BuildHasher, Hash};
 use std::time::{Duration, Instant};
 
-use crate::ledger::Observation;
+use crate::ledger::{Fingerprints, Observation};
 
 /// One handle's observations.
 #[derive(Debug, Default)]
 pub(super) struct Pacer {
-    pending: Option<Observation>,
+    pending: Option<Box<Observation>>,
     sent_at: Option<Instant>,
-    /// Hashes of the latest blockers, operators, number of records and frontier.
-    said: [u64; 4],
-    /// The latest blockers are not none.
+    last_said: Fingerprints,
+    /// The latest list of blockers is not empty.
     has_blockers: bool,
     /// While its process's size counts towards the export's, since when.
     pub hydrating_since: Option<Instant>,
-    /// The largest size so far, and the largest that was sent.
-    memory: (u64, u64),
+    /// The largest size of the process so far.
+    peak_memory: u64,
+    sent_peak_memory: u64,
 }
 
 impl Pacer {
     pub fn add(&mut self, mut observation: Observation) {
         observation.bound();
-        self.has_blockers =
-            observation.blockers.as_ref().map_or(self.has_blockers, |all| !all.is_empty());
-        drop_if_said(&mut observation.frontier, &mut self.said[3]);
-        drop_if_said(&mut observation.blockers, &mut self.said[0]);
-        drop_if_said(&mut observation.operators, &mut self.said[1]);
-        drop_if_said(&mut observation.peak_records, &mut self.said[2]);
-        if observation != Observation::default() {
-            self.pending.get_or_insert_default().update(observation);
+        if let Some(blockers) = &observation.blockers {
+            self.has_blockers = !blockers.is_empty();
+        }
+        observation.drop_repeats(&mut self.last_said);
+        if !observation.is_empty() {
+            self.pending.get_or_insert_default().merge(observation);
         }
     }
 
@@ -44,7 +41,7 @@ impl Pacer {
     /// Asks for the process's size, which takes a read of `/proc`, only while that counts.
     pub fn note_memory(&mut self, bytes: impl FnOnce() -> u64) {
         if self.hydrating_since.is_some() {
-            self.memory.0 = self.memory.0.max(bytes());
+            self.peak_memory = self.peak_memory.max(bytes());
         }
     }
 
@@ -60,7 +57,7 @@ impl Pacer {
     }
 
     fn has_grown(&self) -> bool {
-        is_growth(self.memory.1, self.memory.0)
+        is_growth(self.sent_peak_memory, self.peak_memory)
     }
 
     /// What is due. With `speaks_for_process`, a process that has grown is news by itself, since
@@ -72,11 +69,12 @@ impl Pacer {
         if !(self.pending.is_some() || is_news) || !self.sent_at.is_none_or(is_old) {
             return None;
         }
-        let mut observation = self.pending.take().unwrap_or_default();
+        let mut observation = *self.pending.take().unwrap_or_default();
         // The size alone would give every short export a profile.
-        if self.memory.0 > self.memory.1 && (is_news || observation.operators.is_some()) {
-            observation.peak_memory = observation.peak_memory.max(Some(self.memory.0));
-            self.memory.1 = self.memory.0;
+        if self.peak_memory > self.sent_peak_memory && (is_news || observation.operators.is_some())
+        {
+            observation.peak_memory = observation.peak_memory.max(Some(self.peak_memory));
+            self.sent_peak_memory = self.peak_memory;
         }
         self.sent_at = Some(Instant::now());
         Some(observation)
@@ -86,12 +84,4 @@ impl Pacer {
 /// Whether a process's size has grown by enough to be worth saying.
 pub(super) fn is_growth(before: u64, now: u64) -> bool {
     now > before.saturating_add(before / 100)
-}
-
-fn drop_if_said<T: Hash>(part: &mut Option<T>, said: &mut u64) {
-    if let Some(hash) =
-        part.as_ref().map(|part| foldhash::fast::FixedState::default().hash_one(part))
-    {
-        part.take_if(|_| std::mem::replace(said, hash) == hash);
-    }
 }

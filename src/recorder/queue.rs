@@ -31,7 +31,7 @@ pub(super) enum Extra {
     Install(ExportSpec, u64),
     Details(serde_json::Map<String, serde_json::Value>),
     /// With either of these, the record is no stage.
-    Observation(Observation, Instants),
+    Observation(Box<Observation>, Instants),
     #[cfg_attr(not(feature = "timely-adapter"), allow(dead_code))]
     Gauge(Arc<dyn Gauge>),
 }

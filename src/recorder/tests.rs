@@ -4,10 +4,17 @@ use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
 use std::time::Duration;
 
 use super::*;
+use crate::events::{Recording, Replay};
 use crate::ledger::Stage::{self, *};
 use crate::ledger::{
-    Event, Heartbeat, Input, Observation, OperatorCost, Population, RunId, Sender,
+    Event, Facts, Heartbeat, Input, Observation, OperatorCost, Population, RunId, Sender,
 };
+
+fn recording(path: &std::path::Path) -> Recording {
+    let mut recording = Recording::default();
+    recording.add_file(path).unwrap();
+    recording
+}
 
 fn stages(hydralog: &Hydralog, id: &str, worker: u32) -> Vec<Stage> {
     let snapshot = hydralog.snapshot().unwrap();
@@ -75,6 +82,32 @@ fn observations_are_sent_only_when_they_change_and_once_a_tick() {
 }
 
 #[test]
+fn changing_facts_stay_out_of_the_event_file_until_the_drop() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("events.jsonl");
+    let hydralog = Hydralog::to_file(&path).unwrap();
+    let lines = || std::fs::read_to_string(&path).unwrap().matches("trial_latest").count();
+    let read_back = || {
+        let snapshot = Replay::default().play(recording(&path)).ledger.snapshot();
+        let (_, last) =
+            snapshot.episodes().next().unwrap().observations(Facts::ALL).next().unwrap();
+        (last.trial_latest, last.trial_series.points().len())
+    };
+    let mut export = hydralog.recorder(0, 1).install("u1", 0);
+    export.hydrated();
+    for count in 1..=20 {
+        let mut observation = Observation { trial_latest: Some(count), ..Default::default() };
+        observation.trial_series.add((count as i64).into(), count);
+        export.observe(observation);
+        hydralog.flush().unwrap();
+    }
+    assert_eq!((lines(), read_back()), (0, (Some(20), 20)));
+    drop(export);
+    hydralog.flush().unwrap();
+    assert_eq!((lines(), read_back()), (1, (Some(20), 20)));
+}
+
+#[test]
 fn a_diagnosis_counts_in_the_budget_and_a_routine_transient_episode_keeps_none() {
     let hydralog = Hydralog::start().unwrap();
     for id in ["u1", "t1"] {
@@ -115,7 +148,7 @@ fn the_event_file_is_complete_once_the_last_handle_is_gone() {
         let export = Hydralog::to_file(&path).unwrap().recorder(0, 1).install("u\"1\n", 0);
         drop(export);
     }
-    let events = crate::events::read_file(&path).unwrap();
+    let events = recording(&path).events;
     assert_eq!(
         events.iter().map(|event| event.stage).collect::<Vec<_>>(),
         [Installed, Dropped, Installed, Dropped]
@@ -142,7 +175,7 @@ fn the_event_file_has_only_lines_that_read_and_flush_says_what_that_cost() {
         error.contains("5 events could not be written whole") && error.ends_with("id is empty"),
         "{error}"
     );
-    let events = crate::events::read_file(&path).unwrap();
+    let events = recording(&path).events;
     assert_eq!(
         Vec::from_iter(
             events.iter().map(|e| (&*e.export_id, e.details.as_ref().unwrap().as_str()))

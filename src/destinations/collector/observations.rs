@@ -3,37 +3,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::ledger::{Diagnosis, Input, Observed, Origin, RunId, Timestamp, WorkerState};
-
-pub(super) type Key = (Arc<RunId>, Arc<str>, u64);
+use crate::ledger::{
+    Diagnosis, EpisodeKey, Facts, Input, Observed, Origin, RunId, Timestamp, WorkerState,
+};
 
 #[derive(Debug, Default)]
 pub(super) struct Observations {
-    by_episode: foldhash::HashMap<Key, Diagnosis>,
-    unsent: BTreeSet<Key>,
-    /// Each worker's state, and whether that is still to be sent.
-    workers: BTreeMap<(Arc<RunId>, u32), (WorkerState, bool)>,
+    by_episode: foldhash::HashMap<EpisodeKey, Diagnosis>,
+    unsent: BTreeSet<EpisodeKey>,
+    /// Each worker's state, by its run and its id.
+    workers: BTreeMap<(Arc<RunId>, u32), WorkerState>,
+    unsent_workers: BTreeSet<(Arc<RunId>, u32)>,
 }
 
 impl Observations {
-    pub fn add(
-        &mut self,
-        Observed { run, export_id, dataflow_id, worker_id, at, observation, .. }: &Observed,
-    ) {
-        let key = (run.clone(), export_id.clone(), *dataflow_id);
-        self.by_episode.entry(key.clone()).or_default().update(
-            *worker_id,
-            *at,
-            observation.clone(),
-        );
-        self.unsent.insert(key);
+    pub fn add(&mut self, Observed { key, worker_id, at, observation, .. }: &Observed) {
+        let diagnosis = self.by_episode.entry(key.clone()).or_default();
+        diagnosis.update(*worker_id, *at, observation.clone());
+        self.unsent.insert(key.clone());
     }
 
     pub fn add_worker(&mut self, state: &WorkerState) {
-        self.workers.insert((state.run.clone(), state.worker_id), (state.clone(), true));
+        let worker = (state.run.clone(), state.worker_id);
+        self.workers.insert(worker.clone(), state.clone());
+        self.unsent_workers.insert(worker);
     }
 
-    pub fn remove(&mut self, key: &Key) {
+    pub fn remove(&mut self, key: &EpisodeKey) {
         if self.by_episode.remove(key).is_some() {
             self.unsent.remove(key);
         }
@@ -41,25 +37,28 @@ impl Observations {
 
     pub fn forget_runs(&mut self, runs: &[Arc<RunId>]) {
         self.workers.retain(|(run, _), _| !runs.contains(run));
+        self.unsent_workers.retain(|(run, _)| !runs.contains(run));
     }
 
-    pub fn bytes(&self, key: &Key) -> usize {
+    pub fn bytes(&self, key: &EpisodeKey) -> usize {
         self.by_episode.get(key).map_or(0, Diagnosis::bytes)
     }
 
-    pub fn has_unsent(&self, key: &Key) -> bool {
+    pub fn has_unsent(&self, key: &EpisodeKey) -> bool {
         self.unsent.contains(key)
     }
 
     pub fn is_sent(&self) -> bool {
-        self.unsent.is_empty() && self.workers.values().all(|(_, is_unsent)| !is_unsent)
+        self.unsent.is_empty() && self.unsent_workers.is_empty()
     }
 
     /// Has all of it sent again.
     pub fn resend(&mut self) {
-        self.by_episode.values_mut().for_each(|diagnosis| diagnosis.mark_all(true));
+        for diagnosis in self.by_episode.values_mut() {
+            diagnosis.set_changed(Facts::ALL);
+        }
         self.unsent = self.by_episode.keys().cloned().collect();
-        self.workers.values_mut().for_each(|(_, is_unsent)| *is_unsent = true);
+        self.unsent_workers = self.workers.keys().cloned().collect();
     }
 
     /// Takes about `limit` bytes of what is unsent, for episodes that `is_known` to the collector.
@@ -67,40 +66,28 @@ impl Observations {
         &mut self,
         now: Timestamp,
         limit: usize,
-        is_known: impl Fn(&Key) -> bool,
-    ) -> (Vec<Input>, Vec<Key>) {
-        let workers = self.workers.values_mut().filter(|(_, is_unsent)| *is_unsent);
-        let mut inputs: Vec<_> = workers
-            .map(|(state, is_unsent)| {
-                *is_unsent = false;
-                Input::Worker(state.clone())
-            })
-            .collect();
-        let (mut bytes, by_episode) = (0, &mut self.by_episode);
-        let fits = |key: &&Key| {
-            let has_room = bytes < limit;
-            // As text, an observation is about eight times its size here.
-            bytes += 8 * by_episode.get(*key).map_or(0, Diagnosis::bytes);
-            has_room
-        };
-        let keys: Vec<_> =
-            self.unsent.iter().filter(|key| is_known(key)).take_while(fits).cloned().collect();
-        for key @ (run, export_id, dataflow_id) in &keys {
-            self.unsent.remove(key);
-            for (worker_id, observation) in
-                by_episode.get_mut(key).map(Diagnosis::take_changes).unwrap_or_default()
-            {
-                let (run, export_id, dataflow_id) = (run.clone(), export_id.clone(), *dataflow_id);
-                inputs.push(Input::Observe(Box::new(Observed {
-                    run,
-                    export_id,
-                    dataflow_id,
-                    worker_id,
-                    at: now,
-                    observation,
-                    origin: Origin::Sender,
-                })));
+        is_known: impl Fn(&EpisodeKey) -> bool,
+    ) -> (Vec<Input>, Vec<EpisodeKey>) {
+        let workers = std::mem::take(&mut self.unsent_workers);
+        let states = workers.iter().filter_map(|worker| self.workers.get(worker));
+        let mut inputs: Vec<_> = states.cloned().map(Input::Worker).collect();
+        let (mut bytes, mut keys) = (0, Vec::new());
+        for key in self.unsent.iter().filter(|key| is_known(key)) {
+            if bytes >= limit {
+                break;
             }
+            keys.push(key.clone());
+            let Some(diagnosis) = self.by_episode.get_mut(key) else { continue };
+            // As text, an observation is about eight times its size here.
+            bytes += 8 * diagnosis.bytes();
+            for (worker_id, observation) in diagnosis.take_changes(Facts::ALL) {
+                let (key, origin) = (key.clone(), Origin::Sender);
+                let observed = Observed { key, worker_id, at: now, observation, origin };
+                inputs.push(Input::Observe(Box::new(observed)));
+            }
+        }
+        for key in &keys {
+            self.unsent.remove(key);
         }
         (inputs, keys)
     }

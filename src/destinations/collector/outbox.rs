@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::observations::{Key, Observations};
+use super::observations::Observations;
 use crate::events::Unwritable;
-use crate::ledger::{Event, Heartbeat, Input, Population, RunId, Sender, Stage, Timestamp};
+use crate::ledger::{
+    EpisodeKey, Event, Heartbeat, Input, Population, RunId, Sender, Stage, Timestamp,
+};
 
 /// Hydrating for longer than this makes a transient episode worth keeping over others.
 const SLOW_MICROS: i64 = 1_000_000;
@@ -41,7 +43,7 @@ impl Local {
 /// This process's events of one episode. Live ones keep all, to send them again on request.
 #[derive(Debug)]
 struct Held {
-    key: Key,
+    key: EpisodeKey,
     events: Vec<Event>,
     acknowledged: usize,
     installed: usize,
@@ -64,7 +66,7 @@ enum ShedOrder {
 pub(super) struct Outbox {
     runs: BTreeMap<Arc<RunId>, Local>,
     /// Episodes are numbered in order of installation, and sent in that order.
-    numbers: foldhash::HashMap<Key, u64>,
+    numbers: foldhash::HashMap<EpisodeKey, u64>,
     next_number: u64,
     held: BTreeMap<u64, Held>,
     unsent: BTreeSet<u64>,
@@ -155,14 +157,8 @@ impl Outbox {
         for input in inputs {
             match input {
                 Input::Event(event) => self.unwritable.fit(event).iter().for_each(|e| self.add(e)),
-                Input::Observe(own)
-                    if self.numbers.contains_key(&(
-                        own.run.clone(),
-                        own.export_id.clone(),
-                        own.dataflow_id,
-                    )) =>
-                {
-                    self.observations.add(own)
+                Input::Observe(observed) if self.numbers.contains_key(&observed.key) => {
+                    self.observations.add(observed)
                 }
                 Input::Worker(state) => self.observations.add_worker(state),
                 Input::Retire(run) => {
@@ -174,7 +170,7 @@ impl Outbox {
         while self.ended_bytes > self.budget
             && let Some((_, number)) = self.ended.first().copied()
         {
-            if let Some((run, _, dataflow_id)) = self.remove(number)
+            if let Some(EpisodeKey { run, dataflow_id, .. }) = self.remove(number)
                 && let Some(local) = self.runs.get_mut(&run)
             {
                 local.shed += 1;
@@ -189,7 +185,7 @@ impl Outbox {
     }
 
     fn add(&mut self, event: &Event) {
-        let key = (event.run.clone(), event.export_id.clone(), event.dataflow_id);
+        let key = event.key();
         let number = *self.numbers.entry(key.clone()).or_insert_with(|| {
             self.next_number += 1;
             self.next_number
@@ -227,7 +223,7 @@ impl Outbox {
         }
     }
 
-    fn remove(&mut self, number: u64) -> Option<Key> {
+    fn remove(&mut self, number: u64) -> Option<EpisodeKey> {
         let held = self.held.remove(&number)?;
         self.numbers.remove(&held.key);
         self.observations.remove(&held.key);
@@ -324,7 +320,7 @@ impl Outbox {
         batch: &mut Vec<(u64, usize)>,
     ) -> Vec<Input> {
         let sent: BTreeMap<_, _> = batch.iter().copied().collect();
-        let complete = |key: &Key| {
+        let complete = |key: &EpisodeKey| {
             let (number, held) =
                 self.numbers.get(key).and_then(|n| Some((*n, self.held.get(n)?)))?;
             let count = sent.get(&number).copied().unwrap_or(held.acknowledged);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::events::parse_time;
 use crate::events::record::{Field, Reader, Record};
-use crate::ledger::{Input, Observed, Origin, Silence, WorkerState};
+use crate::ledger::{EpisodeKey, Input, Observed, Origin, Silence, WorkerState};
 
 /// `None` if the line is of another kind. `record` has its common fields.
 pub(super) fn read(
@@ -34,18 +34,11 @@ fn read_kind(
     let (run, at) = (reader.run(record)?, reader.time(record)?);
     let worker_id = u32::try_from(number(Field::WorkerId)?).unwrap_or(u32::MAX);
     if kind == "observation" {
-        let (export_id, dataflow_id) =
-            (record.required(Field::ExportId)?.into(), number(Field::DataflowId)?);
+        let export_id = record.required(Field::ExportId)?;
+        let key = EpisodeKey::new(&run, export_id, number(Field::DataflowId)?);
         let observation = serde_json::from_str(line).map_err(bad)?;
-        return Ok(Input::Observe(Box::new(Observed {
-            run,
-            export_id,
-            dataflow_id,
-            worker_id,
-            at,
-            observation,
-            origin: Origin::Sender,
-        })));
+        let observed = Observed { key, worker_id, at, observation, origin: Origin::Sender };
+        return Ok(Input::Observe(Box::new(observed)));
     }
     let State { silent_since, is_busy } = serde_json::from_str(line).map_err(bad)?;
     let since = silent_since.as_deref().map(parse_time).transpose();
@@ -62,8 +55,8 @@ fn read_kind(
 pub(crate) fn write_observation(input: &Input, out: &mut String) {
     let (kind, run, worker_id, at, mut line) = match input {
         Input::Observe(observed) => {
-            let Observed { run, export_id, dataflow_id, worker_id, at, observation, .. } =
-                &**observed;
+            let Observed { key, worker_id, at, observation, .. } = &**observed;
+            let EpisodeKey { run, export_id, dataflow_id } = key;
             if export_id.is_empty() || i64::try_from(run.run.max(*dataflow_id)).is_err() {
                 return;
             }

@@ -6,8 +6,8 @@ use super::frames::{self, Unreadable};
 use super::v2;
 use super::values::setting;
 use crate::ledger::{
-    Details, Event, Heartbeat, Input, Observed, Origin, Sender, Sign, Silence, Timestamp,
-    WorkerState,
+    Details, EpisodeKey, Event, Heartbeat, Input, Observed, Origin, Sender, Sign, Silence,
+    Timestamp, WorkerState,
 };
 
 /// Appends the frame for inputs that were applied at `now`.
@@ -28,8 +28,8 @@ fn store(input: &Input) -> Option<v2::Input<'_>> {
             Stored::SilentWorker { run, worker_id: *worker_id, since: since.micros(), is_busy }
         }
         Input::Observe(observed) => {
-            let Observed { run, export_id, dataflow_id, worker_id, at, observation, .. } =
-                &**observed;
+            let Observed { key, worker_id, at, observation, .. } = &**observed;
+            let EpisodeKey { run, export_id, dataflow_id } = key;
             let observation = v2::Observation::of(Some(*worker_id), observation.clone());
             Stored::Observe {
                 run: v2::RunId::of(run),
@@ -138,15 +138,11 @@ pub fn restore(input: v2::Input) -> Result<Input, Unreadable> {
             Input::SyncEnd { sender: restored(sender), through, id }
         }
         Stored::Observe { run, export_id, dataflow_id, at, observation } => {
-            let ((worker_id, observation), run, at) =
-                (observation.restore(), run.restore(), at.into());
-            let (export_id, worker_id) = (export_id.into(), worker_id.unwrap_or(0));
+            let (worker_id, observation) = observation.restore();
             Input::Observe(Box::new(Observed {
-                run,
-                export_id,
-                dataflow_id,
-                worker_id,
-                at,
+                key: EpisodeKey::new(&run.restore(), export_id, dataflow_id),
+                worker_id: worker_id.unwrap_or(0),
+                at: at.into(),
                 observation,
                 origin: Origin::Stored,
             }))

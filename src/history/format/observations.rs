@@ -8,9 +8,21 @@ by_name!(Cause, v2::Cause:
     Queued, Input, Dependency, Capability, Computing, Iterating, WriteBlocked, WorkerSilent, WorkerGone);
 
 impl v2::Observation {
-    pub fn of(worker_id: Option<u32>, observation: Observation) -> Self {
-        let Observation { blockers, operators, peak_records, peak_memory, depends_on, frontier } =
-            observation;
+    pub fn of(worker_id: Option<u32>, mut observation: Observation) -> Self {
+        let Observation {
+            blockers,
+            operators,
+            peak_records,
+            peak_memory,
+            depends_on,
+            frontier,
+            ..
+        } = &mut observation;
+        let (blockers, operators, frontier) = (blockers.take(), operators.take(), frontier.take());
+        let (peak_records, peak_memory) = (peak_records.take(), peak_memory.take());
+        let depends_on = std::mem::take(depends_on);
+        let further =
+            (!observation.is_empty()).then(|| serde_json::to_string(&observation).ok()).flatten();
         let blocker = |own: Blocker| {
             let Blocker { cause, operator, address, time, since, explanation, is_shared } = own;
             v2::Blocker {
@@ -56,6 +68,7 @@ impl v2::Observation {
             operators: operators.map(|all| all.into_iter().map(cost).collect()),
             peak_records,
             peak_memory,
+            further,
             depends_on: depends_on.into_iter().map(|on| (on.export_id, on.dataflow_id)).collect(),
         }
     }
@@ -80,7 +93,8 @@ impl v2::Observation {
             peak_records: own.peak_records,
         };
         let dependency = |(export_id, dataflow_id)| Dependency { export_id, dataflow_id };
-        let observation = Observation {
+        #[allow(clippy::needless_update, reason = "a new fact needs no line here")]
+        let mut observation = Observation {
             blockers: self.blockers.map(|all| all.into_iter().map(blocker).collect()),
             operators: self.operators.map(|all| all.into_iter().map(cost).collect()),
             peak_records: self.peak_records,
@@ -93,7 +107,12 @@ impl v2::Observation {
                 inputs_passed_at: own.inputs_passed_at.map(Into::into),
                 is_caught_up: own.is_caught_up,
             }),
+            ..Default::default()
         };
+        // The file's checksum has vouched for the text, and a fact of a newer release is skipped.
+        if let Some(further) = self.further.and_then(|json| serde_json::from_str(&json).ok()) {
+            observation.merge(further);
+        }
         (self.worker_id, observation)
     }
 }

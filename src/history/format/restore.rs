@@ -9,7 +9,7 @@ use crate::ledger::saved::{
     End, Histogram, Jump, Loss, OpenPredecessors, Period, Process, Replica, SavedEpisode,
     WorkerStages,
 };
-use crate::ledger::{Ledger, Population, Run, Settings, Timestamp};
+use crate::ledger::{EpisodeKey, Ledger, Population, Run, Settings, Timestamp};
 
 /// What the records so far hold.
 #[derive(Default)]
@@ -97,7 +97,7 @@ impl Restored {
                 last_event_at,
                 ended_at,
             } => {
-                let key = (run.restore(), export_id.into(), dataflow_id);
+                let key = EpisodeKey::new(&run.restore(), export_id, dataflow_id);
                 self.ledger.past.add_finished(
                     key,
                     population.into(),

@@ -9,7 +9,9 @@ use crate::ledger::saved::{
     Histogram, Jump, Loss, OpenPredecessors, Period, Process, Replica, SavedEpisode, SavedLedger,
     State, WorkerStages,
 };
-use crate::ledger::{Anomaly, Episode, Population, Retention, Run, Settings, Timestamp};
+use crate::ledger::{
+    Anomaly, Episode, EpisodeKey, Population, Retention, Run, Settings, Timestamp,
+};
 
 /// The records, made as they are taken. What follows from the episodes is left out.
 pub fn records<'a>(ledger: &'a SavedLedger, parts: &'a [Part]) -> impl Iterator<Item = Record<'a>> {
@@ -58,13 +60,15 @@ pub fn records<'a>(ledger: &'a SavedLedger, parts: &'a [Part]) -> impl Iterator<
     let state = ledger.into_iter().chain(retention).chain(anomalies).chain(replicas);
     let state = state.chain(predecessors).chain(summary);
     let finished = past.all_finished().map(
-        |((run, export_id, dataflow_id), population, [last_event_at, ended_at])| Record::Finished {
-            run: v2::RunId::of(run),
-            export_id,
-            dataflow_id: *dataflow_id,
-            population: population.into(),
-            last_event_at: last_event_at.micros(),
-            ended_at: ended_at.micros(),
+        |(EpisodeKey { run, export_id, dataflow_id }, population, [last_event_at, ended_at])| {
+            Record::Finished {
+                run: v2::RunId::of(run),
+                export_id,
+                dataflow_id: *dataflow_id,
+                population: population.into(),
+                last_event_at: last_event_at.micros(),
+                ended_at: ended_at.micros(),
+            }
         },
     );
     let unfinished = past.all_unfinished().map(|left| episode(left, true));

@@ -232,6 +232,8 @@ pub struct Observation {
     #[n(4)] pub peak_memory: Option<u64>,
     #[n(5)] pub depends_on: Vec<(String, Option<u64>)>,
     #[n(6)] pub frontier: Option<Frontier>,
+    /// Every other fact, as the JSON object that an event file would have.
+    #[n(7)] pub further: Option<String>,
 }
 
 #[derive(Debug, Encode, Decode)]

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod evolution;
+mod facts;
 mod failures;
 mod power;
 #[cfg(feature = "report")]
@@ -13,7 +14,8 @@ use std::path::{Path, PathBuf};
 
 #[cfg(feature = "report")]
 pub(crate) use self::twin::Twin;
-use super::directory::children;
+use super::diagnosis_columns::DiagnosisColumn;
+use super::directory::{children, is_journal};
 use super::disk::{Disk, Step};
 use super::format::{inputs, save};
 use super::merge::Effort;

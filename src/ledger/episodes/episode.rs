@@ -9,7 +9,9 @@ use super::stage_times::{StageTimes, WorkerStages, Workers};
 use crate::ledger::observations::diagnosis::Diagnosis;
 use crate::ledger::runs::run::EndedBy;
 use crate::ledger::values::time;
-use crate::ledger::{Details, Event, Population, RunId, Stage, Timestamp};
+use crate::ledger::{
+    Dependency, Details, EpisodeKey, Event, Facts, Observation, Population, RunId, Stage, Timestamp,
+};
 
 /// Packing costs a step for each worker, so an episode with more than these is packed only
 /// [`PACKINGS`] times while more rows can come.
@@ -115,6 +117,10 @@ impl Episode {
             end: None,
             has_left: false,
         }
+    }
+
+    pub(crate) fn key(&self) -> EpisodeKey {
+        EpisodeKey::new(&self.run, self.export_id(), self.dataflow_id)
     }
 
     /// The run that the episode belongs to.
@@ -361,6 +367,15 @@ impl Episode {
     #[inline]
     pub(crate) fn diagnosis(&self) -> Option<&Diagnosis> {
         self.additions.as_ref()?.diagnosis.as_deref()
+    }
+
+    /// These facts, for each worker that has given an observation.
+    pub(crate) fn observations(&self, facts: Facts) -> impl Iterator<Item = (u32, Observation)> {
+        self.diagnosis().into_iter().flat_map(move |diagnosis| diagnosis.observations(facts))
+    }
+
+    pub(crate) fn depends_on(&self) -> &[Dependency] {
+        self.diagnosis().map_or(&[], Diagnosis::depends_on)
     }
 
     pub(in crate::ledger) fn diagnosis_mut(&mut self) -> &mut Diagnosis {

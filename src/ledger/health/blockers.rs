@@ -1,8 +1,8 @@
 //! Puts together what holds an episode back, from its stages, its run and its workers' words.
 
 use crate::ledger::episodes::pages::Pages;
-use crate::ledger::observations::diagnosis::Diagnosis;
-use crate::ledger::observations::observation::Silence;
+use crate::ledger::observations::diagnosis::{Diagnosis, OnWorker};
+use crate::ledger::observations::observed::Silence;
 use crate::ledger::state::State;
 use crate::ledger::{Blocker, Cause, Dependency, Episode, Health, Stage, Timestamp};
 
@@ -20,9 +20,9 @@ pub(in crate::ledger) struct Surroundings<'a> {
 impl Surroundings<'_> {
     /// The episode's diagnosis with its run's silent workers and its unready dependencies written
     /// in, if there are any.
-    pub fn complete(self, episode: &Episode) -> Option<Diagnosis> {
+    pub fn with_inferred_blockers(self, episode: &Episode) -> Option<Diagnosis> {
         let run = self.state.replicas.get(&episode.run)?;
-        let declared = episode.diagnosis().into_iter().flat_map(|diagnosis| &diagnosis.depends_on);
+        let declared = episode.depends_on().iter();
         let awaited: Vec<_> =
             declared.filter(|on| self.is_awaited(episode, on)).map(|on| &*on.export_id).collect();
         if awaited.is_empty() && run.silent_workers.is_empty() {
@@ -37,8 +37,7 @@ impl Surroundings<'_> {
         for (id, silence) in
             run.silent_workers.iter().filter(|(id, _)| !episode.worker(**id as u16).is_closed())
         {
-            let worker = diagnosis.worker(*id);
-            (worker.blockers, worker.is_changed.0) = (Some(vec![silent(*silence)]), true);
+            diagnosis.worker(*id).set_blockers(vec![silent(*silence)]);
         }
         Some(diagnosis)
     }
@@ -65,20 +64,21 @@ impl Surroundings<'_> {
 /// A source that has not advanced is taken to be where the dependencies are read. If no worker says
 /// anything before it hydrates, the dependencies are all that is known.
 fn blame_dependencies(diagnosis: &mut Diagnosis, waits: Blocker, is_hydrated: bool) {
-    let said = || diagnosis.workers.iter().flat_map(|worker| worker.blockers.iter().flatten());
-    if said().any(|blocker| blocker.cause == Cause::Dependency) {
+    let mut said = diagnosis.workers.iter().filter_map(OnWorker::blockers).flatten();
+    if said.any(|blocker| blocker.cause == Cause::Dependency) {
         return;
     }
-    let is_unexplained =
-        !is_hydrated && diagnosis.workers.iter().all(|worker| worker.blockers.is_none());
+    let mut has_looked = false;
     for worker in &mut diagnosis.workers {
-        for input in worker.blockers.iter_mut().flatten().filter(|own| own.cause == Cause::Input) {
+        let Some(mut blockers) = worker.blockers().map(<[_]>::to_vec) else { continue };
+        has_looked = true;
+        for input in blockers.iter_mut().filter(|blocker| blocker.cause == Cause::Input) {
             (input.cause, input.explanation) = (waits.cause, waits.explanation.clone());
-            worker.is_changed.0 = true;
         }
+        worker.set_blockers(blockers);
     }
-    if let Some(worker) = diagnosis.workers.first_mut().filter(|_| is_unexplained) {
-        (worker.blockers, worker.is_changed.0) = (Some(vec![waits]), true);
+    if let Some(worker) = diagnosis.workers.first_mut().filter(|_| !is_hydrated && !has_looked) {
+        worker.set_blockers(vec![waits]);
     }
 }
 
@@ -94,8 +94,8 @@ fn silent(Silence { since, is_busy }: Silence) -> Blocker {
 }
 
 impl Episode {
-    /// Its root causes, each with its worker if it has one. `diagnosis` is its own, made
-    /// [complete](Surroundings::complete).
+    /// Its root causes, each with its worker if it has one. `diagnosis` is its own,
+    /// [with inferred blockers](Surroundings::with_inferred_blockers) if it is live.
     pub(crate) fn blockers_from(
         &self,
         diagnosis: Option<&Diagnosis>,
@@ -109,7 +109,9 @@ impl Episode {
         let workers = diagnosis.into_iter().flat_map(|diagnosis| &diagnosis.workers);
         let said: Vec<_> = workers
             .filter(|worker| counts(worker.id))
-            .flat_map(|w| w.blockers.iter().flatten().map(|blocker| (w.id, blocker)))
+            .flat_map(|worker| {
+                worker.blockers().into_iter().flatten().map(|blocker| (worker.id, blocker))
+            })
             .collect();
         self.add_observed(&said, &mut rows);
         if rows.is_empty() && self.started_at().is_none() {

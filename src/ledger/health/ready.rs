@@ -57,8 +57,9 @@ impl State {
         }
         let (now, diagnosis) = (run.own_time(self.now), episode.diagnosis());
         let lagging =
-            diagnosis.and_then(|own| own.lagging_since(now, self.settings.lag_threshold()));
-        let recovered_at = diagnosis.and_then(|own| own.lagged.1).max(run.stepped_again_at);
+            diagnosis.and_then(|known| known.lagging_since(now, self.settings.lag_threshold()));
+        let recovered_at =
+            diagnosis.and_then(|known| known.lagged.recovered_at).max(run.stepped_again_at);
         Some(match (self.silent_too_long(run, now), lagging) {
             (Some(at), _) => (Health::Degraded, at),
             _ if health == Health::Writing => (health, since),

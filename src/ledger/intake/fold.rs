@@ -11,7 +11,9 @@ use crate::ledger::episodes::stage_times::{Presence, WorkerStages};
 use crate::ledger::retention::recall::Earlier;
 use crate::ledger::runs::clocks::EVENT_TOLERANCE;
 use crate::ledger::values::details::member;
-use crate::ledger::{Details, EndedBy, Episode, Event, Ledger, Population, Receipt, RunId, Stage};
+use crate::ledger::{
+    Details, EndedBy, Episode, EpisodeKey, Event, Ledger, Population, Receipt, RunId, Stage,
+};
 
 /// Details of up to this many bytes take about as much room as their worker's times.
 const SHORT_DETAILS: usize = 512;
@@ -199,13 +201,14 @@ impl Ledger {
         self.check_room(&event.run)?;
         let run = self.open_run(&event.run).ok_or(Limit::Replicas)?;
         run.episodes += 1;
-        let key = (run.id.clone(), event.export_id.clone(), event.dataflow_id);
+        let key = EpisodeKey { run: run.id.clone(), ..event.key() };
         let population = event.population.unwrap_or_else(|| Population::of(&event.export_id));
-        let mut episode = Episode::new(key.0.clone(), &key.1, key.2, population);
+        let mut episode =
+            Episode::new(key.run.clone(), &key.export_id, key.dataflow_id, population);
         if let Earlier::SameKey = earlier {
             self.past.remove(&key);
         }
-        self.recall_open(&key.0, Some(&key.1));
+        self.recall_open(&key.run, Some(&key.export_id));
         episode.superseded = self.past.supersede(&key);
         if let Earlier::Perhaps = earlier {
             self.note_return(&episode);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::refusal::Limits;
-use crate::ledger::observations::observation::{Observed, WorkerState};
+use crate::ledger::observations::observed::{Observed, WorkerState};
 use crate::ledger::settings::{Assignment, Setting};
 use crate::ledger::{Event, RunId, Timestamp};
 

@@ -1,57 +1,72 @@
-//! Operators' costs in a few bytes each. An episode's workers share one copy of the names.
+//! What each operator has cost a worker.
 
-use crate::ledger::OperatorCost;
+use serde::{Deserialize, Serialize};
 
-/// Each operator's `name`, `address` and a zero after each, end to end. Neither has a zero.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Labels(pub String);
+use super::facts::{Fact, TEXT_BYTES, cut};
 
-impl Labels {
-    fn add(&mut self, cost: &OperatorCost) -> usize {
-        let label = format!("{}\0{}\0", cost.operator, cost.address.as_deref().unwrap_or_default());
-        self.0.find(&label).unwrap_or_else(|| {
-            self.0.push_str(&label);
-            self.0.len() - label.len()
-        })
-    }
+/// The most that are listed. The rest are summed as [`OTHER`].
+const OPERATORS: usize = 64;
+const OTHER: &str = "(other)";
 
-    /// Six numbers for each operator, seven bits to a byte.
-    pub fn pack(&mut self, costs: &[OperatorCost]) -> Box<[u8]> {
-        let (mut bytes, or_zero) =
-            (Vec::new(), |n: Option<u64>| n.map_or(0, |n| n.saturating_add(1)));
-        for cost in costs {
-            let (label, id, peak) =
-                (self.add(cost) as u64, or_zero(cost.operator_id), or_zero(cost.peak_records));
-            for mut number in
-                [label, id, cost.busy_micros, cost.longest_step_micros, cost.records_in, peak]
-            {
-                while number >= 0x80 {
-                    bytes.push(number as u8 | 0x80);
-                    number >>= 7;
-                }
-                bytes.push(number as u8);
-            }
+/// What one operator has cost one worker.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct OperatorCost {
+    /// Its number, on which all workers agree.
+    pub operator_id: Option<u64>,
+    /// Its name.
+    pub operator: String,
+    /// Where it is in its dataflow.
+    pub address: Option<String>,
+    /// Its own time, without that of the operators inside it.
+    pub busy_micros: u64,
+    /// The most of that in one call.
+    pub longest_step_micros: u64,
+    /// The records that it has read.
+    pub records_in: u64,
+    /// The most records that it has held at once, if that is known.
+    pub peak_records: Option<u64>,
+}
+
+impl Fact for Option<Vec<OperatorCost>> {
+    fn bound(&mut self) {
+        if let Some(operators) = self {
+            keep_costliest(operators);
         }
-        self.0.shrink_to_fit();
-        bytes.as_slice().into()
     }
 
-    pub fn unpack(&self, bytes: &[u8]) -> Vec<OperatorCost> {
-        let number =
-            |bytes: &[u8]| bytes.iter().rfold(0, |n, byte| n << 7 | u64::from(byte & 0x7f));
-        let numbers: Vec<_> = bytes.split_inclusive(|byte| *byte < 0x80).map(number).collect();
-        let cost = |&[label, id, busy_micros, longest_step_micros, records_in, peak]: &[u64; 6]| {
-            let mut texts = self.0.get(label as usize..).unwrap_or_default().split('\0');
-            OperatorCost {
-                operator_id: id.checked_sub(1),
-                operator: texts.next().unwrap_or_default().into(),
-                address: texts.next().filter(|address| !address.is_empty()).map(Into::into),
-                busy_micros,
-                longest_step_micros,
-                records_in,
-                peak_records: peak.checked_sub(1),
-            }
+    fn heap_bytes(&self) -> usize {
+        let bytes = |OperatorCost { operator, address, .. }: &OperatorCost| {
+            size_of::<OperatorCost>() + operator.len() + address.as_ref().map_or(0, String::len)
         };
-        numbers.as_chunks().0.iter().map(cost).collect()
+        self.iter().flatten().map(bytes).sum()
+    }
+}
+
+fn keep_costliest(operators: &mut Vec<OperatorCost>) {
+    let is_other = |cost: &OperatorCost| cost.operator_id.is_none() && cost.operator == OTHER;
+    operators.sort_by_key(|cost| (is_other(cost), std::cmp::Reverse(cost.busy_micros)));
+    let kept = operators.iter().take(OPERATORS).take_while(|cost| !is_other(cost)).count();
+    let other = operators.drain(kept..).reduce(|sum, cost| OperatorCost {
+        busy_micros: sum.busy_micros.saturating_add(cost.busy_micros),
+        longest_step_micros: sum.longest_step_micros.max(cost.longest_step_micros),
+        records_in: sum.records_in.saturating_add(cost.records_in),
+        peak_records: [sum.peak_records, cost.peak_records]
+            .into_iter()
+            .flatten()
+            .reduce(u64::saturating_add),
+        ..sum
+    });
+    operators.extend(other.map(|sum| OperatorCost {
+        operator_id: None,
+        operator: OTHER.into(),
+        address: None,
+        ..sum
+    }));
+    for OperatorCost { operator, address, .. } in operators {
+        for text in address.iter_mut().chain([operator]) {
+            cut(text, TEXT_BYTES);
+        }
     }
 }

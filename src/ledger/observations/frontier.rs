@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::facts::{Fact, TEXT_BYTES, cut};
 use crate::ledger::Timestamp;
 use crate::ledger::values::time_text::as_text;
 
@@ -43,6 +44,18 @@ impl Frontier {
     /// The moment from which the larger of its two lags counts.
     pub(super) fn behind_since(&self) -> Option<Timestamp> {
         self.wallclock.into_iter().chain(self.inputs_passed_at).min()
+    }
+}
+
+impl Fact for Option<Frontier> {
+    fn bound(&mut self) {
+        if let Some(frontier) = self {
+            cut(&mut frontier.time, TEXT_BYTES);
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.as_ref().map_or(0, |frontier| frontier.time.len())
     }
 }
 

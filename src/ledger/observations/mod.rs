@@ -1,7 +1,15 @@
 //! What workers say of an episode besides its stages, and how that is merged and kept.
+//!
+//! `observation.rs` declares each fact once, with its kind and its rule for merging.
 
+pub(super) mod blocker;
 pub(super) mod costs;
+pub(super) mod dependency;
 pub(super) mod diagnosis;
+mod facts;
 pub(super) mod frontier;
+mod labels;
 pub(super) mod observation;
+pub(super) mod observed;
 pub(super) mod observing;
+pub(super) mod series;

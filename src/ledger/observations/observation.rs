@@ -1,283 +1,233 @@
-//! What a worker says of an episode besides its stages: what holds it back, and what it cost.
+//! What a worker says of an episode besides its stages. Each fact is declared once, here.
+//!
+//! To add a fact, add a field to [`Observation`], and a column that shows it. Pacing, merging, the
+//! event file, the collector's protocol, the journal and history all follow from the declaration.
 
-use std::sync::Arc;
+use std::hash::BuildHasher;
+use std::ops::{BitAnd, BitOr, BitOrAssign, Not};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Frontier, RunId, Timestamp, limits};
+use super::blocker::Blocker;
+use super::costs::OperatorCost;
+use super::dependency::{Dependency, add_by_id};
+use super::facts::{Fact, Kind, Scope, is_absent, largest, replace};
+use super::frontier::Frontier;
+#[cfg(test)]
+use super::series::Series;
+use crate::ledger::Timestamp;
 
-/// Why a frontier does not move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Cause {
-    /// The host has not started it.
-    Queued,
-    /// A source has not advanced.
-    Input,
-    /// It waits for another export.
-    Dependency,
-    /// An idle operator holds a time that its inputs have passed.
-    Capability,
-    /// An operator has work, and is doing it.
-    Computing,
-    /// A loop is running.
-    Iterating,
-    /// It may not write.
-    WriteBlocked,
-    /// The worker is inside one long call, or the host is not stepping it.
-    WorkerSilent,
-    /// The worker dropped it, or panicked.
-    WorkerGone,
-}
+/// Declares [`Observation`]. After each field's type come its [`Kind`], its [`Scope`], and the
+/// function that merges a later value into it and returns whether that changed it.
+macro_rules! observation {
+    ($(#[$meta:meta])* pub struct Observation {$(
+        $(#[doc = $doc:literal])* $(#[cfg($when:meta)])?
+        pub $name:ident: $type:ty = ($kind:ident, $scope:ident, $merge:expr),
+    )*}) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default)]
+        #[non_exhaustive]
+        pub struct Observation {$(
+            $(#[doc = $doc])* $(#[cfg($when)])?
+            #[serde(skip_serializing_if = "is_absent")]
+            pub $name: $type,
+        )*}
 
-impl Cause {
-    /// The value in the `cause` column of `hydralog.blockers`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Input => "input",
-            Self::Dependency => "dependency",
-            Self::Capability => "capability",
-            Self::Computing => "computing",
-            Self::Iterating => "iterating",
-            Self::WriteBlocked => "write_blocked",
-            Self::WorkerSilent => "worker_silent",
-            Self::WorkerGone => "worker_gone",
+        /// Numbers the fields.
+        #[expect(non_camel_case_types)]
+        enum Field {$($(#[cfg($when)])? $name,)*}
+
+        /// By [`Field`].
+        const DECLARED: &[(Kind, Scope)] = &[$($(#[cfg($when)])? (Kind::$kind, Scope::$scope),)*];
+
+        impl Observation {
+            /// Takes in a later one, and returns the facts that this changed.
+            pub(crate) fn merge(&mut self, later: Self) -> Facts {
+                let mut changed = Facts::NONE;
+                $($(#[cfg($when)])? if $merge(&mut self.$name, later.$name) {
+                    changed |= Facts::only(Field::$name);
+                })*
+                changed
+            }
+
+            /// Moves these facts out of it.
+            pub(crate) fn take(&mut self, facts: Facts) -> Self {
+                let mut taken = Self::default();
+                $($(#[cfg($when)])? if facts.has(Field::$name) {
+                    std::mem::swap(&mut taken.$name, &mut self.$name);
+                })*
+                taken
+            }
+
+            /// Leaves out each fact that is the same as when `last` last saw it.
+            pub(crate) fn drop_repeats(&mut self, last: &mut Fingerprints) {
+                $($(#[cfg($when)])? last.drop_if_repeated(Field::$name, &mut self.$name);)*
+            }
+
+            /// Cuts it down to its limits, within which it fits a line.
+            pub(crate) fn bound(&mut self) {
+                $($(#[cfg($when)])? self.$name.bound();)*
+            }
+
+            /// The memory that it holds outside itself.
+            pub(crate) fn heap_bytes(&self) -> usize {
+                [$($(#[cfg($when)])? self.$name.heap_bytes(),)*].iter().sum()
+            }
         }
+    };
+}
+
+observation! {
+    /// Replaceable facts about an episode on one worker. A part that is left out stays as it was.
+    ///
+    /// ```
+    /// use hydralog::ledger::{Blocker, Cause, Observation};
+    ///
+    /// let mut blocker = Blocker::new(Cause::Input);
+    /// blocker.explanation = Some("partition 3 of the topic has no leader".into());
+    /// let mut observation = Observation::default();
+    /// observation.blockers = Some(vec![blocker]);
+    ///
+    /// let hydralog = hydralog::Hydralog::start()?;
+    /// let mut export = hydralog.recorder(0, 1).install("orders", 0);
+    /// export.observe(observation);
+    /// # Ok::<(), hydralog::Error>(())
+    /// ```
+    pub struct Observation {
+        /// All that holds it back on this worker, up to 16.
+        pub blockers: Option<Vec<Blocker>> = (Latest, Worker, replace),
+        /// Its operators' totals so far. All but the 64 costliest are summed as `(other)`.
+        pub operators: Option<Vec<OperatorCost>> = (Stored, Worker, replace),
+        /// The most records that its operators have held at once.
+        pub peak_records: Option<u64> = (Stored, Worker, replace),
+        /// The resident size of the worker's process, in bytes. The largest is kept.
+        pub peak_memory: Option<u64> = (Stored, Episode, largest),
+        /// Added to those that are known, up to 64.
+        pub depends_on: Vec<Dependency> = (Stored, Episode, add_by_id),
+        /// Its output frontier.
+        pub frontier: Option<Frontier> = (Latest, Worker, replace),
+        /// Lets tests follow a fact of this kind that no other code names.
+        #[cfg(test)]
+        pub trial_latest: Option<u64> = (Latest, Worker, replace),
+        /// The same for a series.
+        #[cfg(test)]
+        pub trial_series: Series<u64> = (Series, Episode, Series::merge),
     }
 }
-
-/// One root cause of a frontier that does not move.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Blocker {
-    /// Its kind.
-    pub cause: Cause,
-    /// The operator's name.
-    pub operator: Option<String>,
-    /// Where the operator is in its dataflow, such as `[3, 7]`.
-    pub address: Option<String>,
-    /// The timestamp that is held.
-    pub time: Option<String>,
-    /// When that began. Default: when it was first observed.
-    #[serde(default, with = "crate::ledger::values::time_text::as_text")]
-    pub since: Option<Timestamp>,
-    /// The same in a few words.
-    pub explanation: Option<String>,
-    /// The worker cannot tell which worker it is. A loop then counts once, and any other cause
-    /// only if every worker says so.
-    #[serde(default)]
-    pub is_shared: bool,
-}
-
-impl Blocker {
-    /// A blocker with nothing but its cause.
-    pub fn new(cause: Cause) -> Self {
-        let (operator, address, time, since, explanation, is_shared) = Default::default();
-        Self { cause, operator, address, time, since, explanation, is_shared }
-    }
-
-    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        (self.cause, &self.operator, &self.address)
-            == (other.cause, &other.operator, &other.address)
-    }
-}
-
-/// What one operator has cost one worker.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct OperatorCost {
-    /// Its number, on which all workers agree.
-    pub operator_id: Option<u64>,
-    /// Its name.
-    pub operator: String,
-    /// Where it is in its dataflow.
-    pub address: Option<String>,
-    /// Its own time, without that of the operators inside it.
-    pub busy_micros: u64,
-    /// The most of that in one call.
-    pub longest_step_micros: u64,
-    /// The records that it has read.
-    pub records_in: u64,
-    /// The most records that it has held at once, if that is known.
-    pub peak_records: Option<u64>,
-}
-
-/// An export that an episode reads.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Dependency {
-    /// Its id.
-    pub export_id: String,
-    /// Which of that id's episodes. Default: the current one, once there is one.
-    pub dataflow_id: Option<u64>,
-}
-
-impl Dependency {
-    /// A dependency on the current episode of `export_id`.
-    pub fn on(export_id: impl Into<String>) -> Self {
-        Self { export_id: export_id.into(), dataflow_id: None }
-    }
-}
-
-/// Replaceable facts about an episode on one worker. A part that is left out stays as it was.
-///
-/// ```
-/// use hydralog::ledger::{Blocker, Cause, Observation};
-///
-/// let mut blocker = Blocker::new(Cause::Input);
-/// blocker.explanation = Some("partition 3 of the topic has no leader".into());
-/// let mut observation = Observation::default();
-/// observation.blockers = Some(vec![blocker]);
-///
-/// let hydralog = hydralog::Hydralog::start()?;
-/// let mut export = hydralog.recorder(0, 1).install("orders", 0);
-/// export.observe(observation);
-/// # Ok::<(), hydralog::Error>(())
-/// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Observation {
-    /// All that holds it back on this worker, up to 16.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub blockers: Option<Vec<Blocker>>,
-    /// Its operators' totals so far. All but the 64 costliest are summed as `(other)`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub operators: Option<Vec<OperatorCost>>,
-    /// The most records that its operators have held at once.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub peak_records: Option<u64>,
-    /// The resident size of the worker's process, in bytes. The largest is kept.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub peak_memory: Option<u64>,
-    /// Added to those that are known, up to 64.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub depends_on: Vec<Dependency>,
-    /// Its output frontier.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub frontier: Option<Frontier>,
-}
-
-const BLOCKERS: usize = 16;
-const OPERATORS: usize = 64;
-pub(super) const DEPENDENCIES: usize = 64;
-/// Bytes in a name, an address or a time, and four times that in an explanation.
-const TEXT_BYTES: usize = 100;
-const OTHER: &str = "(other)";
 
 impl Observation {
-    /// Cuts it down to its limits, within which it fits a line.
-    pub(crate) fn bound(&mut self) {
-        for blockers in self.blockers.iter_mut() {
-            blockers.truncate(BLOCKERS);
-            for Blocker { operator, address, time, explanation, .. } in blockers {
-                [operator, address, time]
-                    .into_iter()
-                    .flatten()
-                    .for_each(|text| cut(text, TEXT_BYTES));
-                explanation.iter_mut().for_each(|text| cut(text, 4 * TEXT_BYTES));
-            }
-        }
-        self.frontier.iter_mut().for_each(|frontier| cut(&mut frontier.time, TEXT_BYTES));
-        self.operators.iter_mut().for_each(keep_costliest);
-        let mut bytes = 0;
-        self.depends_on.truncate(DEPENDENCIES);
-        self.depends_on.retain(|Dependency { export_id, .. }| {
-            bytes += if export_id.contains(char::is_control) {
-                6 * export_id.len()
-            } else {
-                export_id.len()
-            };
-            (1..=limits::ID_BYTES).contains(&export_id.len()) && bytes <= 4096
-        });
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
     }
 
-    /// Takes in a later one.
-    pub(crate) fn update(&mut self, later: Self) {
-        self.blockers = later.blockers.or(self.blockers.take());
-        self.frontier = later.frontier.or(self.frontier.take());
-        self.operators = later.operators.or(self.operators.take());
-        self.peak_records = later.peak_records.or(self.peak_records);
-        self.peak_memory = later.peak_memory.max(self.peak_memory);
-        for dependency in later.depends_on {
-            if self.depends_on.len() < DEPENDENCIES && !self.depends_on.contains(&dependency) {
-                self.depends_on.push(dependency);
-            }
+    /// Dates the blockers and the frontier that their sender did not: as in `earlier` if they are the
+    /// same there, and else `at`.
+    pub(super) fn fill_in_dates(&mut self, earlier: &Self, at: Timestamp) {
+        for blocker in self.blockers.iter_mut().flatten() {
+            let same = earlier.blockers.iter().flatten().find(|old| old.is_same_as(blocker));
+            blocker.since = blocker.since.or(same.and_then(|old| old.since)).or(Some(at));
+        }
+        if let Some(frontier) = &mut self.frontier {
+            let same = earlier.frontier.as_ref().filter(|old| old.time == frontier.time);
+            let advanced_at = same.and_then(|old| old.advanced_at);
+            frontier.advanced_at = frontier.advanced_at.or(advanced_at).or(Some(at));
+        }
+    }
+
+    /// An episode that has ended has no frontier, and has blockers only if it `was_held` at its end.
+    pub(super) fn fit_to_ended(&mut self, was_held: bool) {
+        self.frontier = None;
+        if !was_held {
+            self.blockers = None;
         }
     }
 }
 
-fn cut(text: &mut String, bytes: usize) {
-    text.truncate(text.floor_char_boundary(bytes));
-    if text.contains(char::is_control) {
-        *text = text.replace(char::is_control, " ");
+/// A set of the fields of an [`Observation`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Facts(u32);
+
+impl Facts {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u32::MAX);
+    pub const BLOCKERS: Self = Self::only(Field::blockers);
+    pub(super) const OPERATORS: Self = Self::only(Field::operators);
+
+    const fn only(field: Field) -> Self {
+        Self(1 << field as u32)
+    }
+
+    fn has(self, field: Field) -> bool {
+        self.overlaps(Self::only(field))
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self & other != Self::NONE
+    }
+
+    fn declared(is_wanted: impl Fn(Kind, Scope) -> bool) -> Self {
+        let wanted = (0..).zip(DECLARED).filter(|(_, (kind, scope))| is_wanted(*kind, *scope));
+        Self(wanted.map(|(field, _): (u32, _)| 1 << field).sum())
+    }
+
+    pub(super) fn of_kind(wanted: Kind) -> Self {
+        Self::declared(|kind, _| kind == wanted)
+    }
+
+    pub(super) fn of_scope(wanted: Scope) -> Self {
+        Self::declared(|_, scope| scope == wanted)
+    }
+
+    /// The facts of a live episode that keep changing, and so go into no file that only grows.
+    /// What held it before it hydrated is part of the record of its hydration.
+    pub fn changing(is_hydrated: bool) -> Self {
+        let changing = !Self::of_kind(Kind::Stored);
+        if is_hydrated { changing } else { changing & !Self::BLOCKERS }
     }
 }
 
-fn keep_costliest(operators: &mut Vec<OperatorCost>) {
-    let is_other = |cost: &OperatorCost| cost.operator_id.is_none() && cost.operator == OTHER;
-    operators.sort_by_key(|cost| (is_other(cost), std::cmp::Reverse(cost.busy_micros)));
-    let kept = operators.iter().take(OPERATORS).take_while(|cost| !is_other(cost)).count();
-    let other = operators.drain(kept..).reduce(|sum, cost| OperatorCost {
-        busy_micros: sum.busy_micros.saturating_add(cost.busy_micros),
-        longest_step_micros: sum.longest_step_micros.max(cost.longest_step_micros),
-        records_in: sum.records_in.saturating_add(cost.records_in),
-        peak_records: [sum.peak_records, cost.peak_records]
-            .into_iter()
-            .flatten()
-            .reduce(u64::saturating_add),
-        ..sum
-    });
-    operators.extend(other.map(|sum| OperatorCost {
-        operator_id: None,
-        operator: OTHER.into(),
-        address: None,
-        ..sum
-    }));
-    for OperatorCost { operator, address, .. } in operators {
-        address.iter_mut().chain([operator]).for_each(|text| cut(text, TEXT_BYTES));
+impl Not for Facts {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(!self.0)
     }
 }
 
-/// An observation, and whose it is.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Observed {
-    pub run: Arc<RunId>,
-    pub export_id: Arc<str>,
-    pub dataflow_id: u64,
-    pub worker_id: u32,
-    pub at: Timestamp,
-    pub observation: Observation,
-    pub origin: Origin,
+impl BitAnd for Facts {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
 }
 
-/// Where an observation comes from, which says how long it is worth keeping.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Sender,
-    /// This process, with what changes all the time: a frontier, and blockers after hydration.
-    Gauge,
-    /// The ledger's own storage.
-    #[cfg_attr(not(feature = "sql"), allow(dead_code))]
-    Stored,
+impl BitOr for Facts {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 }
 
-/// A worker that has stopped stepping.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Silence {
-    pub since: Timestamp,
-    /// Whether its thread is using a core, if that is known.
-    pub is_busy: Option<bool>,
+impl BitOrAssign for Facts {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
 }
 
-/// Word that a worker has fallen silent, or steps again.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct WorkerState {
-    pub run: Arc<RunId>,
-    pub worker_id: u32,
-    pub at: Timestamp,
-    pub silence: Option<Silence>,
+/// A hash of the latest value of each fact.
+#[derive(Debug, Default)]
+pub(crate) struct Fingerprints([u64; DECLARED.len()]);
+
+impl Fingerprints {
+    fn drop_if_repeated(&mut self, field: Field, fact: &mut impl Fact) {
+        if !is_absent(fact) {
+            let hash = foldhash::fast::FixedState::default().hash_one(&*fact);
+            if std::mem::replace(&mut self.0[field as usize], hash) == hash {
+                std::mem::take(fact);
+            }
+        }
+    }
 }

@@ -1,9 +1,15 @@
 //! Takes observations, and says when an episode's are worth storing.
 
-use super::observation::{Observed, Origin, WorkerState};
+use super::diagnosis::Lagged;
+use super::facts::Kind;
+use super::observed::{Observed, Origin, WorkerState};
+#[cfg(feature = "sql")]
+use crate::ledger::Input;
 use crate::ledger::episodes::pages::Slot;
 use crate::ledger::health::blockers::Surroundings;
-use crate::ledger::{Cause, Episode, Ledger, Limit, Observation, Receipt, Timestamp, limits};
+use crate::ledger::{
+    Cause, Dependency, Episode, Facts, Ledger, Limit, Observation, Receipt, Timestamp, limits,
+};
 
 impl Ledger {
     /// An observation of an episode that is not known says nothing, and is not odd: it may be late.
@@ -12,40 +18,42 @@ impl Ledger {
         observed: &Observed,
         receipt: &mut Receipt,
     ) -> Option<()> {
-        let Observed { run, export_id, dataflow_id, worker_id, at, observation, origin } = observed;
-        let key = (run.clone(), export_id.clone(), *dataflow_id);
-        if self.past.unfinished(&key).is_some() {
-            self.open_run(run)?;
-            self.recall(&key);
+        let Observed { key, worker_id, at, observation, origin } = observed;
+        if self.past.unfinished(key).is_some() {
+            self.open_run(&key.run)?;
+            self.recall(key);
         }
-        let run = self.state.replicas.get(run).filter(|_| *worker_id < limits::WORKERS)?;
-        let (slot, run_lost) = (self.store.find(&run.id, export_id, *dataflow_id)?, !run.is_live());
+        let run = self.state.replicas.get(&key.run).filter(|_| *worker_id < limits::WORKERS)?;
+        let slot = self.store.find(&run.id, &key.export_id, key.dataflow_id)?;
+        let run_lost = !run.is_live();
         let (now, threshold) = (run.own_time(self.state.now), self.state.settings.lag_threshold());
         let (episode, mut observation) = (self.store.pages.get(slot), observation.clone());
         if episode.end.is_some() {
-            // Whether it ended lagging has been decided.
-            let is_late = *origin != Origin::Stored && episode.hydrated_at().is_some();
-            observation.blockers.take_if(|_| is_late);
-            observation.frontier = None;
+            // Whether a hydrated episode was held at its end was decided then.
+            observation.fit_to_ended(*origin == Origin::Stored || episode.hydrated_at().is_none());
         }
-        // A full replica may replace a worker's frontier and blockers, which say whether it is ready.
-        let is_known = episode.diagnosis().is_some_and(|own| own.knows(*worker_id));
-        let grows = episode.end.is_none() && (!is_known || observation.operators.is_some());
-        if grows && self.has_full_share(&episode.run) {
-            let what = format!("an observation of {export_id} of {}", episode.run.replica);
-            self.note_limit(Limit::LiveBytes, &what, receipt);
-            observation.operators = None;
+        if episode.end.is_none() && self.has_full_share(&episode.run) {
+            // A full replica may still replace a worker's latest values, which say whether it is ready.
+            let is_known = episode.diagnosis().is_some_and(|known| known.knows(*worker_id));
+            let mut rest = observation.take(!Facts::of_kind(Kind::Latest));
+            if !is_known || rest.heap_bytes() > 0 {
+                let what = format!("an observation of {} of {}", key.export_id, key.run.replica);
+                self.note_limit(Limit::LiveBytes, &what, receipt);
+                rest = Observation::default();
+            }
             if !is_known {
                 return None;
             }
+            observation.merge(rest);
         }
         self.amend(slot, run_lost, |episode| {
             let diagnosis = episode.diagnosis_mut();
             let was_lagging = diagnosis.lagging_since(now, threshold);
             diagnosis.update(*worker_id, *at, observation);
+            let recovered_at = was_lagging.map(|_| now).or(diagnosis.lagged.recovered_at);
             diagnosis.lagged = match diagnosis.lagging_since(now, threshold) {
-                Some(_) => (was_lagging, None),
-                None => (None, was_lagging.map(|_| now).or(diagnosis.lagged.1)),
+                Some(_) => Lagged { since: was_lagging, recovered_at: None },
+                None => Lagged { since: None, recovered_at },
             };
             episode.measure_diagnosis();
         });
@@ -94,33 +102,31 @@ impl Ledger {
             run.alive_until().filter(|_| !episode.is_closed()).unwrap_or(episode.last_event_at());
         let threshold = state.settings.lag_threshold();
         let was_held = episode.hydrated_at().is_none()
-            || episode.diagnosis().is_some_and(|own| own.lagging_since(at, threshold).is_some())
+            || episode
+                .diagnosis()
+                .is_some_and(|known| known.lagging_since(at, threshold).is_some())
             || !episode.is_closed() && state.silent_too_long(run, at).is_some();
         let surroundings = Surroundings { state, pages: &self.store.pages };
-        let complete = was_held.then(|| surroundings.complete(episode)).flatten();
+        let inferred = was_held.then(|| surroundings.with_inferred_blockers(episode)).flatten();
         let diagnosis = self.store.pages.get_mut(slot).diagnosis_mut();
-        complete.into_iter().for_each(|complete| *diagnosis = complete);
-        diagnosis.forget_gauges(was_held);
+        if let Some(inferred) = inferred {
+            *diagnosis = inferred;
+        }
+        diagnosis.end(was_held);
         Some(())
     }
 
     #[inline(never)]
     fn resolve_dependencies(&mut self, slot: Slot) {
         let episode = self.store.pages.get(slot);
-        let named =
-            episode.diagnosis().into_iter().flat_map(|own| own.depends_on.iter().enumerate());
-        let found = named.filter(|(_, on)| on.dataflow_id.is_none()).filter_map(|(at, on)| {
-            Some((
-                at,
-                self.store
-                    .pages
-                    .get(self.store.current(&episode.run, &on.export_id)?)
-                    .dataflow_id(),
-            ))
-        });
-        for (at, dataflow_id) in found.collect::<Vec<_>>() {
-            self.store.pages.get_mut(slot).diagnosis_mut().depends_on[at].dataflow_id =
-                Some(dataflow_id);
+        let resolve = |on: &Dependency| {
+            let current = self.store.pages.get(self.store.current(&episode.run, &on.export_id)?);
+            Some(Dependency { dataflow_id: Some(current.dataflow_id()), ..on.clone() })
+        };
+        let unresolved = episode.depends_on().iter().filter(|on| on.dataflow_id.is_none());
+        let resolved: Vec<_> = unresolved.filter_map(resolve).collect();
+        if !resolved.is_empty() {
+            self.store.pages.get_mut(slot).diagnosis_mut().resolve(resolved);
         }
     }
 
@@ -136,18 +142,22 @@ impl Ledger {
         if !is_live && (is_routine || episode.diagnosis_mut().is_empty()) {
             return episode.forget_diagnosis();
         }
+        let durable = if is_live { !Facts::changing(is_hydrated) } else { Facts::ALL };
         let diagnosis = episode.diagnosis_mut();
         if is_live && !was_live {
-            let all = diagnosis.workers.iter_mut().flat_map(|worker| &mut worker.blockers);
-            all.for_each(|blockers| blockers.retain(|own| own.cause != Cause::WorkerSilent));
+            // The silence was written in at its end, and the run's own record of it counts again.
+            for worker in &mut diagnosis.workers {
+                if let Some(mut blockers) = worker.blockers().map(<[_]>::to_vec) {
+                    blockers.retain(|blocker| blocker.cause != Cause::WorkerSilent);
+                    worker.set_blockers(blockers);
+                }
+            }
         }
-        let is_due =
-            !is_live || is_hydrated && diagnosis.workers.iter().any(|own| own.is_changed.1);
+        let is_due = !is_live || is_hydrated && diagnosis.has_changed(durable);
         if is_due && self.departures.is_some() {
-            let changes = diagnosis.take_changes().into_iter();
-            let changes =
-                changes.map(|own| if is_live { episode.without_gauges(own) } else { own });
-            self.to_journal.extend(changes.map(|own| Observed::of(episode, self.state.now, own)));
+            for change in diagnosis.take_changes(durable) {
+                self.to_journal.push(Observed::of(episode, self.state.now, change));
+            }
         }
     }
 }
@@ -157,29 +167,32 @@ impl Ledger {
 impl Ledger {
     /// What is known of them, and of their workers, that the journal does not have. Each observation
     /// is dated by its episode's hydration.
-    pub(crate) fn live_observations(&self) -> Vec<crate::ledger::Input> {
-        let mut all = Vec::new();
+    pub(crate) fn live_observations(&self) -> Vec<Input> {
+        let mut inputs = Vec::new();
         for run in self.state.replicas.live_runs() {
-            all.extend(run.silent_workers.iter().map(|(id, silence)| {
+            inputs.extend(run.silent_workers.iter().map(|(id, silence)| {
                 let (run, at, silence) = (run.id.clone(), silence.since, Some(*silence));
-                crate::ledger::Input::Worker(WorkerState { run, worker_id: *id, at, silence })
+                Input::Worker(WorkerState { run, worker_id: *id, at, silence })
             }));
         }
-        for episode in self.store.pages.iter().filter(|own| own.end.is_none()) {
-            let (known, at) = (episode.diagnosis().into_iter(), episode.hydrated_at());
-            let observed = |own| Box::new(Observed::of(episode, at.unwrap_or_default(), own));
-            let observations = known.flat_map(|known| known.observations(at.is_none()));
-            all.extend(observations.map(observed).map(crate::ledger::Input::Observe));
+        for episode in self.store.pages.iter().filter(|episode| episode.end.is_none()) {
+            let (facts, at) = match episode.hydrated_at() {
+                Some(hydrated_at) => (Facts::changing(true), hydrated_at),
+                None => (Facts::ALL, Timestamp::default()),
+            };
+            for observation in episode.observations(facts) {
+                inputs.push(Input::Observe(Box::new(Observed::of(episode, at, observation))));
+            }
         }
-        all
+        inputs
     }
 
     /// Takes one of those back, unless its episode has hydrated or ended since.
-    pub(crate) fn restore_live(&mut self, input: &crate::ledger::Input) -> Option<()> {
-        if let crate::ledger::Input::Observe(observed) = input {
-            let Observed { run, export_id, dataflow_id, at, .. } = &**observed;
-            let slot =
-                self.store.find(&self.state.replicas.get(run)?.id, export_id, *dataflow_id)?;
+    pub(crate) fn restore_live(&mut self, input: &Input) -> Option<()> {
+        if let Input::Observe(observed) = input {
+            let Observed { key, at, .. } = &**observed;
+            let run = &self.state.replicas.get(&key.run)?.id;
+            let slot = self.store.find(run, &key.export_id, key.dataflow_id)?;
             let episode = self.store.pages.get(slot);
             if episode.end.is_some() || episode.hydrated_at().unwrap_or_default() != *at {
                 return None;
@@ -190,28 +203,8 @@ impl Ledger {
     }
 }
 
-impl Episode {
-    /// Leaves out of an observation what a live episode's next would replace.
-    pub(in crate::ledger) fn without_gauges(
-        &self,
-        (id, mut own): (u32, Observation),
-    ) -> (u32, Observation) {
-        own.blockers.take_if(|_| self.end.is_none() && self.hydrated_at().is_some());
-        (id, Observation { frontier: None, ..own })
-    }
-}
-
 impl Observed {
     fn of(episode: &Episode, at: Timestamp, (worker_id, observation): (u32, Observation)) -> Self {
-        let (run, export_id) = (episode.run.clone(), episode.export_id().into());
-        Self {
-            run,
-            export_id,
-            dataflow_id: episode.dataflow_id(),
-            worker_id,
-            at,
-            observation,
-            origin: Origin::Stored,
-        }
+        Self { key: episode.key(), worker_id, at, observation, origin: Origin::Stored }
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use crate::ledger::runs::run::{Process, Run};
-use crate::ledger::{Episode, Fate, Population, RunId, Timestamp};
+use crate::ledger::{Episode, EpisodeKey, Fate, Population, RunId, Timestamp};
 
 /// Memory for runs, and the least for each population's unfinished episodes.
 const BYTES: u64 = 4 << 20;
@@ -17,13 +17,6 @@ const BYTES: u64 = 4 << 20;
 const BUDGET_PER_FINISHED: u64 = 4096;
 /// An entry's share of the maps that find it.
 const INDEX_BYTES: u64 = 256;
-
-/// An episode's run, export id and dataflow id.
-pub(crate) type Key = (Arc<RunId>, Arc<str>, u64);
-
-pub(in crate::ledger) fn key_of(episode: &Episode) -> Key {
-    (episode.run.clone(), episode.export_id().into(), episode.dataflow_id())
-}
 
 /// Values by key, which also knows their total size and which of them is the oldest.
 #[derive(Clone, Debug)]
@@ -69,18 +62,18 @@ impl<K: Clone + Ord, V> Aging<K, V> {
 pub(crate) struct Past {
     runs: Aging<RunId, Run>,
     /// Episodes that can get no more rows, with the time of the last.
-    finished: foldhash::HashMap<Key, Timestamp>,
+    finished: foldhash::HashMap<EpisodeKey, Timestamp>,
     /// The same by population, oldest first, with the time at which each ended.
-    finished_order: [VecDeque<(Key, Timestamp)>; 2],
+    finished_order: [VecDeque<(EpisodeKey, Timestamp)>; 2],
     /// Episodes that can, because they were lost or their number of workers was never given.
-    unfinished: [Aging<Key, Arc<Episode>>; 2],
+    unfinished: [Aging<EpisodeKey, Arc<Episode>>; 2],
     /// Those of `unfinished` that some worker may still run.
-    open: BTreeSet<Key>,
+    open: BTreeSet<EpisodeKey>,
 }
 
 /// All that is left of an episode for which the past has no more room.
 pub(in crate::ledger) struct Forgotten {
-    pub key: Key,
+    pub key: EpisodeKey,
     pub last_event_at: Timestamp,
     pub was_lost: bool,
 }
@@ -96,7 +89,7 @@ impl Past {
 
     pub fn add_finished(
         &mut self,
-        key: Key,
+        key: EpisodeKey,
         population: Population,
         [last_event_at, ended_at]: [Timestamp; 2],
     ) {
@@ -105,7 +98,7 @@ impl Past {
     }
 
     pub fn add_unfinished(&mut self, episode: Arc<Episode>) {
-        let (key, bytes) = (key_of(&episode), episode.bytes() + episode.export_id().len() as u64);
+        let (key, bytes) = (episode.key(), episode.bytes() + episode.export_id().len() as u64);
         self.open.extend((!episode.is_closed()).then(|| key.clone()));
         self.unfinished[episode.population() as usize].insert(key, episode, bytes);
     }
@@ -132,7 +125,7 @@ impl Past {
         let own = &mut self.unfinished[population as usize];
         let is_due = own.oldest_first().next()?.ended_at() <= Some(horizon);
         let episode = (is_due || own.bytes > BYTES.max(budget / 2)).then(|| own.pop_oldest())??;
-        let (key, was_lost) = (key_of(&episode), episode.fate() == Fate::Lost);
+        let (key, was_lost) = (episode.key(), episode.fate() == Fate::Lost);
         self.open.remove(&key);
         Some(Forgotten { key, last_event_at: episode.last_event_at(), was_lost })
     }
@@ -167,20 +160,20 @@ impl Past {
     }
 
     /// The time of the episode's last row, if it is known to have had all its rows.
-    pub(in crate::ledger) fn finished(&self, key: &Key) -> Option<Timestamp> {
+    pub(in crate::ledger) fn finished(&self, key: &EpisodeKey) -> Option<Timestamp> {
         self.finished.get(key).copied()
     }
 
-    pub(in crate::ledger) fn unfinished(&self, key: &Key) -> Option<&Episode> {
+    pub(in crate::ledger) fn unfinished(&self, key: &EpisodeKey) -> Option<&Episode> {
         self.unfinished.iter().find_map(|own| Some(&*own.values.get(key)?.2))
     }
 
-    pub(super) fn take_unfinished(&mut self, key: &Key) -> Option<Arc<Episode>> {
+    pub(super) fn take_unfinished(&mut self, key: &EpisodeKey) -> Option<Arc<Episode>> {
         self.open.remove(key);
         self.unfinished.iter_mut().find_map(|own| own.remove(key))
     }
 
-    pub(in crate::ledger) fn remove(&mut self, key: &Key) {
+    pub(in crate::ledger) fn remove(&mut self, key: &EpisodeKey) {
         self.take_unfinished(key);
         if self.finished.remove(key).is_some() {
             self.finished_order.iter_mut().for_each(|order| order.retain(|(own, _)| own != key));
@@ -188,23 +181,28 @@ impl Past {
     }
 
     /// The run's episodes that some worker may still run: all of them, or those of one id.
-    pub(in crate::ledger) fn open(&self, run: &Arc<RunId>, id: Option<&Arc<str>>) -> Vec<Key> {
+    pub(in crate::ledger) fn open(
+        &self,
+        run: &Arc<RunId>,
+        id: Option<&Arc<str>>,
+    ) -> Vec<EpisodeKey> {
         if self.open.is_empty() {
             return Vec::new();
         }
-        let from = self.open.range((run.clone(), id.cloned().unwrap_or_default(), 0)..);
-        from.take_while(|key| key.0 == *run && id.is_none_or(|id| key.1 == *id)).cloned().collect()
+        let first = EpisodeKey::new(run, id.map_or("", |id| id), 0);
+        let is_asked =
+            |key: &&EpisodeKey| key.run == *run && id.is_none_or(|id| key.export_id == *id);
+        self.open.range(first..).take_while(is_asked).cloned().collect()
     }
 
     /// Has the newer of `key` and its id's newest unfinished episode supersede the other, and says
     /// whether that other is `key`.
-    pub(in crate::ledger) fn supersede(&mut self, key: &Key) -> bool {
+    pub(in crate::ledger) fn supersede(&mut self, key: &EpisodeKey) -> bool {
         let mut is_superseded = false;
         for own in self.unfinished.iter_mut().filter(|own| !own.values.is_empty()) {
-            let of_id =
-                (key.0.clone(), key.1.clone(), 0)..=(key.0.clone(), key.1.clone(), u64::MAX);
+            let of_id = key.with_dataflow(0)..=key.with_dataflow(u64::MAX);
             match own.values.range_mut(of_id).next_back() {
-                Some((newest, _)) if newest.2 > key.2 => is_superseded = true,
+                Some((newest, _)) if newest.dataflow_id > key.dataflow_id => is_superseded = true,
                 Some((_, (.., episode))) => Arc::make_mut(episode).superseded = true,
                 None => {}
             }
@@ -221,7 +219,7 @@ impl Past {
     }
 
     /// With the times of the last row and of the end.
-    pub fn all_finished(&self) -> impl Iterator<Item = (&Key, Population, [Timestamp; 2])> {
+    pub fn all_finished(&self) -> impl Iterator<Item = (&EpisodeKey, Population, [Timestamp; 2])> {
         Population::ALL.into_iter().flat_map(move |population| {
             let keys = self.finished_order[population as usize].iter();
             keys.filter_map(move |(key, ended_at)| {

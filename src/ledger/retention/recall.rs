@@ -3,18 +3,18 @@
 
 use std::sync::Arc;
 
-use super::past::{Forgotten, Key, key_of};
+use super::past::Forgotten;
 use crate::ledger::episodes::pages::Slot;
 use crate::ledger::intake::anomalies::AnomalyKind;
 use crate::ledger::runs::run::raise;
 use crate::ledger::{
-    Departure, Episode, Event, Fate, Ledger, Population, Run, RunId, Stage, Timestamp,
+    Departure, Episode, EpisodeKey, Event, Fate, Ledger, Population, Run, RunId, Stage, Timestamp,
 };
 
 /// What the past says of an event whose episode the ledger does not hold.
 pub(in crate::ledger) enum Earlier {
     /// Its episode has left, and the event is news of it.
-    Unfinished(Key),
+    Unfinished(EpisodeKey),
     /// Its episode may have left as lost, too long ago to be remembered.
     Perhaps,
     /// An episode with its key has come and gone: a sender has started again with the same `run`.
@@ -30,7 +30,7 @@ impl Ledger {
 
     /// An error if the event adds nothing to an episode that has left.
     pub(in crate::ledger) fn look_back(&mut self, event: &Event) -> Result<Earlier, AnomalyKind> {
-        let key = (event.run.clone(), event.export_id.clone(), event.dataflow_id);
+        let key = event.key();
         let (worker, at) = (event.worker_id as u16, event.occurred_at);
         if let Some(last_event_at) = self.past.finished(&key) {
             return match event.stage {
@@ -67,8 +67,8 @@ impl Ledger {
 
     /// Brings an unfinished episode back as it left, to leave again unless it turns out to be live.
     /// Its run must be held.
-    pub(in crate::ledger) fn recall(&mut self, key: &Key) -> Option<Slot> {
-        let run = self.state.replicas.run(&key.0)?;
+    pub(in crate::ledger) fn recall(&mut self, key: &EpisodeKey) -> Option<Slot> {
+        let run = self.state.replicas.run(&key.run)?;
         let mut episode = Arc::unwrap_or_clone(self.past.take_unfinished(key)?);
         run.episodes += 1;
         (episode.run, episode.has_left) = (run.id.clone(), true);
@@ -102,7 +102,7 @@ impl Ledger {
             self.past.add_unfinished(episode.clone());
         } else {
             let times = [episode.last_event_at(), episode.ended_at().unwrap_or(self.state.now)];
-            self.past.add_finished(key_of(episode), episode.population(), times);
+            self.past.add_finished(episode.key(), episode.population(), times);
         }
     }
 
@@ -113,7 +113,8 @@ impl Ledger {
         for population in Population::ALL {
             let budget = self.state.settings.budget(population);
             while let Some(old) = self.past.pop(population, budget, horizon) {
-                let Forgotten { key: (run, _, dataflow_id), last_event_at, was_lost } = old;
+                let Forgotten { key, last_event_at, was_lost } = old;
+                let EpisodeKey { run, dataflow_id, .. } = key;
                 if let Some(run) = self.known_run(&run) {
                     raise(&mut run.departed, dataflow_id, last_event_at);
                     run.departed_lost = run.departed_lost.max(was_lost.then_some(dataflow_id));

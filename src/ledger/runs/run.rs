@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ledger::intake::refusal::Limit;
-use crate::ledger::observations::observation::Silence;
+use crate::ledger::observations::observed::Silence;
 use crate::ledger::{RunId, Timestamp, limits};
 
 /// Whether a run's episodes can be live.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
     Live,
     /// Lost until each of its processes has sent its live state.
@@ -20,7 +18,7 @@ pub(crate) enum Status {
 }
 
 /// Why a run is not live, or an episode is lost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum EndedBy {
     /// It said goodbye, or an operator retired it.
@@ -45,8 +43,7 @@ impl EndedBy {
 }
 
 /// A process that sends heartbeats.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Process {
     /// What its silence counts from: when it spoke, or when the ledger could listen again.
     pub heard_at: Timestamp,
@@ -79,7 +76,7 @@ impl Process {
 }
 
 /// What the ledger knows of one run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Run {
     pub(crate) id: Arc<RunId>,
     pub(crate) status: Status,
@@ -105,16 +102,12 @@ pub struct Run {
     pub(crate) first_worker: Option<u32>,
     /// When it was last found to share its replica's name with another program.
     pub(crate) clashed_at: Option<Timestamp>,
-    #[serde(default)]
     pub(crate) silent_workers: BTreeMap<u32, Silence>,
     /// When a silence that had degraded its exports ended, on its own clock.
-    #[serde(default)]
     pub(crate) stepped_again_at: Option<Timestamp>,
     /// The workers whose panic has been counted.
-    #[serde(default)]
     pub(crate) panicked: BTreeSet<u32>,
     /// An operator has retired it, alive or dead.
-    #[serde(default)]
     pub(crate) is_dismissed: bool,
 }
 

@@ -14,9 +14,9 @@ fn hydrated() -> Ledger {
 }
 
 fn observe(ledger: &mut Ledger, second: i64, worker_id: u32, observation: Observation) {
-    let (run, export_id, origin) = (sender(1, 0).run, "u1".into(), Origin::Gauge);
+    let (key, origin) = (EpisodeKey::new(&sender(1, 0).run, "u1", 1), Origin::Changing);
     let at = at(second * SECOND);
-    let observed = Observed { run, export_id, dataflow_id: 1, worker_id, at, observation, origin };
+    let observed = Observed { key, worker_id, at, observation, origin };
     give(ledger, at.micros(), [Input::Observe(Box::new(observed))]);
 }
 

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod endings;
+mod facts;
 mod histories;
 mod lagging;
 pub(crate) mod model;

@@ -1,7 +1,8 @@
-//! The plain values that the ledger speaks in: instants, units, events and their details.
+//! The plain values that the ledger speaks in: instants, units, keys, events and their details.
 
 pub(super) mod details;
 pub(super) mod event;
+pub(super) mod key;
 pub(super) mod time;
 pub(crate) mod time_text;
 pub(super) mod units;

@@ -78,7 +78,7 @@ fn a_worker_that_sleeps_is_told_from_one_that_burns() {
 #[test]
 fn a_hot_key_puts_its_operator_and_its_worker_on_top() {
     let snapshot = watched(|worker, _| hot_key(worker)).has(&["hot hydrated dropped completed"]);
-    let workers = snapshot.episodes().next().unwrap().diagnosis().unwrap().observations(true);
+    let workers = snapshot.episodes().next().unwrap().observations(crate::ledger::Facts::ALL);
     let costs: Vec<_> = workers.map(|own| own.1.operators.unwrap()).collect();
     let (top, rest) = costs[2].split_first().unwrap();
     assert!(

@@ -7,7 +7,8 @@ use super::super::conversation::{Conversation, Failure};
 use super::start;
 use crate::events::protocol::{self, Reply};
 use crate::ledger::{
-    Details, Event, Input, Ledger, Observation, Observed, OperatorCost, Origin, Receipt, Stage,
+    Details, EpisodeKey, Event, Input, Ledger, Observation, Observed, OperatorCost, Origin,
+    Receipt, Stage,
 };
 
 fn install(id: &str, dataflow: u64, detail_bytes: usize) -> Input {
@@ -104,16 +105,8 @@ fn observe(id: &str, dataflow_id: u64, operators: usize) -> Input {
     let cost = |n| OperatorCost { operator: format!("{n:90}"), ..Default::default() };
     let operators = Some((0..operators).map(cost).collect());
     let observation = Observation { operators, ..Default::default() };
-    let (run, export_id) = (Arc::default(), id.into());
-    let observed = Observed {
-        run,
-        export_id,
-        dataflow_id,
-        worker_id: 0,
-        at: start(),
-        observation,
-        origin: Origin::Sender,
-    };
+    let (key, origin) = (EpisodeKey::new(&Arc::default(), id, dataflow_id), Origin::Sender);
+    let observed = Observed { key, worker_id: 0, at: start(), observation, origin };
     Input::Observe(Box::new(observed))
 }
 

@@ -1,20 +1,20 @@
 //! An episode's diagnosis as two columns of its row in history's files.
 
 use super::format::v2;
-use crate::ledger::{Blocker, Episode, Observation};
+use crate::ledger::{Blocker, Episode, Facts, Observation};
 use crate::pg::{SqlError, SqlResult, code};
 
 /// Observations, each with its worker if it has one.
-pub(crate) type Findings = Vec<(Option<u32>, Observation)>;
+pub(crate) type ByWorker = Vec<(Option<u32>, Observation)>;
 
 /// The two are apart because blockers are few, and often all that is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Finding {
+pub(crate) enum DiagnosisColumn {
     Blockers,
     Profile,
 }
 
-impl Finding {
+impl DiagnosisColumn {
     pub const fn column(self) -> &'static str {
         match self {
             Self::Blockers => "blockers",
@@ -23,17 +23,16 @@ impl Finding {
     }
 
     /// Those of an episode that has ended.
-    pub fn of(self, episode: &Episode) -> Findings {
+    pub fn of(self, episode: &Episode) -> ByWorker {
         match self {
             Self::Blockers => Self::of_blockers(episode.blockers_from(episode.diagnosis())),
             Self::Profile => {
-                let all = episode.diagnosis().into_iter().flat_map(|all| all.observations(true));
-                all.map(|(id, own)| (Some(id), Observation { blockers: None, ..own })).collect()
+                episode.observations(!Facts::BLOCKERS).map(|(id, rest)| (Some(id), rest)).collect()
             }
         }
     }
 
-    pub fn of_blockers(blockers: Vec<(Option<u32>, Blocker)>) -> Findings {
+    pub fn of_blockers(blockers: Vec<(Option<u32>, Blocker)>) -> ByWorker {
         let alone = |blocker| Observation { blockers: Some(vec![blocker]), ..Default::default() };
         blockers.into_iter().map(|(id, blocker)| (id, alone(blocker))).collect()
     }
@@ -43,7 +42,7 @@ impl Finding {
         (stored.len() > 0).then(|| minicbor::to_vec(Vec::from_iter(stored)).ok())?
     }
 
-    pub fn decode(bytes: &[u8]) -> SqlResult<Findings> {
+    pub fn decode(bytes: &[u8]) -> SqlResult<ByWorker> {
         let stored: Vec<v2::Observation> = minicbor::decode(bytes).map_err(|error| {
             SqlError::new(
                 code::DATA_CORRUPTED,

@@ -1,0 +1,76 @@
+//! The three kinds of fact, and what a fact's type must provide.
+//!
+//! | kind | while the episode lives | when it ends |
+//! |---|---|---|
+//! | [`Kind::Stored`] | goes to the event file as it comes, and to the journal at hydration | is stored |
+//! | [`Kind::Latest`] | is kept only in files that are replaced | its last value is stored |
+//! | [`Kind::Series`] | the same, as a [`Series`](crate::ledger::Series) of bounded length | is stored |
+//!
+//! So a fact that changes all the time costs no more space for that.
+
+use std::hash::Hash;
+
+/// Bytes in a name, an address or a time.
+pub(super) const TEXT_BYTES: usize = 100;
+
+/// How a fact is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// It settles, and is stored with the episode.
+    Stored,
+    /// It keeps changing, and only its latest value counts.
+    Latest,
+    /// It keeps changing, and its course counts.
+    #[cfg_attr(not(test), expect(dead_code, reason = "only tests declare one so far"))]
+    Series,
+}
+
+/// What a fact is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// Each worker has a value.
+    Worker,
+    /// All workers' words merge into one value.
+    Episode,
+}
+
+/// The type of a field of an observation. Its default says nothing.
+pub(super) trait Fact: Clone + Default + PartialEq + Hash {
+    /// Cuts it down to its limits.
+    fn bound(&mut self) {}
+
+    /// The memory that it holds outside itself.
+    fn heap_bytes(&self) -> usize;
+}
+
+impl Fact for Option<u64> {
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
+
+pub(super) fn is_absent(fact: &impl Fact) -> bool {
+    *fact == Default::default()
+}
+
+/// Stores `later` if it is present and differs, and returns whether it did.
+pub(super) fn replace<T: PartialEq>(held: &mut Option<T>, later: Option<T>) -> bool {
+    let is_change = later.is_some() && later != *held;
+    if is_change {
+        *held = later;
+    }
+    is_change
+}
+
+/// Stores `later` if it is larger, and returns whether it did.
+pub(super) fn largest(held: &mut Option<u64>, later: Option<u64>) -> bool {
+    later > *held && replace(held, later)
+}
+
+/// Shortens `text` to `bytes`, and replaces its control characters with spaces.
+pub(super) fn cut(text: &mut String, bytes: usize) {
+    text.truncate(text.floor_char_boundary(bytes));
+    if text.contains(char::is_control) {
+        *text = text.replace(char::is_control, " ");
+    }
+}
