@@ -28,7 +28,7 @@ pub use json::write_line;
 pub use parse::parse;
 #[cfg(feature = "testdrive-remote")]
 pub(crate) use parse::parse_inputs;
-pub use recording::{Recording, read_file};
+pub use recording::Recording;
 pub use replay::{Replay, Replayed};
 pub(crate) use writable::Unwritable;
 

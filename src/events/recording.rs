@@ -57,15 +57,3 @@ impl Recording {
         Ok(())
     }
 }
-
-/// Reads every event of a JSON Lines, CSV or TSV file, in the order written.
-///
-/// A line that a kill cut short is left out, with a warning to `tracing`.
-pub fn read_file(path: impl AsRef<Path>) -> Result<Vec<Event>, FileError> {
-    let mut recording = Recording::default();
-    recording.add_file(path)?;
-    for (path, line) in recording.torn_lines {
-        tracing::warn!("{path}:{line}: the line is cut short, and is left out");
-    }
-    Ok(recording.events)
-}

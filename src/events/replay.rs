@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 
 use super::Recording;
-use crate::ledger::{
-    Assignment, EVENT_TOLERANCE, Event, Input, Ledger, Population, Receipt, Timestamp,
-};
+use crate::ledger::{Assignment, EVENT_TOLERANCE, Input, Ledger, Population, Receipt, Timestamp};
 
 /// How to replay a recording.
 #[derive(Clone, Debug, Default)]
@@ -58,12 +56,8 @@ impl Replay {
         self
     }
 
-    /// Replays `events`, which may come in any order.
-    pub fn run(self, events: Vec<Event>) -> Replayed {
-        self.play(Recording { events, ..Recording::default() })
-    }
-
-    /// As [`Self::run`]. A run whose writer is known to have been killed ends as lost.
+    /// Replays a recording, whose events may come in any order. A run whose writer is known to have
+    /// been killed ends as lost.
     pub fn play(
         self,
         Recording { mut events, writers, mut observations, .. }: Recording,

@@ -161,7 +161,8 @@ fn an_event_from_the_future_does_not_take_a_replays_clock_with_it() {
     let next_year = today.plus(std::time::Duration::from_secs(365 * 86_400));
     events.push(Event::new("u2", 2, 0, Stage::Installed, next_year));
     for events in [&events[..], &events[1..]] {
-        let snapshot = Replay::default().today(today).run(events.to_vec()).ledger.snapshot();
+        let recording = Recording { events: events.to_vec(), ..Default::default() };
+        let snapshot = Replay::default().today(today).play(recording).ledger.snapshot();
         assert_eq!(
             (snapshot.episodes().count(), snapshot.now()),
             (events.len(), events[0].occurred_at)

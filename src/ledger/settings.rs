@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::Population;
 use super::values::units::{self, COUNT, DAY, MINUTE, SECOND, SIZE, TIME, Units};
 
 /// A system setting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Setting(u8);
 
 struct Definition {
@@ -19,7 +17,7 @@ struct Definition {
     description: &'static str,
 }
 
-/// A [`Setting`] is a place in this list, also when a host serializes it: add new ones at the end.
+/// A [`Setting`] is a place in this list.
 const DEFINITIONS: [Definition; 12] = [
     Definition {
         name: "compute_lifecycle_retraction_delay",
@@ -173,7 +171,7 @@ impl Setting {
 }
 
 /// A setting together with a value in its range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Assignment {
     pub(crate) setting: Setting,
     pub(crate) value: u64,
@@ -193,7 +191,7 @@ impl Assignment {
 
 /// The value of every setting: what `ALTER SYSTEM` set, else what was configured at start-up,
 /// else the default.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     pub(crate) configured: Vec<Assignment>,
     pub(crate) altered: Vec<Assignment>,

@@ -3,8 +3,6 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::interval::Interval;
 
 /// The type of a column or parameter.
@@ -150,7 +148,7 @@ impl std::fmt::Display for Type {
 }
 
 /// A float ordered as PostgreSQL orders them: NaN is largest, and the zeros are equal.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Float(pub f64);
 
 impl Float {
@@ -186,7 +184,7 @@ impl std::hash::Hash for Float {
 }
 
 /// One cell. Values of one column are ordered as in SQL; its [`Type`] says how they are spelled.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Value {
     /// NULL.

@@ -56,7 +56,7 @@ pub(super) struct Conversation {
     /// The longest wait between requests.
     pub heartbeat: Duration,
     backoff: Duration,
-    /// Which start of the collector last answered, if it takes observations.
+    /// Which start of the collector last answered.
     instance: Option<u64>,
     /// The size of the next request, and the most that it may grow back to.
     pub request_bytes: (usize, usize),
@@ -110,9 +110,7 @@ impl Conversation {
             request.synced = outbox::fill(inputs, self.sync.iter().cloned(), bytes);
             if request.synced == 0 {
                 request.batch = self.outbox.batch(inputs, bytes);
-                // An older collector would refuse the whole request for one of these.
-                let observations = self.outbox.observe(now, bytes, &mut request.batch);
-                inputs.extend(observations.into_iter().filter(|_| self.instance.is_some()));
+                inputs.extend(self.outbox.observe(now, bytes, &mut request.batch));
             }
         }
         request
@@ -122,7 +120,8 @@ impl Conversation {
         self.heartbeat = Duration::from_millis(reply.heartbeat_ms).clamp(PAUSE.0, PAUSE.1);
         self.failure = None;
         self.outbox.forget(&request.goodbyes);
-        let is_another = std::mem::replace(&mut self.instance, reply.instance) != reply.instance;
+        let is_another =
+            self.instance.replace(reply.instance).is_some_and(|last| last != reply.instance);
         if is_another || reply.resync {
             self.outbox.observations.resend();
         }

@@ -23,10 +23,9 @@ pub(crate) struct Reply {
     /// What a person at the sender's end should know.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// There if the collector takes observations. It changes when the collector starts again, and
-    /// has forgotten them.
+    /// It changes when the collector starts again, and has forgotten the observations.
     #[serde(default)]
-    pub instance: Option<u64>,
+    pub instance: u64,
 }
 
 #[cfg(any(test, feature = "server"))]
@@ -48,7 +47,7 @@ impl Reply {
         let heartbeat_ms = settings.heartbeat_timeout().as_millis() as u64 / 4;
         let warnings =
             clash.into_iter().chain(limits.iter().map(|limit| limit.to_string())).collect();
-        Self { accepted, repeated, refused, resync, heartbeat_ms, warnings, instance: Some(0) }
+        Self { accepted, repeated, refused, resync, heartbeat_ms, warnings, instance: 0 }
     }
 }
 
@@ -105,7 +104,6 @@ pub(crate) fn write(input: &Input, out: &mut String) {
             let at = sent_at.map(|at| at.to_string());
             ("heartbeat", sender, json!({ "workers": workers, "shed": shed, "occurred_at": at }))
         }
-        // A collector that does not know the field still takes the line.
         Input::Goodbye(sender) => ("heartbeat", sender, json!({ "goodbye": true })),
         Input::SyncBegin { sender, worker_ids, id } => {
             ("sync_begin", sender, json!({ "worker_ids": worker_ids, "sync_id": id }))

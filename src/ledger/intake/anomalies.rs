@@ -1,11 +1,9 @@
 //! Counts odd input by kind, so that none of it is silent.
 
-use serde::{Deserialize, Serialize};
-
 use crate::ledger::{Event, Timestamp};
 
 /// A way in which input was odd.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum AnomalyKind {
     /// Accepted at the time of the stage before it, because its own time was earlier.
@@ -63,7 +61,7 @@ impl AnomalyKind {
 }
 
 /// The tally of one kind of odd input.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Anomaly {
     /// The kind.

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::{Fact, TEXT_BYTES, cut};
 use crate::ledger::Timestamp;
-use crate::ledger::values::time_text::as_text;
 
 /// The most that one worker gives for one episode.
 const BLOCKERS: usize = 16;
@@ -70,7 +69,6 @@ pub struct Blocker {
     /// The timestamp that is held.
     pub time: Option<String>,
     /// When that began. Default: when it was first observed.
-    #[serde(default, with = "as_text")]
     pub since: Option<Timestamp>,
     /// The same in a few words.
     pub explanation: Option<String>,

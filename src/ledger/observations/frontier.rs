@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::{Fact, TEXT_BYTES, cut};
 use crate::ledger::Timestamp;
-use crate::ledger::values::time_text::as_text;
 
 /// An export's output frontier, as one worker sees it. Times are on the sender's clock.
 ///
@@ -22,13 +21,13 @@ pub struct Frontier {
     /// The earliest times that may still appear, in words.
     pub time: String,
     /// When it came there. Default: when it was first observed there.
-    #[serde(default, with = "as_text", skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub advanced_at: Option<Timestamp>,
     /// The time of day that it stands for.
-    #[serde(default, with = "as_text", skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub wallclock: Option<Timestamp>,
     /// When all the export's inputs had passed it, if they have.
-    #[serde(default, with = "as_text", skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs_passed_at: Option<Timestamp>,
     /// They are known not to have. With neither this nor that, the lag is unknown.
     #[serde(default)]

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use serde::{Deserialize, Serialize};
-
 use super::summary::Histogram;
 use crate::ledger::episodes::episode::End;
 use crate::ledger::episodes::pages::Slot;
 
 /// What the ledger holds of one population, and what it has let go.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Retention {
     /// Episodes that have not ended.

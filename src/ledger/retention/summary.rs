@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ledger::{Episode, Population, Timestamp, limits};
 
 const MINUTE: i64 = 60_000_000;
@@ -12,7 +10,7 @@ const MINUTE: i64 = 60_000_000;
 const PERIODS: usize = 128;
 
 /// How many hydrations took how long.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Histogram {
     /// One count for each of [`Self::BOUNDS`], then one for slower hydrations.
     pub counts: [i64; 8],

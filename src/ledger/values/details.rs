@@ -3,14 +3,13 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::ledger::limits::DETAILS_BYTES;
 
 /// The `details` of an event: a JSON object in one canonical spelling, so that equal objects
 /// have equal text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Details(Arc<str>);
 
 impl Details {

@@ -3,12 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ledger::{Details, Timestamp};
 
 /// A step in an export's life on one worker, in the order in which steps can happen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stage {
     /// The dataflow exists, perhaps suspended.
     Installed,
@@ -74,7 +72,7 @@ impl fmt::Display for Stage {
 }
 
 /// The class of exports whose delay and memory budget an episode shares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Population {
     /// Long-lived objects, such as indexes and materialized views.
     User,
@@ -106,7 +104,7 @@ impl Population {
 }
 
 /// One start of a replica. Of two runs of a replica, the one with the larger number is newer.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunId {
     /// The replica's name.
     pub replica: Arc<str>,
@@ -129,7 +127,7 @@ impl Default for RunId {
 }
 
 /// One worker's report that one episode reached one stage.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Event {
     /// The run that the worker belongs to.

@@ -1,6 +1,7 @@
 //! Reads instants as programs, psql and spreadsheets print them, and never guesses.
 
 use chrono::{NaiveDate, NaiveTime};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::ledger::Timestamp;
 
@@ -140,18 +141,16 @@ fn zone_seconds(text: &str) -> Option<i64> {
         .then_some(sign * (hours * 3600 + minutes * 60 + seconds))
 }
 
-/// For serde: an optional instant, written as RFC 3339 and read by [`parse_time`].
-pub(in crate::ledger) mod as_text {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-    use super::{Timestamp, parse_time};
-
-    pub fn serialize<S: Serializer>(at: &Option<Timestamp>, to: S) -> Result<S::Ok, S::Error> {
-        at.map(|at| at.to_string()).serialize(to)
+/// As RFC 3339.
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
     }
+}
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
-        let text = Option::<String>::deserialize(from)?;
-        text.as_deref().map(parse_time).transpose().map_err(de::Error::custom)
+/// In any form that [`parse_time`] reads.
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        parse_time(&String::deserialize(from)?).map_err(de::Error::custom)
     }
 }

@@ -55,7 +55,7 @@ pub(super) async fn take(State(app): State<Arc<App>>, request: Request) -> Respo
     match hydralog.submit_async(inputs).await {
         Ok(receipt) => {
             let reply = Reply::new(receipt, &hydralog.settings(), &replicas);
-            json(StatusCode::OK, &Reply { instance: Some(app.instance), ..reply })
+            json(StatusCode::OK, &Reply { instance: app.instance, ..reply })
         }
         Err(error @ Error::Storage(_)) => later(StatusCode::INSUFFICIENT_STORAGE, error),
         Err(error) => later(StatusCode::SERVICE_UNAVAILABLE, error),

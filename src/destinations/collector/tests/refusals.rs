@@ -111,7 +111,7 @@ fn observe(id: &str, dataflow_id: u64, operators: usize) -> Input {
 }
 
 #[test]
-fn an_older_collector_gets_the_events_and_its_successor_the_observations_too() {
+fn observations_go_once_to_each_start_of_the_collector() {
     let (mut conversation, ledger) =
         (reporter([install("u1", 1, 1), observe("u1", 1, 1)]), Ledger::new());
     let mut bodies = |instance| {
@@ -123,9 +123,11 @@ fn an_older_collector_gets_the_events_and_its_successor_the_observations_too() {
         };
         (String::from_iter((0..5).map(turn)), conversation.is_delivered())
     };
-    let (old, is_delivered) = bodies(None);
-    assert!(is_delivered && old.contains("installed") && !old.contains("observation"), "{old}");
-    assert_eq!(bodies(Some(1)).0.matches("observation").count(), 1);
+    for (instance, observations) in [(1, 1), (1, 0), (2, 1)] {
+        let (sent, is_delivered) = bodies(instance);
+        assert!(is_delivered);
+        assert_eq!(sent.matches("observation").count(), observations, "{sent}");
+    }
 }
 
 #[test]
