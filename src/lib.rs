@@ -5,6 +5,7 @@
 //! |---|---|---|
 //! | record from any engine | [`Hydralog`], [`Recorder`], [`Export`] | |
 //! | watch timely dataflows | `Hydralog::watch_all`, `Hydralog::attach`, `Recorder::watch` | `timely`, or `timely-0-31` |
+//! | find what holds a frontier, in any engine | [`diagnosis`] | |
 //! | send to a collector | `Hydralog::to_collector` | `report` |
 //! | read and replay event files | [`events`] | |
 //! | drive the state machine yourself | [`ledger`] | |
@@ -30,8 +31,7 @@ pub mod client;
 #[cfg(feature = "sql")]
 mod columns;
 mod destinations;
-#[cfg(any(test, feature = "timely-adapter"))]
-mod diagnosis;
+pub mod diagnosis;
 #[cfg(feature = "sql")]
 mod dialect;
 #[cfg(feature = "engine")]

@@ -2,7 +2,8 @@
 
 /// What a node is, as far as that decides what its holding a time means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+#[non_exhaustive]
+pub enum Kind {
     /// It has inputs.
     Operator,
     /// The host feeds it, and advances it.
@@ -17,10 +18,20 @@ pub(crate) enum Kind {
     Port,
 }
 
+/// An edge named a node that its graph does not have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("an edge names node {node}, but the graph has only {nodes} nodes, numbered from 0")]
+pub struct UnknownNode {
+    node: usize,
+    nodes: usize,
+}
+
+/// A dataflow's operators and the channels between them. The default has none.
+///
 /// Nodes are numbered in the order in which they were built, so an edge that does not lead to a
 /// higher number closes a loop.
-#[derive(Clone, Debug)]
-pub(crate) struct Graph {
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
     pub(super) kinds: Vec<Kind>,
     pub(super) next: Vec<Vec<usize>>,
     previous: Vec<Vec<usize>>,
@@ -29,10 +40,17 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
-    pub fn new(kinds: Vec<Kind>, edges: impl IntoIterator<Item = (usize, usize)>) -> Self {
+    /// A graph with a node for each of `kinds`. Each edge is `(from, to)`, the way records flow.
+    pub fn new(
+        kinds: Vec<Kind>,
+        edges: impl IntoIterator<Item = (usize, usize)>,
+    ) -> Result<Self, UnknownNode> {
         let (mut next, mut previous) =
             (vec![Vec::new(); kinds.len()], vec![Vec::new(); kinds.len()]);
         for (from, to) in edges {
+            if from.max(to) >= kinds.len() {
+                return Err(UnknownNode { node: from.max(to), nodes: kinds.len() });
+            }
             next[from].push(to);
             previous[to].push(from);
         }
@@ -42,32 +60,37 @@ impl Graph {
             (0..kinds.len()).flat_map(|node| finishing_order(&next, node, &mut seen)).collect();
         seen.fill(false);
         for first in order.into_iter().rev() {
-            finishing_order(&previous, first, &mut seen)
-                .into_iter()
-                .for_each(|node| component[node] = first);
+            for node in finishing_order(&previous, first, &mut seen) {
+                component[node] = first;
+            }
         }
-        Self { kinds, next, previous, component }
+        Ok(Self { kinds, next, previous, component })
     }
 
-    /// The nodes on a loop with `node`, itself among them; none if it is on no loop.
-    pub fn loop_of(&self, node: usize) -> impl Iterator<Item = usize> {
-        let own = Some(self.component[node])
-            .filter(|own| self.next[node].iter().any(|to| self.component[*to] == *own));
-        (0..own.map_or(0, |_| self.kinds.len()))
-            .filter(move |other| Some(self.component[*other]) == own)
+    /// The nodes on a loop with `node`, itself among them, in order; none if it is on no loop.
+    pub fn loop_of(&self, node: usize) -> Vec<usize> {
+        let Some(component) = self.component.get(node) else { return Vec::new() };
+        let is_in_component = |other: &usize| self.component[*other] == *component;
+        if !self.next[node].iter().any(is_in_component) {
+            return Vec::new();
+        }
+        (0..self.kinds.len()).filter(is_in_component).collect()
     }
 
     /// Whether the node is an operator that nothing feeds.
     pub fn is_source(&self, node: usize) -> bool {
-        self.kinds[node] != Kind::Port && self.previous[node].is_empty()
+        self.kinds
+            .get(node)
+            .is_some_and(|kind| *kind != Kind::Port && self.previous[node].is_empty())
     }
 
-    /// Whether each node leads to one of `outputs`. With no outputs, all do.
+    /// For each node, whether it leads to one of `outputs`, and so can hold it back. With no outputs,
+    /// all do.
     pub fn leading_to(&self, outputs: &[usize]) -> Vec<bool> {
         let mut leads = vec![outputs.is_empty(); self.kinds.len()];
-        outputs
-            .iter()
-            .for_each(|output| drop(finishing_order(&self.previous, *output, &mut leads)));
+        for &output in outputs.iter().filter(|output| **output < self.kinds.len()) {
+            finishing_order(&self.previous, output, &mut leads);
+        }
         leads
     }
 }

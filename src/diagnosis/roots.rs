@@ -9,21 +9,26 @@ const TIMES: usize = 64;
 
 /// How a node holds a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Held {
+pub enum Held {
     /// Some worker has yet to read a message there.
     Message,
-    /// Some worker has a capability there; `is_own` if this one has.
-    Capability { is_own: bool },
+    /// Some worker has a capability there: the right to send at that time.
+    Capability {
+        /// The worker that is looking has one.
+        is_own: bool,
+    },
 }
 
 /// A time that is held, by the counts of all workers together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Hold {
-    /// The number of one of the dataflow's own times. An earlier time has a lower number.
-    pub time: usize,
+pub struct Hold<T> {
+    /// One of the dataflow's own times.
+    pub time: T,
     /// Inside a loop, its round.
     pub round: Option<u64>,
+    /// The node's number in the [`Graph`].
     pub node: usize,
+    /// How it holds that time.
     pub held: Held,
 }
 
@@ -40,32 +45,35 @@ enum Path {
 
 impl Graph {
     /// The holds that nothing upstream accounts for. `less_equal` orders times, perhaps partially.
-    pub(super) fn roots(
+    pub(super) fn roots<T: Clone + Ord>(
         &self,
-        mut holds: Vec<Hold>,
-        less_equal: &dyn Fn(usize, usize) -> bool,
-    ) -> Vec<Hold> {
+        mut holds: Vec<Hold<T>>,
+        less_equal: impl Fn(&T, &T) -> bool,
+    ) -> Vec<Hold<T>> {
+        holds.retain(|hold| hold.node < self.kinds.len());
         holds.sort_unstable();
         let groups: Vec<_> =
-            holds.chunk_by(|a, b| (a.time, a.round) == (b.time, b.round)).take(TIMES).collect();
+            holds.chunk_by(|a, b| a.time == b.time && a.round == b.round).take(TIMES).collect();
         let mut roots = groups.concat();
         for group in groups {
-            let (Hold { time, round, .. }, reached) = (group[0], self.reached_from(group));
+            let (Hold { time, round, .. }, reached) = (&group[0], self.reached_from(group));
             roots.retain(|hold| {
-                let by = |path| reached.contains(&(hold.node, path));
-                let has_mail = |own: &Hold| own.node == hold.node && own.held == Held::Message;
-                let is_ahead =
-                    by(Path::Forward) || hold.held != Held::Message && group.iter().any(has_mail);
-                let is_earlier = (time, round) != (hold.time, hold.round);
-                let waits = by(Path::Beyond)
-                    || round <= hold.round && (is_ahead || by(Path::Around) && is_earlier);
-                !(waits && less_equal(time, hold.time))
+                let is_reached = |path| reached.contains(&(hold.node, path));
+                let is_unread_here =
+                    |other: &Hold<T>| other.node == hold.node && other.held == Held::Message;
+                let is_downstream = is_reached(Path::Forward)
+                    || hold.held != Held::Message && group.iter().any(is_unread_here);
+                let is_later = || (time, round) != (&hold.time, &hold.round);
+                let waits = is_reached(Path::Beyond)
+                    || *round <= hold.round
+                        && (is_downstream || is_reached(Path::Around) && is_later());
+                !(waits && less_equal(time, &hold.time))
             });
         }
         roots
     }
 
-    fn reached_from(&self, holds: &[Hold]) -> BTreeSet<(usize, Path)> {
+    fn reached_from<T>(&self, holds: &[Hold<T>]) -> BTreeSet<(usize, Path)> {
         let mut reached = BTreeSet::new();
         let mut open: Vec<_> = holds.iter().map(|hold| (hold.node, Path::Forward)).collect();
         while let Some((from, path)) = open.pop() {
@@ -76,7 +84,9 @@ impl Graph {
                     true => Path::Forward,
                 };
                 let next = (to, path.max(step));
-                open.extend(reached.insert(next).then_some(next));
+                if reached.insert(next) {
+                    open.push(next);
+                }
             }
         }
         reached

@@ -41,7 +41,7 @@ impl World {
     }
 
     /// The hold of `node`, and of some of the nodes downstream that wait for it.
-    fn holds(&self, random: &mut Rng, node: usize, held: Held, round: u64) -> Vec<Hold> {
+    fn holds(&self, random: &mut Rng, node: usize, held: Held, round: u64) -> Vec<Hold<usize>> {
         let loop_of = |node| self.loops.iter().find(|nodes| nodes.contains(&node));
         let mut reached = vec![node];
         while let Some(edge) =
@@ -51,8 +51,9 @@ impl World {
         }
         let mut holds = vec![Hold { time: 0, round: loop_of(node).map(|_| round), node, held }];
         for &other in &reached[1..] {
-            let round = loop_of(other)
-                .map(|own| if own.contains(&node) { round + u64::from(other < node) } else { 0 });
+            let round = loop_of(other).map(|nodes| {
+                if nodes.contains(&node) { round + u64::from(other < node) } else { 0 }
+            });
             let held = [OWN, OTHERS, Held::Message][random.usize(..3)];
             let hold = Hold { time: random.usize(..2), round, node: other, held };
             holds.extend(random.bool().then_some(hold));
@@ -62,9 +63,13 @@ impl World {
 }
 
 /// The verdicts of the last of several looks.
-fn verdicts(graph: &Graph, looks: Vec<Vec<Hold>>, activity: &[Activity]) -> Vec<(Cause, usize)> {
-    let (mut analysis, times) = (Analysis::default(), ["0".into(), "1".into()]);
-    let look = |holds| analysis.look(graph, holds, (&times, &|a, b| a <= b), (activity, WINDOW));
+fn verdicts(
+    graph: &Graph,
+    looks: Vec<Vec<Hold<usize>>>,
+    activity: &[Activity],
+) -> Vec<(Cause, usize)> {
+    let mut analysis = Analysis::default();
+    let look = |holds| analysis.look(graph, holds, usize::le, activity, WINDOW);
     let last = looks.into_iter().map(look).collect::<Vec<_>>().pop().unwrap();
     last.iter().map(|verdict| (verdict.cause, verdict.hold.node)).collect()
 }
@@ -75,7 +80,7 @@ fn the_one_planted_fault_is_the_one_named_and_only_on_its_worker() {
     for seed in 0..3000 {
         let random = &mut Rng::with_seed(seed);
         let world = World::new(random);
-        let graph = Graph::new(world.kinds.clone(), world.edges.iter().copied());
+        let graph = Graph::new(world.kinds.clone(), world.edges.iter().copied()).unwrap();
         let node = random.usize(..world.kinds.len());
         let is_in_loop = world.loops.iter().any(|nodes| nodes.contains(&node));
         let cause = match world.kinds[node] {
@@ -116,7 +121,7 @@ fn the_one_planted_fault_is_the_one_named_and_only_on_its_worker() {
 
 #[test]
 fn an_idle_holder_is_not_blamed_at_first_sight_or_while_its_time_moves() {
-    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]);
+    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]).unwrap();
     let at = |time| vec![Hold { time, round: None, node: 1, held: OWN }];
     for looks in [vec![at(0)], vec![at(0), at(1)]] {
         assert_eq!(verdicts(&graph, looks, &[Activity::default(); 2]), []);
@@ -125,10 +130,23 @@ fn an_idle_holder_is_not_blamed_at_first_sight_or_while_its_time_moves() {
 
 #[test]
 fn a_capability_that_a_stalled_input_has_passed_is_a_second_fault() {
-    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]);
+    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]).unwrap();
     let holds = [(1, 0), (0, 1)].map(|(time, node)| Hold { time, round: None, node, held: OWN });
     assert_eq!(
         verdicts(&graph, vec![holds.into(); 2], &[Activity::default(); 2]),
         [(Cause::Input, 0), (Cause::Capability, 1)]
+    );
+}
+
+#[test]
+fn a_node_that_the_graph_lacks_is_an_error_in_an_edge_and_is_ignored_elsewhere() {
+    let error = Graph::new(vec![Kind::Input], [(0, 1)]).unwrap_err().to_string();
+    assert_eq!(error, "an edge names node 1, but the graph has only 1 nodes, numbered from 0");
+    let graph = Graph::new(vec![Kind::Input], []).unwrap();
+    let holds = [0, 7].map(|node| Hold { time: 0, round: None, node, held: OWN });
+    assert_eq!(verdicts(&graph, vec![holds.into(); 2], &[]), [(Cause::Input, 0)]);
+    assert_eq!(
+        (graph.loop_of(7), graph.is_source(7), graph.leading_to(&[7])),
+        (vec![], false, vec![false])
     );
 }

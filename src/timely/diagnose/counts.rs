@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::time::Duration;
 
+use super::any_time::AnyTime;
 use crate::diagnosis::Held;
 use crate::timely::frontier::earliest;
 use crate::timely::td::logging::TimelyProgressEvent;
@@ -145,14 +146,14 @@ impl<T: Timestamp> Counts<T> {
     }
 }
 
-/// The times that are held at or before an as-of.
-pub(super) struct Holds {
-    /// A scope's id, a place in it, which of `times`, the round, and how it is held.
-    pub all: Vec<(usize, Place, usize, Option<u64>, Held)>,
-    /// In words, earliest first.
-    pub times: Vec<String>,
-    /// For each time, whether it is at or before each.
-    pub less_equal: Vec<Vec<bool>>,
+/// A time that is held at a port of an operator.
+pub(super) struct PortHold {
+    /// The scope's id.
+    pub scope: usize,
+    pub place: Place,
+    pub time: AnyTime,
+    pub round: Option<u64>,
+    pub held: Held,
 }
 
 /// [`Counts`], whatever their timestamp. An `as_of` is a `Vec` of times; one of another type stands
@@ -166,7 +167,8 @@ pub(super) trait AnyCounts: Any {
     fn is_open(&self, scope: usize) -> bool;
     /// Whether a `wanted` place in the scope holds a time at or before `as_of`.
     fn holds_any(&self, scope: usize, as_of: &dyn Any, wanted: &dyn Fn(Place) -> bool) -> bool;
-    fn holds(&self, scopes: &[usize], as_of: &dyn Any) -> Holds;
+    /// The holds in these scopes at or before `as_of`.
+    fn holds(&self, scopes: &[usize], as_of: &dyn Any) -> Vec<PortHold>;
 }
 
 impl<T: Timestamp> AnyCounts for Counts<T> {
@@ -196,26 +198,26 @@ impl<T: Timestamp> AnyCounts for Counts<T> {
         self.scopes.get(&scope).is_some_and(|scope| scope.held(as_of).any(|(key, _)| wanted(key.2)))
     }
 
-    fn holds(&self, scopes: &[usize], as_of: &dyn Any) -> Holds {
+    fn holds(&self, scopes: &[usize], as_of: &dyn Any) -> Vec<PortHold> {
         let as_of = as_of.downcast_ref().unwrap_or(&self.minimum);
         let scopes = || scopes.iter().filter_map(|id| Some((*id, self.scopes.get(id)?)));
         let held = || {
             scopes().flat_map(|(id, scope)| scope.held(as_of).map(move |(key, own)| (id, key, own)))
         };
         let times: std::collections::BTreeSet<_> = held().map(|(_, key, _)| &key.0).collect();
-        let times: Vec<_> = times.into_iter().take(TIMES).collect();
-        let all = held().filter_map(|(id, (time, round, place), own)| {
+        let times: BTreeMap<_, _> =
+            times.into_iter().take(TIMES).map(|time| (time, AnyTime::new(time.clone()))).collect();
+        let holds = held().filter_map(|(scope, (time, round, place), own)| {
             let held =
                 if place.is_output { Held::Capability { is_own: own > 0 } } else { Held::Message };
-            Some((id, *place, times.binary_search(&time).ok()?, *round, held))
+            Some(PortHold {
+                scope,
+                place: *place,
+                time: times.get(time)?.clone(),
+                round: *round,
+                held,
+            })
         });
-        Holds {
-            all: all.collect(),
-            times: times.iter().map(|time| format!("{time:?}")).collect(),
-            less_equal: times
-                .iter()
-                .map(|a| times.iter().map(|b| a.less_equal(b)).collect())
-                .collect(),
-        }
+        holds.collect()
     }
 }

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::counts::AnyCounts;
+use super::any_time::AnyTime;
+use super::counts::{AnyCounts, PortHold};
 use super::shape::{Plan, Shape};
 use super::subject::Subject;
-use crate::diagnosis::{Activity, Held, Hold, Verdict};
+use crate::diagnosis::{Activity, Hold, Verdict};
 use crate::ledger::{Blocker, Cause, Dependency, Observation, OperatorCost, Stage};
 
 /// One operator's totals on this worker.
@@ -129,12 +130,8 @@ impl Following {
                 is_held = true;
             }
             let activity = activity.get_or_insert_with(|| self.take_activity(&shape));
-            let blockers = self.blockers(
-                subject,
-                &shape,
-                counts,
-                (activity, now.saturating_sub(self.looks[0])),
-            );
+            let blockers =
+                self.blockers(subject, &shape, counts, activity, now.saturating_sub(self.looks[0]));
             if !subject.is_done && !is_first {
                 subject.report(blockers, self.looks[1], timer, self.costs());
             } else if subject.still_looks > 1 {
@@ -168,69 +165,43 @@ impl Following {
         subject: &mut Subject,
         shape: &Shape,
         counts: &dyn AnyCounts,
-        activity: (&[Activity], Duration),
+        activity: &[Activity],
+        window: Duration,
     ) -> Vec<Blocker> {
-        let (leads, holds) = (leads(subject, shape), counts.holds(&self.scopes, &*subject.as_of));
-        let placed = holds.all.iter().filter_map(|&(scope, place, time, round, held)| {
+        let leads = leads(subject, shape);
+        let holds = counts.holds(&self.scopes, &*subject.as_of).into_iter();
+        let holds = holds.filter_map(|PortHold { scope, place, time, round, held }| {
             let node = shape.node_of(scope, place).filter(|node| leads[*node])?;
             Some(Hold { time, round, node, held })
         });
-        let less_equal = |a: usize, b: usize| holds.less_equal[a][b];
         let verdicts = subject.analysis.look(
             &shape.graph,
-            placed.collect(),
-            (&holds.times, &less_equal),
+            holds.collect(),
+            AnyTime::less_equal,
             activity,
+            window,
         );
         let is_cut_off = subject.handle.upgrade().is_some_and(|handle| handle.is_cut_off.get());
         if is_cut_off && verdicts.is_empty() && !self.upstream.is_empty() {
             let explanation = Some(self.name_upstream());
             return vec![Blocker { explanation, ..Blocker::new(Cause::Dependency) }];
         }
-        verdicts.iter().map(|own| self.blocker(own, shape, &holds.times)).collect()
+        verdicts.iter().map(|verdict| self.blocker(verdict, shape)).collect()
     }
 
-    fn blocker(
-        &self,
-        &Verdict { cause, hold, is_shared }: &Verdict,
-        shape: &Shape,
-        times: &[String],
-    ) -> Blocker {
-        let address = if cause == Cause::Iterating {
-            shape.loop_address(hold.node)
-        } else {
-            shape.address(hold.node)
+    fn blocker(&self, verdict: &Verdict<AnyTime>, shape: &Shape) -> Blocker {
+        let address = match verdict.cause {
+            Cause::Iterating => shape.loop_address(verdict.hold.node),
+            _ => shape.address(verdict.hold.node),
         };
-        let operator =
-            self.plan.operators.iter().find(|own| own.addr == address).map(|own| own.name.clone());
-        let round = hold.round.map(|round| format!(", in round {round}")).unwrap_or_default();
-        let explanation = match cause {
-            Cause::Input => "it has not advanced".into(),
-            Cause::Dependency => self.name_upstream(),
-            Cause::Computing => format!("it has work, and is doing it{round}"),
-            Cause::Iterating if address != shape.address(hold.node) => {
-                format!("the loop is running{round}")
-            }
-            Cause::Iterating => "the loop is running".into(),
-            _ if hold.held == Held::Message => {
-                format!("it is idle, and leaves its input unread{round}")
-            }
-            _ if is_shared => {
-                "it is idle, and something inside it holds a time that its inputs have passed"
-                    .into()
-            }
-            _ => format!("it is idle, and holds a capability that its inputs have passed{round}"),
-        };
-        let (address, time) = (Some(format!("{address:?}")), Some(times[hold.time].clone()));
-        Blocker {
-            cause,
-            operator,
-            address,
-            time,
-            since: None,
-            explanation: Some(explanation),
-            is_shared,
+        let operator = self.plan.operators.iter().find(|operator| operator.addr == address);
+        let mut blocker = verdict.blocker();
+        blocker.operator = operator.map(|operator| operator.name.clone());
+        blocker.address = Some(format!("{address:?}"));
+        if verdict.cause == Cause::Dependency {
+            blocker.explanation = Some(self.name_upstream());
         }
+        blocker
     }
 
     /// Names those that have not hydrated; all, if they have, but not as far as this one needs.

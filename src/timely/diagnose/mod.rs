@@ -4,6 +4,7 @@
 //! loggers ─► counts, meter ─► after each step: worker ─► dataflow ─► Export::observe
 //! ```
 
+mod any_time;
 mod counts;
 mod dataflow;
 mod loggers;

@@ -103,7 +103,9 @@ impl Shape {
         let graph = Graph::new(
             keys.iter().map(kind).collect(),
             edges.iter().map(|[from, to]| (number(from), number(to))),
-        );
+        )
+        // Each end of an edge is among the keys.
+        .unwrap_or_default();
         let open = scopes
             .iter()
             .filter(|scope| open.contains(&scope.addr[..]))
@@ -146,6 +148,7 @@ impl Shape {
     pub fn loop_address(&self, node: usize) -> &[usize] {
         self.graph
             .loop_of(node)
+            .into_iter()
             .map(|other| self.address(other))
             .fold(self.address(node), |common, other| {
                 &common[..common.iter().zip(other).take_while(|(a, b)| a == b).count()]

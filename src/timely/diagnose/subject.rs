@@ -4,6 +4,7 @@ use std::any::Any;
 use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
+use super::any_time::AnyTime;
 use super::trail::{AnyTrail, Reading};
 use crate::diagnosis::Analysis;
 use crate::ledger::{Blocker, Observation, Stage};
@@ -22,7 +23,7 @@ pub(super) struct Subject {
     pub was_hydrated: bool,
     /// An imported arrangement has yet to pass the as-of.
     pub awaits_import: bool,
-    pub analysis: Analysis,
+    pub analysis: Analysis<AnyTime>,
     /// The latest blockers, each with when it was first seen.
     pub blockers: Vec<(Blocker, Duration)>,
     /// `None` once there is no frontier to follow.
