@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use super::gauges::Gauges;
-use crate::events::{AliveLine, GaugeFile, Unwritable, write_line, write_observation};
+use super::changing_facts::ChangingFacts;
+use crate::events::{AliveLine, SideFile, Unwritable, write_line, write_observation};
 use crate::ledger::{Input, Origin, RunId, Stage};
 use crate::recorder::{Builder, Clock, Destination, Error, Hydralog};
 use crate::sync::lock;
@@ -63,10 +63,12 @@ impl EventFile {
         let (failure, alive) = Default::default();
         // The host may change its directory later.
         let place = std::path::absolute(&path).map_err(|error| Error::at(&path, error))?;
-        let gauges =
-            place.symlink_metadata().is_ok_and(|own| own.is_file()).then(|| Gauges::new(&place));
+        let changing = place
+            .symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_file())
+            .then(|| ChangingFacts::new(&place));
         let writer =
-            Writer { path: place, file, clock, counts: counts.clone(), failure, alive, gauges };
+            Writer { path: place, file, clock, counts: counts.clone(), failure, alive, changing };
         crate::recorder::spawn("hydralog-file", move || writer.run(&inbox))?;
         Ok(Self { path, jobs, counts })
     }
@@ -81,7 +83,7 @@ fn open_for_lines(path: &Path) -> io::Result<File> {
         file.read_exact(&mut last)?;
     } else {
         AliveLine::clear(path);
-        GaugeFile::clear(path);
+        SideFile::clear(path);
     }
     if last != [b'\n'] {
         file.write_all(b"\n")?;
@@ -98,7 +100,7 @@ struct Writer {
     /// Failing to keep one of these loses no event, and is passed over.
     alive: Vec<AliveLine>,
     /// `None` for a pipe or a device, beside which nothing is kept.
-    gauges: Option<Gauges>,
+    changing: Option<ChangingFacts>,
 }
 
 impl Writer {
@@ -108,9 +110,9 @@ impl Writer {
             match jobs.recv_timeout(SIGN_OF_LIFE.saturating_sub(last_sign.elapsed())) {
                 Ok(Job::Write(events)) => self.write(&events),
                 Ok(Job::Begin(run)) => self.begin(run),
-                Ok(Job::End(run)) => self.end(|own| *own == *run),
+                Ok(Job::End(run)) => self.end(|other| *other == *run),
                 Ok(Job::Flush(reply)) => {
-                    self.gauges.iter_mut().for_each(Gauges::store);
+                    self.store_changing_facts();
                     let _ = reply.send(self.failure.clone());
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
@@ -118,14 +120,22 @@ impl Writer {
             }
             if last_sign.elapsed() >= SIGN_OF_LIFE {
                 last_sign = Instant::now();
-                self.gauges.iter_mut().for_each(Gauges::store);
-                self.alive.iter_mut().for_each(|line| drop(line.update(self.clock.now(), false)));
+                self.store_changing_facts();
+                for line in &mut self.alive {
+                    let _ = line.update(self.clock.now(), false);
+                }
             }
         }
     }
 
+    fn store_changing_facts(&mut self) {
+        if let Some(changing) = &mut self.changing {
+            changing.store();
+        }
+    }
+
     fn begin(&mut self, run: Arc<RunId>) {
-        self.end(|own| own.replica == run.replica && own.run < run.run);
+        self.end(|other| other.replica == run.replica && other.run < run.run);
         let is_file = self.path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
         if is_file && self.alive.iter().all(|line| line.run != run) {
             self.alive.extend(AliveLine::add(&self.path, run, self.clock.now()));
@@ -133,8 +143,9 @@ impl Writer {
     }
 
     fn end(&mut self, has_ended: impl Fn(&RunId) -> bool) {
-        let ended = self.alive.extract_if(.., |line| has_ended(&line.run));
-        ended.for_each(|line| drop(line.close(self.clock.now())));
+        for line in self.alive.extract_if(.., |line| has_ended(&line.run)) {
+            let _ = line.close(self.clock.now());
+        }
     }
 
     fn write(&mut self, events: &[Input]) {
@@ -142,12 +153,19 @@ impl Writer {
         for input in events {
             match input {
                 Input::Event(event) => {
-                    let gauges = self.gauges.iter_mut().filter(|_| event.stage == Stage::Dropped);
-                    gauges.for_each(|gauges| gauges.note_dropped(event, &mut text));
-                    unwritable.fit(event).iter().for_each(|e| write_line(e, &mut text))
+                    if let Some(changing) = &mut self.changing
+                        && event.stage == Stage::Dropped
+                    {
+                        changing.note_dropped(event, &mut text);
+                    }
+                    if let Some(event) = unwritable.fit(event) {
+                        write_line(&event, &mut text);
+                    }
                 }
-                Input::Observe(own) if own.origin == Origin::Changing => {
-                    self.gauges.iter_mut().for_each(|gauges| gauges.add(own))
+                Input::Observe(observed) if observed.origin == Origin::Changing => {
+                    if let Some(changing) = &mut self.changing {
+                        changing.add(observed);
+                    }
                 }
                 other => write_observation(other, &mut text),
             }

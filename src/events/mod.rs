@@ -5,12 +5,12 @@
 mod alive;
 mod decode;
 mod error;
-mod gauges;
 mod json;
 mod parse;
 mod record;
 mod recording;
 mod replay;
+mod side_files;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -20,7 +20,6 @@ mod writable;
 pub(crate) use alive::AliveLine;
 pub(crate) use decode::decode;
 pub use error::{FileError, LINE_BYTES, LineError};
-pub(crate) use gauges::GaugeFile;
 pub(crate) use json::observations::write_observation;
 #[cfg(any(feature = "report", feature = "server"))]
 pub(crate) use json::protocol;
@@ -30,6 +29,7 @@ pub use parse::parse;
 pub(crate) use parse::parse_inputs;
 pub use recording::Recording;
 pub use replay::{Replay, Replayed};
+pub(crate) use side_files::SideFile;
 pub(crate) use writable::Unwritable;
 
 pub use crate::ledger::time_text::{TimeError, parse_time};

@@ -6,7 +6,7 @@ use super::alive::{Writer, writers};
 use super::parse::parse_with;
 use super::record::Reader;
 use super::torn::blank_torn_lines;
-use super::{FileError, decode, gauges};
+use super::{FileError, decode, side_files};
 use crate::ledger::{Event, Input};
 
 /// The events of one or more files, to [replay](super::Replay::play) together.
@@ -30,7 +30,7 @@ impl Recording {
         self.add_bytes(&name, bytes)?;
         self.writers.extend(writers);
         // These are only evidence, so one that cannot be read says nothing.
-        for bytes in gauges::files(path.as_ref()).flat_map(std::fs::read) {
+        for bytes in side_files::files(path.as_ref()).flat_map(std::fs::read) {
             let _ = self.add_bytes(&name, bytes);
         }
         Ok(())

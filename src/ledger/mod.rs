@@ -245,7 +245,9 @@ impl Ledger {
     /// What to journal in place of the observations since the last call.
     #[cfg(feature = "sql")]
     pub(crate) fn take_settled_observations(&mut self) -> impl Iterator<Item = Input> + use<> {
-        std::mem::take(&mut self.to_journal).into_iter().map(|own| Input::Observe(Box::new(own)))
+        std::mem::take(&mut self.to_journal)
+            .into_iter()
+            .map(|observed| Input::Observe(Box::new(observed)))
     }
 
     /// How many runs are live: time alone changes this only by losing one.

@@ -54,7 +54,9 @@ impl Episode {
             superseded: self.superseded,
             declared_workers: self.declared,
             workers: self.workers().collect(),
-            row_details: additions.map(|row| (row.0, row.1.as_str(), row.2.clone())).collect(),
+            row_details: additions
+                .map(|row| (row.stage, row.details.as_str(), row.workers.clone()))
+                .collect(),
             end: self.end,
             loss: self.loss(),
             observations: self.observations(durable).collect(),

@@ -117,7 +117,9 @@ impl Builder {
     ) -> Result<Hydralog, Error> {
         let opened = self.event_file.into_iter().chain(self.collector).map(|open| open(clock));
         let destinations = opened.collect::<Result<_, _>>()?;
-        ledger.latest_own_run().into_iter().for_each(RunSlot::number_after);
+        if let Some(run) = ledger.latest_own_run() {
+            RunSlot::number_after(run);
+        }
         let mut thread = LedgerThread::new(ledger, clock, self.keep_ledger, destinations, journal);
         thread.apply(opening, None);
         Hydralog::spawn(thread, RunSlot::new(&self.replica, self.run), self.flush_timeout)

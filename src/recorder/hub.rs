@@ -29,8 +29,9 @@ pub(crate) struct Shared {
     flush_timeout: Duration,
     /// The present run of the host's own replica.
     pub run: Mutex<Arc<RunSlot>>,
+    /// By the worker's index.
     #[cfg(feature = "timely-adapter")]
-    pub attached: Mutex<Attached>,
+    pub attached: Mutex<std::collections::BTreeMap<usize, WorkerIdentity>>,
 }
 
 impl fmt::Debug for Hydralog {
@@ -100,7 +101,9 @@ impl Hydralog {
             let (reply, answer) = mpsc::channel();
             self.submit(Vec::new(), move |result| drop(reply.send(result)));
             let _ = answer.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-            self.0.destinations.iter().for_each(|destination| destination.try_once(deadline));
+            for destination in &self.0.destinations {
+                destination.try_once(deadline);
+            }
         }
     }
 
@@ -180,7 +183,9 @@ impl Drop for Shared {
         let (destinations, timeout) = (std::mem::take(&mut self.destinations), self.flush_timeout);
         self.journal = None;
         super::stopping::finish(Box::new(move || {
-            join.map(JoinHandle::join);
+            if let Some(thread) = join {
+                let _ = thread.join();
+            }
             if let Err(error) = flush_all(&destinations, timeout) {
                 // There is no caller left to tell, and a host may have no tracing subscriber.
                 super::log::to_stderr(&format!("some events were not delivered: {error}"));
@@ -189,7 +194,11 @@ impl Drop for Shared {
     }
 }
 
-/// The thread, the timer and the number of peers of the timely worker that attached under each
-/// index, to tell a second `timely::execute` apart.
+/// What tells a timely worker from the one that had its index in an earlier `timely::execute`.
 #[cfg(feature = "timely-adapter")]
-type Attached = std::collections::BTreeMap<usize, (std::thread::ThreadId, Option<Instant>, usize)>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct WorkerIdentity {
+    pub thread: std::thread::ThreadId,
+    pub timer: Option<Instant>,
+    pub peers: usize,
+}

@@ -39,6 +39,8 @@ pub use export::Export;
 #[cfg(feature = "timely-adapter")]
 pub(crate) use gauge::{Gauge, Instants};
 pub use hub::Hydralog;
+#[cfg(feature = "timely-adapter")]
+pub(crate) use hub::WorkerIdentity;
 #[cfg(any(feature = "report", feature = "timely-adapter"))]
 pub(crate) use log::warn;
 pub use replica::{Recorder, Replica};

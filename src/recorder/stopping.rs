@@ -8,7 +8,9 @@ struct Flushes(Vec<JoinHandle<()>>);
 
 impl Drop for Flushes {
     fn drop(&mut self) {
-        self.0.drain(..).for_each(|flush| drop(flush.join()));
+        for flush in self.0.drain(..) {
+            let _ = flush.join();
+        }
     }
 }
 
@@ -20,7 +22,7 @@ pub(crate) fn mark_worker_thread() {
     FLUSHES.with_borrow_mut(|flushes| _ = flushes.get_or_insert_with(|| Flushes(Vec::new())));
 }
 
-/// Runs `flush`: at once, or on a worker's thread, beside it.
+/// Runs `flush` at once or, if this thread is a worker, on a new thread that it joins when it ends.
 pub(super) fn finish(flush: Box<dyn FnOnce() + Send>) {
     let mut flush = Some(flush);
     let _ = FLUSHES.try_with(|flushes| {
@@ -30,5 +32,7 @@ pub(super) fn finish(flush: Box<dyn FnOnce() + Send>) {
             flushes.extend(flush.take().and_then(beside));
         }
     });
-    flush.into_iter().for_each(|flush| flush());
+    if let Some(flush) = flush {
+        flush();
+    }
 }

@@ -120,7 +120,7 @@ fn a_diagnosis_counts_in_the_budget_and_a_routine_transient_episode_keeps_none()
         export.hydrated();
     }
     let snapshot = hydralog.snapshot().unwrap();
-    let [user, transient] = Population::ALL.map(|own| snapshot.retention(own).bytes);
+    let [user, transient] = Population::ALL.map(|population| snapshot.retention(population).bytes);
     assert!(user > 3000 && transient < 500, "{user} {transient}");
 }
 

@@ -15,9 +15,11 @@ use super::watchdog::resident_bytes;
 use crate::ledger::{Input, Ledger, Limit, Receipt, RunId, Settings, Timestamp, describe};
 use crate::sync::lock;
 
-/// How long the thread sleeps between looks at the queues: the first while events flow, growing
-/// to the second. Readers never wait for it, since each request looks first.
-const POLL_INTERVAL: (Duration, Duration) = (Duration::from_millis(4), Duration::from_millis(50));
+/// How long the thread sleeps between looks at the queues while events flow. Readers never wait for
+/// it, since each request looks first.
+const BUSY_POLL: Duration = Duration::from_millis(4);
+/// What that grows to while none do.
+const IDLE_POLL: Duration = Duration::from_millis(50);
 /// A gap this long, between turns or between a listener's signs, means that its thread stood still.
 const STALL: Duration = Duration::from_millis(750);
 /// How long events wait for the processes of a cluster to agree on their run.
@@ -76,7 +78,7 @@ impl LedgerThread {
     }
 
     pub(super) fn run(mut self, commands: &Receiver<Command>) {
-        let (mut poll_interval, mut last_turn) = (POLL_INTERVAL.0, Instant::now());
+        let (mut poll_interval, mut last_turn) = (BUSY_POLL, Instant::now());
         let mut last_sign = last_turn;
         loop {
             let (looked_at, command) = (Instant::now(), commands.try_recv());
@@ -88,10 +90,9 @@ impl LedgerThread {
             }
             let refusing = self.journal.as_ref().is_some_and(|journal| journal.check(&[]).is_err());
             if last_turn.elapsed() > STALL {
-                self.drains
-                    .iter_mut()
-                    .flat_map(|drain| &mut drain.watchdog)
-                    .for_each(|own| own.excuse());
+                for watchdog in self.drains.iter_mut().flat_map(|drain| &mut drain.watchdog) {
+                    watchdog.restart_count();
+                }
             }
             if refusing {
                 self.apply(vec![Input::CollectorWasDown], None);
@@ -100,14 +101,17 @@ impl LedgerThread {
             // Draining after the command arrived is what lets it see every earlier event.
             let stopping = matches!(command, Err(TryRecvError::Disconnected));
             poll_interval = if self.drain(stopping, stopping) {
-                POLL_INTERVAL.0
+                BUSY_POLL
             } else {
-                POLL_INTERVAL.1.min(poll_interval * 2)
+                IDLE_POLL.min(poll_interval * 2)
             };
             if last_sign.elapsed() > SIGN_OF_LIFE {
                 last_sign = last_turn;
-                if self.keeps_ledger && self.drains.iter().any(Drain::has_open_exports) {
-                    self.journal.iter().for_each(|journal| journal.note_alive(&self.ledger));
+                if let Some(journal) = &self.journal
+                    && self.keeps_ledger
+                    && self.drains.iter().any(Drain::has_open_exports)
+                {
+                    journal.note_alive(&self.ledger);
                 }
             }
             match command {
@@ -171,9 +175,9 @@ impl LedgerThread {
             };
             if !std::mem::replace(&mut drain.announced, true) {
                 inputs.push(Input::Announce { run: run.clone(), workers: drain.workers });
-                self.destinations.iter().for_each(|destination| {
-                    destination.attach(&run, drain.worker_id, drain.workers)
-                });
+                for destination in &self.destinations {
+                    destination.attach(&run, drain.worker_id, drain.workers);
+                }
             }
             if let Some((first_worker, workers)) = lock(&drain.run.local_workers).take_news() {
                 inputs.push(Input::Narrow { run: run.clone(), first_worker, workers });
@@ -195,18 +199,22 @@ impl LedgerThread {
     /// Passes this process's own inputs to every destination.
     pub(super) fn record(&mut self, mut inputs: Vec<Input>) {
         if !inputs.is_empty() {
-            self.destinations.iter().for_each(|destination| destination.take(&inputs));
+            for destination in &self.destinations {
+                destination.take(&inputs);
+            }
         }
         for input in &inputs {
             match input {
                 Input::Announce { run, .. } if self.own_runs.get(&run.replica) < Some(run) => {
                     self.own_runs.insert(run.replica.clone(), run.clone());
                 }
-                Input::Retire(run) => self.own_runs.retain(|_, own| own != run),
+                Input::Retire(run) => self.own_runs.retain(|_, live| live != run),
                 _ => {}
             }
         }
-        inputs.retain(|_| self.keeps_ledger);
+        if !self.keeps_ledger {
+            inputs.clear();
+        }
         if let Some(event) = self.apply(inputs, None) {
             let message = format!("the ledger refused {event}");
             self.refusal.get_or_insert(Error::Refused(message));
@@ -231,19 +239,21 @@ impl LedgerThread {
         let has_inputs = !inputs.is_empty();
         inputs.retain_mut(|input| {
             let before = self.ledger.state.now;
-            let own = self.ledger.apply(now, input);
-            receipt += own;
+            let outcome = self.ledger.apply(now, input);
+            receipt += outcome;
             match input {
-                Input::Event(event) if own.refused > 0 || own.limits.contains(Limit::LiveBytes) => {
-                    refused.get_or_insert_with(|| match own.limits.iter().next() {
+                Input::Event(event)
+                    if outcome.refused > 0 || outcome.limits.contains(Limit::LiveBytes) =>
+                {
+                    refused.get_or_insert_with(|| match outcome.limits.iter().next() {
                         Some(limit) => format!("{}: {limit}", describe(event)),
                         None => format!("{}; hydralog.anomalies says why", describe(event)),
                     });
                     // A replay of the journal takes all that is there, whatever the shares.
                     let shares = [Limit::LiveBytes, Limit::LiveEpisodes];
-                    if shares.into_iter().any(|limit| own.limits.contains(limit)) {
+                    if shares.into_iter().any(|limit| outcome.limits.contains(limit)) {
                         event.details = None;
-                        return own.accepted > 0;
+                        return outcome.accepted > 0;
                     }
                 }
                 Input::Restarted | Input::ClockSet(_) => {

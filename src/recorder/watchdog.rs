@@ -18,8 +18,8 @@ const SILENT_TICKS: u32 = 5;
 pub(crate) struct Vitals {
     /// It has stepped or built a dataflow since the watchdog last looked.
     pub has_stepped: AtomicBool,
-    /// It is parked, or has gone, or can no longer tell.
-    pub is_excused: AtomicBool,
+    /// The worker is parked, has gone, or no longer hears when it parks.
+    pub skip_silence_check: AtomicBool,
     /// It has something to look at, even if no work wakes it.
     pub wants_wake: AtomicBool,
     /// The settings that the worker needs, in microseconds.
@@ -35,10 +35,11 @@ impl Vitals {
     #[cfg(feature = "timely-adapter")]
     pub fn new(settings: &Settings) -> Self {
         let stat = std::fs::canonicalize("/proc/thread-self/stat").ok();
-        let (has_stepped, is_excused, wants_wake, tick, slow_threshold) = Default::default();
+        let (has_stepped, skip_silence_check, wants_wake, tick, slow_threshold) =
+            Default::default();
         let vitals = Self {
             has_stepped,
-            is_excused,
+            skip_silence_check,
             wants_wake,
             tick,
             slow_threshold,
@@ -63,24 +64,31 @@ impl Vitals {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+struct CpuReading {
+    at: Instant,
+    /// The thread's time on a core so far, if the system says.
+    centiseconds: Option<u64>,
+}
+
 #[derive(Debug)]
 pub(super) struct Watchdog {
     vitals: Arc<Vitals>,
     stepped_at: Instant,
     woken_at: Instant,
     /// The latest reading of the silent worker's time on a core.
-    cpu: Option<(Instant, Option<u64>)>,
+    last_reading: Option<CpuReading>,
     silence: Option<Silence>,
 }
 
 impl Watchdog {
     pub fn new(vitals: Arc<Vitals>) -> Self {
         let now = Instant::now();
-        Self { vitals, stepped_at: now, woken_at: now, cpu: None, silence: None }
+        Self { vitals, stepped_at: now, woken_at: now, last_reading: None, silence: None }
     }
 
-    /// The process was suspended, which is not the worker's doing.
-    pub fn excuse(&mut self) {
+    /// Counts the worker's silence from now: the process was suspended, which is not the worker's doing.
+    pub fn restart_count(&mut self) {
         if self.silence.is_none() {
             self.stepped_at = Instant::now();
         }
@@ -90,22 +98,24 @@ impl Watchdog {
     pub fn look(&mut self, settings: &Settings, clock: &Clock) -> Option<Option<Silence>> {
         let (vitals, now, tick) = (&self.vitals, Instant::now(), settings.interval());
         vitals.configure(settings);
-        let is_excused = vitals.is_excused.load(Relaxed);
-        if is_excused && vitals.wants_wake.load(Relaxed) && now - self.woken_at > tick / 4 {
+        let skip_silence_check = vitals.skip_silence_check.load(Relaxed);
+        if skip_silence_check && vitals.wants_wake.load(Relaxed) && now - self.woken_at > tick / 4 {
             self.woken_at = now;
             vitals.thread.unpark();
         }
-        if vitals.has_stepped.swap(false, Relaxed) || is_excused {
-            (self.stepped_at, self.cpu) = (now, None);
+        if vitals.has_stepped.swap(false, Relaxed) || skip_silence_check {
+            (self.stepped_at, self.last_reading) = (now, None);
             return self.silence.take().map(|_| None);
         }
         let silent_for = now - self.stepped_at;
-        if silent_for < (SILENT_TICKS - 1) * tick || self.cpu.is_some_and(|(at, _)| now - at < tick)
+        if silent_for < (SILENT_TICKS - 1) * tick
+            || self.last_reading.is_some_and(|last| now - last.at < tick)
         {
             return None;
         }
         let (is_running, time) = vitals.cpu().unzip();
-        let (then, earlier) = self.cpu.replace((now, time))?;
+        let CpuReading { at: then, centiseconds: earlier } =
+            self.last_reading.replace(CpuReading { at: now, centiseconds: time })?;
         let used = time
             .zip(earlier)
             .map(|(time, earlier)| Duration::from_millis(10 * time.saturating_sub(earlier)));

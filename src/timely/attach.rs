@@ -10,7 +10,7 @@ use super::td::dataflow::operators::{Inspect, ToStream};
 use super::td::worker::Worker;
 
 use crate::ledger::RunId;
-use crate::recorder::{Hydralog, Recorder, Replica};
+use crate::recorder::{Hydralog, Recorder, Replica, WorkerIdentity};
 use crate::sync::lock;
 
 /// How long `attach` waits to hear the run's number from worker 0.
@@ -26,12 +26,19 @@ impl Hydralog {
     ///
     /// Call it on every worker, before building dataflows. Each `timely::execute` is a new run.
     pub fn attach(&self, worker: &mut Worker) -> Recorder {
-        let identity = (std::thread::current().id(), worker.timer(), worker.peers());
+        let identity = WorkerIdentity {
+            thread: std::thread::current().id(),
+            timer: worker.timer(),
+            peers: worker.peers(),
+        };
         let run = {
             let (mut attached, mut run) = (lock(&self.0.attached), lock(&self.0.run));
             // The first worker of a larger `execute` may have an index that the last one lacked.
-            let is_resized = attached.values().next().is_some_and(|any| any.2 != identity.2);
-            if is_resized || attached.get(&worker.index()).is_some_and(|own| *own != identity) {
+            let is_resized =
+                attached.values().next().is_some_and(|any| any.peers != identity.peers);
+            if is_resized
+                || attached.get(&worker.index()).is_some_and(|earlier| *earlier != identity)
+            {
                 attached.clear();
                 *run = run.next();
             }

@@ -11,8 +11,9 @@ use crate::ledger::{Input, RunId, Timestamp};
 
 /// A request stops growing at about this many bytes.
 const REQUEST_BYTES: usize = 1 << 20;
-/// The shortest and the longest pause after a failed request, and between heartbeats.
-const PAUSE: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
+/// Bounds on the pause after a failed request, and between heartbeats.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Why a request was not taken.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +38,9 @@ pub(super) struct Request {
 impl Request {
     pub fn body(&self) -> String {
         let mut body = String::new();
-        self.inputs.iter().for_each(|input| protocol::write(input, &mut body));
+        for input in &self.inputs {
+            protocol::write(input, &mut body);
+        }
         body
     }
 
@@ -58,10 +61,13 @@ pub(super) struct Conversation {
     backoff: Duration,
     /// Which start of the collector last answered.
     instance: Option<u64>,
-    /// The size of the next request, and the most that it may grow back to.
-    pub request_bytes: (usize, usize),
-    /// Events that will never be taken, and the latest reason.
-    refused: (u64, String),
+    /// The size of the next request.
+    pub request_bytes: usize,
+    /// The most that this may grow back to.
+    pub max_request_bytes: usize,
+    /// How many events will never be taken.
+    refused: u64,
+    latest_refusal: String,
 }
 
 impl Conversation {
@@ -71,10 +77,12 @@ impl Conversation {
             sync: VecDeque::new(),
             failure: None,
             heartbeat: Duration::from_millis(250),
-            backoff: PAUSE.0,
+            backoff: SHORTEST_PAUSE,
             instance: None,
-            request_bytes: (REQUEST_BYTES, REQUEST_BYTES),
-            refused: Default::default(),
+            request_bytes: REQUEST_BYTES,
+            max_request_bytes: REQUEST_BYTES,
+            refused: 0,
+            latest_refusal: String::new(),
         }
     }
 
@@ -90,8 +98,8 @@ impl Conversation {
 
     /// What the collector does not have, and never will.
     pub fn complaint(&self) -> Option<String> {
-        let (count, why) = &self.refused;
-        let refused = (*count > 0).then(|| format!("the collector refused {count} events: {why}"));
+        let (count, why) = (self.refused, &self.latest_refusal);
+        let refused = (count > 0).then(|| format!("the collector refused {count} events: {why}"));
         let all: Vec<_> = refused.into_iter().chain(self.outbox.complaints()).collect();
         (!all.is_empty()).then(|| all.join("; "))
     }
@@ -100,7 +108,7 @@ impl Conversation {
     /// to a collector that has said whether it still knows this process.
     pub fn request(&mut self, now: Timestamp) -> Request {
         let mut request = Request { inputs: self.outbox.heartbeats(now), ..Request::default() };
-        let (inputs, bytes) = (&mut request.inputs, self.request_bytes.0);
+        let (inputs, bytes) = (&mut request.inputs, self.request_bytes);
         if self.is_delivered() {
             request.goodbyes = self.outbox.goodbyes(inputs);
         } else if self.failure.is_none() {
@@ -117,7 +125,8 @@ impl Conversation {
     }
 
     pub fn succeeded(&mut self, request: &Request, reply: &Reply) {
-        self.heartbeat = Duration::from_millis(reply.heartbeat_ms).clamp(PAUSE.0, PAUSE.1);
+        self.heartbeat =
+            Duration::from_millis(reply.heartbeat_ms).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         self.failure = None;
         self.outbox.forget(&request.goodbyes);
         let is_another =
@@ -132,12 +141,13 @@ impl Conversation {
         self.settle(request);
         if reply.refused > 0 {
             let why = reply.warnings.last().map_or("its hydralog.anomalies says why", |why| why);
-            self.refused = (self.refused.0 + reply.refused, why.into());
+            self.refused += reply.refused;
+            self.latest_refusal = why.into();
         }
         // A heartbeat that gets through says nothing of the events that did not.
         if request.events() > 0 || self.is_delivered() {
-            self.backoff = PAUSE.0;
-            self.request_bytes.0 = self.request_bytes.1.min(2 * self.request_bytes.0);
+            self.backoff = SHORTEST_PAUSE;
+            self.request_bytes = self.max_request_bytes.min(2 * self.request_bytes);
         }
     }
 
@@ -145,7 +155,7 @@ impl Conversation {
     pub fn failed(&mut self, request: &Request, failure: Failure) -> Duration {
         if request.inputs.iter().any(|input| matches!(input, Input::Observe(_) | Input::Worker(_)))
         {
-            self.request_bytes.0 = self.request_bytes.0.div_ceil(2);
+            self.request_bytes = self.request_bytes.div_ceil(2);
             if failure.is_too_large && request.events() <= 1 {
                 // Events matter more, so these observations are given up, and the rest is tried alone.
                 let ended: Vec<_> =
@@ -158,10 +168,10 @@ impl Conversation {
         let (events, half) = (request.events(), outbox::size_of_all(&request.inputs) / 2);
         if events > 0 {
             // A proxy may also refuse a large request by hanging up.
-            self.request_bytes.0 = half.max(1);
+            self.request_bytes = half.max(1);
         }
         if failure.is_too_large && events > 0 {
-            self.request_bytes.1 = half.max(1);
+            self.max_request_bytes = half.max(1);
             if events == 1 {
                 self.give_up(request, failure.message);
             }
@@ -182,8 +192,11 @@ impl Conversation {
     fn give_up(&mut self, request: &Request, why: String) {
         let event =
             self.sync.iter().take(request.synced).position(|i| matches!(i, Input::Event(_)));
-        event.and_then(|at| self.sync.remove(at));
+        if let Some(at) = event {
+            self.sync.remove(at);
+        }
         self.outbox.acknowledge(&request.batch);
-        self.refused = (self.refused.0 + 1, why);
+        self.refused += 1;
+        self.latest_refusal = why;
     }
 }

@@ -118,7 +118,11 @@ fn send(shared: &Shared, transport: &Transport, clock: Clock) {
         drop(state);
         let (outcome, mut pause) = (transport.post(request.body()), Duration::ZERO);
         match &outcome {
-            Ok(reply) => reply.warnings.iter().for_each(&mut warn_once),
+            Ok(reply) => {
+                for warning in &reply.warnings {
+                    warn_once(warning);
+                }
+            }
             Err(failure) if failure.is_too_large => {}
             Err(failure) if failure.lasting => warn_once(&failure.message),
             Err(failure) if last_failure.as_ref() == Some(&failure.message) => {}

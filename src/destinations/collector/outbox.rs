@@ -156,13 +156,19 @@ impl Outbox {
     pub fn take(&mut self, inputs: &[Input]) {
         for input in inputs {
             match input {
-                Input::Event(event) => self.unwritable.fit(event).iter().for_each(|e| self.add(e)),
+                Input::Event(event) => {
+                    if let Some(event) = self.unwritable.fit(event) {
+                        self.add(&event);
+                    }
+                }
                 Input::Observe(observed) if self.numbers.contains_key(&observed.key) => {
                     self.observations.add(observed)
                 }
                 Input::Worker(state) => self.observations.add_worker(state),
                 Input::Retire(run) => {
-                    self.runs.get_mut(run).into_iter().for_each(|l| l.retired = true)
+                    if let Some(local) = self.runs.get_mut(run) {
+                        local.retired = true;
+                    }
                 }
                 _ => {}
             }
@@ -285,10 +291,9 @@ impl Outbox {
             id,
         });
         let inputs = begin.chain(events).chain(end).collect();
-        self.runs
-            .values_mut()
-            .filter(|local| local.has_caught_up())
-            .for_each(|local| local.shed_through = None);
+        for local in self.runs.values_mut().filter(|local| local.has_caught_up()) {
+            local.shed_through = None;
+        }
         let all: Vec<_> =
             self.held.iter().map(|(number, held)| (*number, held.events.len())).collect();
         self.acknowledge(&all);

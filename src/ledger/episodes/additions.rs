@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::ledger::observations::diagnosis::Diagnosis;
 use crate::ledger::runs::run::EndedBy;
+use crate::ledger::values::details::member;
 use crate::ledger::{Details, Stage, Timestamp};
 
 /// The cause of a drop while a panic unwinds.
@@ -20,13 +21,20 @@ pub(crate) struct Loss {
     pub alive_until: Option<Timestamp>,
 }
 
+/// The details that some workers' rows have for one stage.
+#[derive(Clone, Debug)]
+pub(in crate::ledger) struct RowDetails {
+    pub stage: Stage,
+    pub details: Details,
+    pub workers: Vec<u16>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(in crate::ledger) struct Additions {
     /// Set only while the episode's fate is lost.
     pub loss: Option<Loss>,
     pub diagnosis: Option<Arc<Diagnosis>>,
-    /// A stage's details, and the workers whose rows have them.
-    pub rows: Vec<(Stage, Details, Vec<u16>)>,
+    pub rows: Vec<RowDetails>,
     /// Among the causes on `dropped` rows, [`PANIC`], or else the least.
     cause: Option<Box<str>>,
     /// The memory that `rows` holds.
@@ -38,18 +46,19 @@ pub(in crate::ledger) struct Additions {
 impl Additions {
     pub fn add(&mut self, stage: Stage, details: Details, workers: &[u16]) {
         self.row_bytes += size_of_val(workers);
-        if let Some(row) = self.rows.iter_mut().find(|row| row.0 == stage && row.1 == details) {
-            return row.2.extend(workers);
+        if let Some(row) =
+            self.rows.iter_mut().find(|row| row.stage == stage && row.details == details)
+        {
+            return row.workers.extend(workers);
         }
         if stage == Stage::Dropped {
-            let given =
-                crate::ledger::values::details::member(details.as_str(), "cause").map(Box::from);
+            let given = member(details.as_str(), "cause").map(Box::from);
             let causes = self.cause.take().into_iter().chain(given);
             self.cause = causes.min_by(|a, b| (&**a != PANIC, a).cmp(&(&**b != PANIC, b)));
         }
-        self.row_bytes += size_of::<(Stage, Details, Vec<u16>)>() + ARC + details.as_str().len();
+        self.row_bytes += size_of::<RowDetails>() + ARC + details.as_str().len();
         self.rows.reserve_exact(1);
-        self.rows.push((stage, details, workers.to_vec()));
+        self.rows.push(RowDetails { stage, details, workers: workers.to_vec() });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -57,8 +66,8 @@ impl Additions {
     }
 
     pub fn of(&self, worker: u16, stage: Stage) -> Option<&str> {
-        let row = self.rows.iter().find(|row| row.0 == stage && row.2.contains(&worker));
-        row.map(|row| row.1.as_str())
+        let row = self.rows.iter().find(|row| row.stage == stage && row.workers.contains(&worker));
+        row.map(|row| row.details.as_str())
     }
 
     pub fn cause(&self) -> Option<&str> {

@@ -228,9 +228,9 @@ impl Episode {
 
     /// `panic` if any worker dropped it for that; else how it was lost; else the cause of a drop.
     pub fn cause(&self) -> Option<&str> {
-        let own = self.additions.as_ref().and_then(|additions| additions.cause());
-        let lost_by = self.loss().and_then(|loss| loss.by).filter(|_| own != Some(PANIC));
-        lost_by.map(EndedBy::name).or(own)
+        let of_drop = self.additions.as_ref().and_then(|additions| additions.cause());
+        let lost_by = self.loss().and_then(|loss| loss.by).filter(|_| of_drop != Some(PANIC));
+        lost_by.map(EndedBy::name).or(of_drop)
     }
 
     /// Whether it ended before hydrating, or hydrated slower than `threshold`.
@@ -246,8 +246,8 @@ impl Episode {
 
     /// The `details` of one of its rows.
     pub fn row_details(&self, worker: u32, stage: Stage) -> Option<&str> {
-        let own = self.additions.as_ref().and_then(|all| all.of(worker as u16, stage));
-        own.or(self.details())
+        let of_row = self.additions.as_ref().and_then(|all| all.of(worker as u16, stage));
+        of_row.or(self.details())
     }
 
     #[inline]
@@ -298,7 +298,7 @@ impl Episode {
         self.counts.closed == self.worker_count()
     }
 
-    /// Whether any worker has.
+    /// Whether any worker has dropped it or moved on.
     pub(in crate::ledger) fn is_closed_somewhere(&self) -> bool {
         self.counts.closed > 0
     }
@@ -383,7 +383,9 @@ impl Episode {
     }
 
     pub(in crate::ledger) fn forget_diagnosis(&mut self) {
-        self.additions.iter_mut().for_each(|additions| additions.diagnosis = None);
+        if let Some(additions) = &mut self.additions {
+            additions.diagnosis = None;
+        }
         self.additions.take_if(|additions| additions.is_empty());
     }
 
@@ -400,10 +402,12 @@ impl Episode {
     /// Notes the size of the diagnosis, for [`Self::live_bytes`].
     pub(in crate::ledger) fn measure_diagnosis(&mut self) {
         let bytes = self.diagnosis().map_or(0, Diagnosis::bytes);
-        self.additions.iter_mut().for_each(|additions| additions.observed_bytes = bytes);
+        if let Some(additions) = &mut self.additions {
+            additions.observed_bytes = bytes;
+        }
     }
 
-    /// Unless it has ended: about the memory that it holds, once all its workers have installed it.
+    /// About the memory that it will hold once all its workers have installed it; `None` if it has ended.
     #[inline]
     pub(in crate::ledger) fn live_bytes(&self) -> Option<u64> {
         let additions = self.additions.as_ref().map_or(0, |additions| additions.estimated_bytes());

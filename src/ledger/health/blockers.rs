@@ -4,7 +4,8 @@ use crate::ledger::episodes::pages::Pages;
 use crate::ledger::observations::diagnosis::{Diagnosis, OnWorker};
 use crate::ledger::observations::observed::Silence;
 use crate::ledger::state::State;
-use crate::ledger::{Blocker, Cause, Dependency, Episode, Health, Stage, Timestamp};
+use crate::ledger::values::details;
+use crate::ledger::{Blocker, Cause, Dependency, Episode, Health, PANIC, Stage, Timestamp};
 
 fn blocker(cause: Cause, since: Timestamp, explanation: String) -> Blocker {
     Blocker { since: Some(since), explanation: Some(explanation), ..Blocker::new(cause) }
@@ -138,11 +139,9 @@ impl Episode {
         let gone = self.workers().filter_map(|worker| {
             let (at, details) =
                 (worker.at(Stage::Dropped)?, self.row_details(worker.id.into(), Stage::Dropped));
-            let member = |key| {
-                details.and_then(|details| crate::ledger::values::details::member(details, key))
-            };
+            let member = |key| details.and_then(|details| details::member(details, key));
             let explanation = match member("cause") {
-                Some(cause) if cause == crate::ledger::PANIC => {
+                Some(cause) if cause == PANIC => {
                     let message = member("message").map(|text| format!(": {text:.200}"));
                     let place = member("location").map(|place| format!(" at {place:.200}"));
                     format!(

@@ -1,6 +1,7 @@
 //! The one definition of ready. `hydralog.status`, the gate, the reports and the metrics read it.
 
 use crate::ledger::state::State;
+use crate::ledger::values::details;
 use crate::ledger::{Episode, Freshness, Run, Stage, Timestamp};
 
 /// How a live export is doing. It has the first of these that applies.
@@ -116,8 +117,6 @@ impl Run {
 }
 
 fn is_sink(episode: &Episode) -> bool {
-    let sink = episode
-        .details()
-        .and_then(|details| crate::ledger::values::details::member(details, "sink"));
+    let sink = episode.details().and_then(|details| details::member(details, "sink"));
     sink.as_deref() == Some("true")
 }

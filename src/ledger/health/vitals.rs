@@ -41,14 +41,14 @@ impl Snapshot {
         for (episode, health, since) in self.statuses() {
             let run = self.state.replicas.get(&episode.run);
             let Some((run, vitals)) = run.zip(all.get_mut(&*episode.run.replica)) else { continue };
-            let (own, freshness) =
+            let (exports, freshness) =
                 (&mut vitals.exports[episode.population() as usize], self.freshness(episode));
-            own.by_health[health as usize] += 1;
-            own.lag_micros =
-                own.lag_micros.max(freshness.lag_micros).max(freshness.wallclock_lag_micros);
+            exports.by_health[health as usize] += 1;
+            exports.lag_micros =
+                exports.lag_micros.max(freshness.lag_micros).max(freshness.wallclock_lag_micros);
             if health != Health::Ready {
                 let age = run.own_time(self.now()).micros_since(not_ready_since(episode, since));
-                own.not_ready_micros = own.not_ready_micros.max(age);
+                exports.not_ready_micros = exports.not_ready_micros.max(age);
             }
         }
         all

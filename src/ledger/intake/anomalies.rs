@@ -91,7 +91,7 @@ impl Anomalies {
     }
 
     pub fn count(&self, kind: AnomalyKind) -> u64 {
-        self.0.iter().find(|own| own.kind == kind).map_or(0, |own| own.count)
+        self.0.iter().find(|anomaly| anomaly.kind == kind).map_or(0, |anomaly| anomaly.count)
     }
 
     pub fn note_event(&mut self, kind: AnomalyKind, now: Timestamp, event: &Event) {

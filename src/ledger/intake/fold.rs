@@ -113,7 +113,9 @@ impl Ledger {
         self.amend(slot, run_lost, |episode| {
             episode.describe(event, narrowed_to.or(workers));
             episode.update(&old, new);
-            left.into_iter().for_each(|worker| leave(episode, worker));
+            for worker in left {
+                leave(episode, worker);
+            }
         });
         if event.stage == Stage::Dropped && event.details.is_some() {
             self.count_panic(event);
@@ -149,12 +151,12 @@ impl Ledger {
         }
         // A row is taken without its details, or a full replica could drop nothing. Those of a drop
         // give its cause, and are kept if they are short.
-        let is_cause = |own: &str| {
-            let longer = own.len().max(episode.details().map_or(0, str::len));
+        let is_cause = |of_row: &str| {
+            let longer = of_row.len().max(episode.details().map_or(0, str::len));
             event.stage == Stage::Dropped && longer <= SHORT_DETAILS
         };
         let details = event.details.as_ref().map(Details::as_str);
-        if details.is_none_or(|own| Some(own) == episode.details() || is_cause(own)) {
+        if details.is_none_or(|of_row| Some(of_row) == episode.details() || is_cause(of_row)) {
             return Ok(event.clone());
         }
         self.note_limit(Limit::LiveBytes, &format!("the details of {}", describe(event)), receipt);
@@ -163,7 +165,7 @@ impl Ledger {
 
     /// A panic drops all of its worker's exports, and counts once.
     fn count_panic(&mut self, event: &Event) {
-        let cause = event.details.as_ref().and_then(|own| member(own.as_str(), "cause"));
+        let cause = event.details.as_ref().and_then(|details| member(details.as_str(), "cause"));
         let run = self.state.replicas.run(&event.run).filter(|_| cause.as_deref() == Some(PANIC));
         if run.is_some_and(|run| run.panicked.insert(event.worker_id)) {
             self.state.replicas.count(&event.run, |tally| tally.panics += 1);

@@ -4,6 +4,7 @@
 //! at a quarter, and there is room left for those that ask for little.
 
 use super::refusal::Limit;
+use crate::ledger::episodes::pages::Slot;
 use crate::ledger::runs::run::Live;
 use crate::ledger::{Ledger, RunId, limits};
 
@@ -16,11 +17,11 @@ impl Ledger {
 
     /// An error if the replica may have no further live episode.
     pub(in crate::ledger) fn check_room(&self, run: &RunId) -> Result<(), Limit> {
-        let own = self.share_used(run);
-        if self.live.episodes + own.episodes >= limits::LIVE_EPISODES {
+        let share = self.share_used(run);
+        if self.live.episodes + share.episodes >= limits::LIVE_EPISODES {
             return Err(Limit::LiveEpisodes);
         }
-        if self.is_full(own) { Err(Limit::LiveBytes) } else { Ok(()) }
+        if self.is_full(share) { Err(Limit::LiveBytes) } else { Ok(()) }
     }
 
     /// Whether the replica's live episodes may not grow.
@@ -31,8 +32,8 @@ impl Ledger {
     }
 
     #[inline]
-    fn is_full(&self, own: Live) -> bool {
-        !self.ignores_shares && self.live.bytes + own.bytes >= self.state.settings.live_budget()
+    fn is_full(&self, share: Live) -> bool {
+        !self.ignores_shares && self.live.bytes + share.bytes >= self.state.settings.live_budget()
     }
 
     fn share_used(&self, run: &RunId) -> Live {
@@ -42,11 +43,7 @@ impl Ledger {
 
     /// Counts the episode in `slot` as it is now, in place of the live bytes that it had `before`.
     #[inline]
-    pub(in crate::ledger) fn recount(
-        &mut self,
-        slot: crate::ledger::episodes::pages::Slot,
-        before: Option<u64>,
-    ) {
+    pub(in crate::ledger) fn recount(&mut self, slot: Slot, before: Option<u64>) {
         let episode = self.store.pages.get(slot);
         let after = episode.live_bytes();
         if after == before {

@@ -29,7 +29,8 @@ pub struct Frontier {
     /// When all the export's inputs had passed it, if they have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs_passed_at: Option<Timestamp>,
-    /// They are known not to have. With neither this nor that, the lag is unknown.
+    /// Its inputs are known not to have passed it. With neither this nor `inputs_passed_at`, the lag is
+    /// unknown.
     #[serde(default)]
     pub is_caught_up: bool,
 }
@@ -80,17 +81,17 @@ impl Freshness {
         is_silent: bool,
     ) -> Self {
         let since = |at: Option<Timestamp>| Some(now.micros_since(at?).max(0));
-        let lag = |own: &Frontier| {
-            since(own.inputs_passed_at).or((own.is_caught_up && !is_silent).then_some(0))
+        let lag = |frontier: &Frontier| {
+            since(frontier.inputs_passed_at).or((frontier.is_caught_up && !is_silent).then_some(0))
         };
         let lags = frontiers.clone().map(lag);
         let is_unknown = lags.clone().any(|lag| lag.is_none());
-        let stalest = frontiers.clone().min_by_key(|own| own.advanced_at);
+        let stalest = frontiers.clone().min_by_key(|frontier| frontier.advanced_at);
         Self {
-            frontier: stalest.map(|own| own.time.clone()),
-            advanced_at: stalest.and_then(|own| own.advanced_at),
+            frontier: stalest.map(|frontier| frontier.time.clone()),
+            advanced_at: stalest.and_then(|frontier| frontier.advanced_at),
             lag_micros: lags.flatten().max().filter(|lag| *lag > 0 || !is_unknown),
-            wallclock_lag_micros: frontiers.filter_map(|own| since(own.wallclock)).max(),
+            wallclock_lag_micros: frontiers.filter_map(|frontier| since(frontier.wallclock)).max(),
         }
     }
 }

@@ -90,7 +90,9 @@ impl Ledger {
         retention.row_count += u64::from(episode.row_count());
         let slot = self.store.insert(episode);
         self.recount(slot, None);
-        end.into_iter().for_each(|end| self.enqueue(slot, end));
+        if let Some(end) = end {
+            self.enqueue(slot, end);
+        }
         slot
     }
 

@@ -21,9 +21,17 @@ const INDEX_BYTES: u64 = 256;
 /// Values by key, which also knows their total size and which of them is the oldest.
 #[derive(Clone, Debug)]
 struct Aging<K, V> {
-    values: BTreeMap<K, (u64, u64, V)>,
+    values: BTreeMap<K, Aged<V>>,
     by_age: BTreeMap<u64, K>,
     bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Aged<V> {
+    /// A lower number is older.
+    age: u64,
+    bytes: u64,
+    value: V,
 }
 
 impl<K, V> Default for Aging<K, V> {
@@ -37,12 +45,12 @@ impl<K: Clone + Ord, V> Aging<K, V> {
         self.remove(&key);
         let age = self.by_age.last_key_value().map_or(0, |(age, _)| age + 1);
         self.by_age.insert(age, key.clone());
-        self.values.insert(key, (age, bytes + INDEX_BYTES, value));
+        self.values.insert(key, Aged { age, bytes: bytes + INDEX_BYTES, value });
         self.bytes += bytes + INDEX_BYTES;
     }
 
     fn remove(&mut self, key: &K) -> Option<V> {
-        let (age, bytes, value) = self.values.remove(key)?;
+        let Aged { age, bytes, value } = self.values.remove(key)?;
         self.by_age.remove(&age);
         self.bytes -= bytes;
         Some(value)
@@ -53,7 +61,7 @@ impl<K: Clone + Ord, V> Aging<K, V> {
     }
 
     fn oldest_first(&self) -> impl Iterator<Item = &V> {
-        self.by_age.values().filter_map(|key| Some(&self.values.get(key)?.2))
+        self.by_age.values().filter_map(|key| Some(&self.values.get(key)?.value))
     }
 }
 
@@ -99,7 +107,9 @@ impl Past {
 
     pub fn add_unfinished(&mut self, episode: Arc<Episode>) {
         let (key, bytes) = (episode.key(), episode.bytes() + episode.export_id().len() as u64);
-        self.open.extend((!episode.is_closed()).then(|| key.clone()));
+        if !episode.is_closed() {
+            self.open.insert(key.clone());
+        }
         self.unfinished[episode.population() as usize].insert(key, episode, bytes);
     }
 
@@ -122,9 +132,10 @@ impl Past {
             }
             return Some(Forgotten { key, last_event_at, was_lost: false });
         }
-        let own = &mut self.unfinished[population as usize];
-        let is_due = own.oldest_first().next()?.ended_at() <= Some(horizon);
-        let episode = (is_due || own.bytes > BYTES.max(budget / 2)).then(|| own.pop_oldest())??;
+        let episodes = &mut self.unfinished[population as usize];
+        let is_due = episodes.oldest_first().next()?.ended_at() <= Some(horizon);
+        let episode =
+            (is_due || episodes.bytes > BYTES.max(budget / 2)).then(|| episodes.pop_oldest())??;
         let (key, was_lost) = (episode.key(), episode.fate() == Fate::Lost);
         self.open.remove(&key);
         Some(Forgotten { key, last_event_at: episode.last_event_at(), was_lost })
@@ -133,26 +144,28 @@ impl Past {
     /// The earliest end among the episodes that [`Self::pop`] would look at.
     pub(super) fn next_end(&self) -> Option<Timestamp> {
         let finished = self.finished_order.iter().filter_map(|order| Some(order.front()?.1));
-        let unfinished =
-            self.unfinished.iter().filter_map(|own| own.oldest_first().next()?.ended_at());
+        let unfinished = self
+            .unfinished
+            .iter()
+            .filter_map(|episodes| episodes.oldest_first().next()?.ended_at());
         finished.chain(unfinished).min()
     }
 }
 
 impl Past {
     pub(in crate::ledger) fn run(&mut self, id: &RunId) -> Option<&mut Run> {
-        Some(&mut self.runs.values.get_mut(id)?.2)
+        Some(&mut self.runs.values.get_mut(id)?.value)
     }
 
     /// The newest run of the replica that is older than `id`.
     pub(in crate::ledger) fn run_before(&mut self, id: &RunId) -> Option<&mut Run> {
-        let (before, (.., run)) = self.runs.values.range_mut(..id).next_back()?;
+        let (before, Aged { value: run, .. }) = self.runs.values.range_mut(..id).next_back()?;
         (before.replica == id.replica).then_some(run)
     }
 
     pub(in crate::ledger) fn runs_after(&self, id: &RunId) -> impl Iterator<Item = &Run> {
         let after = self.runs.values.range((Bound::Excluded(id), Bound::Unbounded));
-        after.map(|(_, (.., run))| run).take_while(|run| run.id.replica == id.replica)
+        after.map(|(_, run)| &run.value).take_while(|run| run.id.replica == id.replica)
     }
 
     pub(in crate::ledger) fn take_run(&mut self, id: &RunId) -> Option<Run> {
@@ -165,18 +178,20 @@ impl Past {
     }
 
     pub(in crate::ledger) fn unfinished(&self, key: &EpisodeKey) -> Option<&Episode> {
-        self.unfinished.iter().find_map(|own| Some(&*own.values.get(key)?.2))
+        self.unfinished.iter().find_map(|episodes| Some(&*episodes.values.get(key)?.value))
     }
 
     pub(super) fn take_unfinished(&mut self, key: &EpisodeKey) -> Option<Arc<Episode>> {
         self.open.remove(key);
-        self.unfinished.iter_mut().find_map(|own| own.remove(key))
+        self.unfinished.iter_mut().find_map(|episodes| episodes.remove(key))
     }
 
     pub(in crate::ledger) fn remove(&mut self, key: &EpisodeKey) {
         self.take_unfinished(key);
         if self.finished.remove(key).is_some() {
-            self.finished_order.iter_mut().for_each(|order| order.retain(|(own, _)| own != key));
+            for order in &mut self.finished_order {
+                order.retain(|(held, _)| held != key);
+            }
         }
     }
 
@@ -195,15 +210,15 @@ impl Past {
         self.open.range(first..).take_while(is_asked).cloned().collect()
     }
 
-    /// Has the newer of `key` and its id's newest unfinished episode supersede the other, and says
-    /// whether that other is `key`.
+    /// Compares `key` with the newest unfinished episode of its id. Marks that one superseded if it is
+    /// older, and returns true if it is newer.
     pub(in crate::ledger) fn supersede(&mut self, key: &EpisodeKey) -> bool {
         let mut is_superseded = false;
-        for own in self.unfinished.iter_mut().filter(|own| !own.values.is_empty()) {
+        for episodes in self.unfinished.iter_mut().filter(|episodes| !episodes.values.is_empty()) {
             let of_id = key.with_dataflow(0)..=key.with_dataflow(u64::MAX);
-            match own.values.range_mut(of_id).next_back() {
+            match episodes.values.range_mut(of_id).next_back() {
                 Some((newest, _)) if newest.dataflow_id > key.dataflow_id => is_superseded = true,
-                Some((_, (.., episode))) => Arc::make_mut(episode).superseded = true,
+                Some((_, older)) => Arc::make_mut(&mut older.value).superseded = true,
                 None => {}
             }
         }

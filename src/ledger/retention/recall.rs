@@ -80,7 +80,9 @@ impl Ledger {
 
     /// Brings back the run's episodes that some worker may still run: all, or those of one id.
     pub(in crate::ledger) fn recall_open(&mut self, run: &Arc<RunId>, id: Option<&Arc<str>>) {
-        self.past.open(run, id).iter().for_each(|key| _ = self.recall(key));
+        for key in self.past.open(run, id) {
+            self.recall(&key);
+        }
     }
 
     /// Voids what the durable history has of the episode.

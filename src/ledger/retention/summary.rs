@@ -51,7 +51,9 @@ impl Period {
         self.ended_unhydrated += other.ended_unhydrated;
         self.evicted += other.evicted;
         let (ours, theirs) = (&mut self.hydrations, &other.hydrations);
-        ours.counts.iter_mut().zip(theirs.counts).for_each(|(ours, theirs)| *ours += theirs);
+        for (count, more) in ours.counts.iter_mut().zip(theirs.counts) {
+            *count += more;
+        }
         ours.total_micros = ours.total_micros.saturating_add(theirs.total_micros);
     }
 }
@@ -105,7 +107,10 @@ impl Summary {
             series.sort_by_key(|period| period.start);
             series.dedup_by(|later, earlier| {
                 let overlaps = later.start.micros() < earlier.end();
-                overlaps.then(|| earlier.absorb(later)).is_some()
+                if overlaps {
+                    earlier.absorb(later);
+                }
+                overlaps
             });
             coarsen(series);
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::jumps::Jumps;
 use crate::ledger::episodes::pages::Slot;
-use crate::ledger::intake::anomalies::AnomalyKind;
+use crate::ledger::intake::anomalies::{AnomalyKind, describe};
 use crate::ledger::intake::input::Sender;
 use crate::ledger::values::units::spell_micros;
 use crate::ledger::{Event, Ledger, Run, Stage, Timestamp};
@@ -33,7 +33,9 @@ impl Ledger {
         for slot in 0..self.store.pages.len() as Slot {
             self.redate_end(slot, |at, _| Timestamp::from_micros(at.micros() + by));
         }
-        self.state.replicas.runs_mut().for_each(forget_offsets);
+        for run in self.state.replicas.runs_mut() {
+            forget_offsets(run);
+        }
         self.turn_back(now);
         self.excuse_silence(now);
     }
@@ -45,7 +47,9 @@ impl Ledger {
         for slot in 0..self.store.pages.len() as Slot {
             self.redate_end(slot, |at, now| at.min(now));
         }
-        self.state.replicas.runs_mut().for_each(|run| run.bring_down_to(now));
+        for run in self.state.replicas.runs_mut() {
+            run.bring_down_to(now);
+        }
     }
 
     /// Moves the end of an episode that has one. `to` is given the end and the clock.
@@ -92,10 +96,7 @@ impl Ledger {
 
     pub(crate) fn note_future(&mut self, event: &Event, now: Timestamp) {
         let ahead = spell_micros(event.occurred_at.micros_since(now));
-        let example = format!(
-            "{}, which is {ahead} ahead",
-            crate::ledger::intake::anomalies::describe(event)
-        );
+        let example = format!("{}, which is {ahead} ahead", describe(event));
         self.state.anomalies.note(AnomalyKind::ClockSkew, 1, self.state.now, example);
     }
 
@@ -129,5 +130,7 @@ impl Ledger {
 
 fn forget_offsets(run: &mut Run) {
     run.event_offset = None;
-    run.processes.values_mut().for_each(|process| process.offsets = [None; 2]);
+    for process in run.processes.values_mut() {
+        process.offsets = [None; 2];
+    }
 }

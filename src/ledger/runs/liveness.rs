@@ -25,7 +25,9 @@ impl Ledger {
         let mut run = remembered.unwrap_or_else(|| Run::new(id, now));
         run.bring_down_to(now);
         run.last_seen_at = now;
-        self.past.run_before(id).into_iter().for_each(replace);
+        if let Some(before) = self.past.run_before(id) {
+            replace(before);
+        }
         let runs = &mut self.state.replicas.0.entry(id.replica.clone()).or_default().runs;
         let index = runs.partition_point(|run| run.id.run < id.run);
         let replaced = runs.back().filter(|_| index == runs.len()).map(|run| run.id.clone());
@@ -80,7 +82,9 @@ impl Ledger {
         run.is_dismissed &= !run.is_live();
         let (id, lost, is_new_cause) = (run.id.clone(), !run.is_live(), run.ended_by != before);
         if lost {
-            run.processes.values_mut().for_each(|process| process.synced = false);
+            for process in run.processes.values_mut() {
+                process.synced = false;
+            }
         }
         let loss = Loss { by: run.ended_by, alive_until: run.alive_until() };
         if let Some(by) = loss.by.filter(|_| was_live && lost) {
@@ -155,20 +159,24 @@ impl Ledger {
     /// Restarts every process's silence.
     pub(in crate::ledger) fn excuse_silence(&mut self, now: Timestamp) {
         let live = self.state.replicas.runs_mut().filter(|run| run.is_live());
-        live.flat_map(|run| run.processes.values_mut())
-            .for_each(|p| p.heard_at = p.heard_at.max(now));
+        for process in live.flat_map(|run| run.processes.values_mut()) {
+            process.heard_at = process.heard_at.max(now);
+        }
     }
 
     /// The ledger's process has started again at `now`, so its own runs have died.
     pub(in crate::ledger) fn restart(&mut self, now: Timestamp) {
-        let own = self.state.replicas.runs().filter(|run| run.in_process && run.is_live());
-        let (own, stopped_at) = (Vec::from_iter(own.map(|run| run.id.clone())), self.state.now);
+        let in_process = self.state.replicas.runs().filter(|run| run.in_process && run.is_live());
+        let (in_process, stopped_at) =
+            (Vec::from_iter(in_process.map(|run| run.id.clone())), self.state.now);
         // What a replay of the journal has counted was counted before, by the last process.
-        self.state.replicas.0.values_mut().for_each(|replica| replica.tally = Default::default());
+        for replica in self.state.replicas.0.values_mut() {
+            replica.tally = Default::default();
+        }
         self.resume_clock(now);
         self.excuse_silence(now);
         self.advance(now);
-        for id in own {
+        for id in in_process {
             self.change_status(&id, |run| {
                 (run.status, run.ended_by) = (Status::Over, Some(EndedBy::Silence));
                 run.alive_until = Some(stopped_at.max(run.last_seen_at));

@@ -199,8 +199,10 @@ impl Run {
     pub(super) fn bring_down_to(&mut self, now: Timestamp) {
         let processes =
             self.processes.values_mut().flat_map(|p| [&mut p.heard_at, &mut p.spoke_at]);
-        let own = self.first_seen_at.iter_mut().chain(&mut self.clashed_at);
-        own.chain([&mut self.last_seen_at]).chain(processes).for_each(|at| *at = now.min(*at));
+        let of_run = self.first_seen_at.iter_mut().chain(&mut self.clashed_at);
+        for at in of_run.chain([&mut self.last_seen_at]).chain(processes) {
+            *at = now.min(*at);
+        }
     }
 
     pub(in crate::ledger) fn is_syncing(&self, worker: u16) -> bool {
@@ -208,7 +210,7 @@ impl Run {
         lists.any(|workers| workers.binary_search(&worker).is_ok())
     }
 
-    /// Whether all its processes have.
+    /// Whether all its processes have said goodbye.
     pub(super) fn has_said_goodbye(&self) -> bool {
         !self.processes.is_empty() && self.processes.values().all(|process| process.said_goodbye)
     }

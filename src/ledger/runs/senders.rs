@@ -172,7 +172,9 @@ impl Ledger {
             return;
         }
         // One that synced and fell silent again must sync again, or nothing would revive the run.
-        run.processes.values_mut().for_each(|p| p.synced &= now < p.heard_at.plus(timeout));
+        for process in run.processes.values_mut() {
+            process.synced &= now < process.heard_at.plus(timeout);
+        }
         if run.processes.values().all(|process| process.synced) {
             let heard_at = run.processes.values().map(|process| process.heard_at).min();
             self.due = self.due.min(heard_at.map_or(now, |at| at.plus(timeout)));
@@ -198,7 +200,9 @@ impl Ledger {
             let all = Vec::from_iter(episode.workers_among(workers).filter(is_chosen));
             if !all.is_empty() {
                 self.amend(slot, lost, |episode| {
-                    all.iter().for_each(|old| episode.update(old, old.with(presence)))
+                    for old in &all {
+                        episode.update(old, old.with(presence));
+                    }
                 });
                 self.release_if_closed(slot);
             }

@@ -9,7 +9,7 @@ use crate::ledger::{AnomalyKind, Ledger, Receipt};
 
 impl Ledger {
     pub(in crate::ledger) fn heartbeat_with_sign(&mut self, heartbeat: &Heartbeat) -> Receipt {
-        let skews = |own: &Self| own.state.anomalies.count(AnomalyKind::ClockSkew);
+        let skews = |ledger: &Self| ledger.state.anomalies.count(AnomalyKind::ClockSkew);
         let (is_steady, before) = (self.steady(heartbeat).is_some(), skews(self));
         let receipt = self.heartbeat(heartbeat);
         if is_steady && self.departures.is_some() && skews(self) == before {
@@ -58,7 +58,7 @@ impl Ledger {
             let has_any = !new.is_empty();
             self.signs
                 .held
-                .extend(new.into_iter().map(|own| ((own.run.clone(), own.process), own)));
+                .extend(new.into_iter().map(|sign| ((sign.run.clone(), sign.process), sign)));
             return has_any;
         }
         let held = std::mem::take(&mut self.signs.held).into_values();
@@ -70,7 +70,7 @@ impl Ledger {
     pub(crate) fn live_signs(&self, now: crate::ledger::Timestamp) -> Vec<crate::ledger::Input> {
         let mut all = Vec::new();
         for run in self.state.replicas.live_runs() {
-            all.extend(run.processes.iter().map(|(number, own)| sign(run, *number, own)));
+            all.extend(run.processes.iter().map(|(number, process)| sign(run, *number, process)));
             all.extend(run.in_process.then(|| Sign {
                 run: run.id.clone(),
                 process: None,

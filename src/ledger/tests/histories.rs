@@ -13,9 +13,16 @@ fn interleavings() -> impl Iterator<Item = Vec<Event>> {
         let mut done = [0, 0];
         let step = |step: i64| {
             let worker = turns >> step & 1;
-            let own: usize = done[worker as usize];
+            let steps_done: usize = done[worker as usize];
             done[worker as usize] += 1;
-            event("u1", 1 + own as u64 / 4, worker, LIFE[own % 4], step * SECOND, Some(2))
+            event(
+                "u1",
+                1 + steps_done as u64 / 4,
+                worker,
+                LIFE[steps_done % 4],
+                step * SECOND,
+                Some(2),
+            )
         };
         (0..16).map(step).collect()
     })
@@ -177,17 +184,17 @@ fn any_input_in_any_order_keeps_the_rules_and_the_counts() {
                 begun[e.population() as usize] += u64::from(is_new);
             }
             for population in Population::ALL {
-                let (held, own) = (snapshot.retention(population), || {
+                let (held, episodes) = (snapshot.retention(population), || {
                     snapshot.episodes().filter(|e| e.population() == population)
                 });
                 assert_eq!(
                     held.row_count,
-                    own().map(|e| e.rows().count() as u64).sum::<u64>(),
+                    episodes().map(|e| e.rows().count() as u64).sum::<u64>(),
                     "seed {seed}"
                 );
                 assert_eq!(
                     held.live_episodes,
-                    own().filter(|e| e.fate() == Fate::Live).count() as u64,
+                    episodes().filter(|e| e.fate() == Fate::Live).count() as u64,
                     "seed {seed}"
                 );
                 let ended: i64 = snapshot

@@ -22,7 +22,8 @@ fn observe(ledger: &mut Ledger, second: i64, worker_id: u32, observation: Observ
 
 /// A frontier that its inputs passed at that second, or have not.
 fn frontier(time: &str, passed: Option<i64>) -> Observation {
-    let (inputs_passed_at, is_caught_up) = (passed.map(|own| at(own * SECOND)), passed.is_none());
+    let (inputs_passed_at, is_caught_up) =
+        (passed.map(|second| at(second * SECOND)), passed.is_none());
     let frontier = Frontier { inputs_passed_at, is_caught_up, ..Frontier::new(time) };
     Observation { frontier: Some(frontier), ..Observation::default() }
 }
@@ -76,7 +77,7 @@ fn a_senders_slow_clock_is_no_lag() {
 fn a_silent_worker_degrades_what_has_hydrated_until_it_steps_again() {
     let mut ledger = hydrated();
     let say = |ledger: &mut Ledger, second: i64, since: Option<i64>| {
-        let silence = since.map(|own| Silence { since: at(own * SECOND), is_busy: None });
+        let silence = since.map(|second| Silence { since: at(second * SECOND), is_busy: None });
         let state =
             WorkerState { run: sender(1, 0).run, worker_id: 1, at: at(second * SECOND), silence };
         give(ledger, second * SECOND, [Input::Worker(state)]);

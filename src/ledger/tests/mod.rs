@@ -71,8 +71,9 @@ fn give(ledger: &mut Ledger, now: i64, inputs: impl IntoIterator<Item = Input>) 
 pub(crate) fn check_indexes(ledger: &Ledger) {
     let sum = |replica: Option<&str>| {
         let all = ledger.store.pages.iter();
-        let own = all.filter(|episode| replica.is_none_or(|name| name == &*episode.run.replica));
-        let sizes = Vec::from_iter(own.filter_map(|episode| episode.live_bytes()));
+        let of_replica =
+            all.filter(|episode| replica.is_none_or(|name| name == &*episode.run.replica));
+        let sizes = Vec::from_iter(of_replica.filter_map(|episode| episode.live_bytes()));
         runs::run::Live { episodes: sizes.len() as u64, bytes: sizes.iter().sum() }
     };
     assert_eq!(ledger.live, sum(None));

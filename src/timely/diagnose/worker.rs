@@ -164,7 +164,7 @@ impl State {
                 }
                 TimelyEvent::Shutdown(event) => self.shut_down(event.id, at),
                 TimelyEvent::Park(ParkEvent::Park(_)) => {
-                    self.vitals.is_excused.store(true, Relaxed)
+                    self.vitals.skip_silence_check.store(true, Relaxed)
                 }
                 _ => {}
             }
@@ -343,7 +343,7 @@ impl State {
         }
         self.vitals.has_stepped.store(true, Relaxed);
         // Without its events, a parked worker could not be told from a silent one.
-        self.vitals.is_excused.store(self.is_replaced, Relaxed);
+        self.vitals.skip_silence_check.store(self.is_replaced, Relaxed);
         self.building.2.clear();
         if !self.is_due(now) {
             return;
@@ -450,6 +450,6 @@ fn finish(
 impl Drop for State {
     fn drop(&mut self) {
         self.vitals.wants_wake.store(false, Relaxed);
-        self.vitals.is_excused.store(true, Relaxed);
+        self.vitals.skip_silence_check.store(true, Relaxed);
     }
 }

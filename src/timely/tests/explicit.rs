@@ -55,8 +55,8 @@ fn a_wait_ends_when_another_worker_lets_go() {
         let export = hydralog.attach(worker).watch(worker, "u1", 5, |scope| input.to_stream(scope));
         let kept = (worker.index() > 0).then_some(export);
         drop(input);
-        worker.step_while(|| kept.as_ref().is_some_and(|own| !own.is_hydrated()));
-        assert!(kept.is_none_or(|own| !own.is_pending()));
+        worker.step_while(|| kept.as_ref().is_some_and(|export| !export.is_hydrated()));
+        assert!(kept.is_none_or(|export| !export.is_pending()));
         (0..10).for_each(|_| _ = worker.step());
         barrier.wait();
     });

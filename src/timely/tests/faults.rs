@@ -79,18 +79,21 @@ fn a_worker_that_sleeps_is_told_from_one_that_burns() {
 fn a_hot_key_puts_its_operator_and_its_worker_on_top() {
     let snapshot = watched(|worker, _| hot_key(worker)).has(&["hot hydrated dropped completed"]);
     let workers = snapshot.episodes().next().unwrap().observations(crate::ledger::Facts::ALL);
-    let costs: Vec<_> = workers.map(|own| own.1.operators.unwrap()).collect();
+    let costs: Vec<_> = workers.map(|(_, observation)| observation.operators.unwrap()).collect();
     let (top, rest) = costs[2].split_first().unwrap();
     assert!(
         top.operator.starts_with("Inspect") && top.records_in == 150 && top.busy_micros >= 300_000,
         "{top:?}"
     );
     assert!(
-        rest.iter().all(|own| own.busy_micros < top.busy_micros / 2),
+        rest.iter().all(|cost| cost.busy_micros < top.busy_micros / 2),
         "a scope's time is not its operators'"
     );
     assert!(
-        costs[..2].iter().flatten().all(|own| own.operator != top.operator || own.records_in == 0)
+        costs[..2]
+            .iter()
+            .flatten()
+            .all(|cost| cost.operator != top.operator || cost.records_in == 0)
     );
 }
 
@@ -142,7 +145,7 @@ fn a_healthy_program_is_never_accused() {
         use crate::ledger::Cause::*;
         let blockers = snapshot.blockers(episode);
         assert!(
-            !blockers.iter().any(|own| [Capability, WorkerGone].contains(&own.1.cause)),
+            !blockers.iter().any(|(_, blocker)| [Capability, WorkerGone].contains(&blocker.cause)),
             "{blockers:?}"
         );
         vec![episode.stage().name().into()]

@@ -14,11 +14,13 @@ impl Program {
     #[track_caller]
     fn stands_at(&self, expected: &[&str]) -> Snapshot {
         self.comes_to(expected, |snapshot, episode| {
-            let health = snapshot.statuses().find(|own| std::ptr::eq(&**own.0, episode));
-            let own = snapshot.freshness(episode);
-            let lag = own.lag_micros.map_or("-", |lag| if lag == 0 { "0" } else { "some" });
-            let (health, frontier) =
-                (health.map_or("-", |own| own.1.name()), own.frontier.unwrap_or("-".into()));
+            let health = snapshot.statuses().find(|status| std::ptr::eq(&**status.0, episode));
+            let freshness = snapshot.freshness(episode);
+            let lag = freshness.lag_micros.map_or("-", |lag| if lag == 0 { "0" } else { "some" });
+            let (health, frontier) = (
+                health.map_or("-", |(_, health, _)| health.name()),
+                freshness.frontier.unwrap_or("-".into()),
+            );
             vec![[episode.export_id(), health, &frontier, lag].join(" ")]
         })
     }
@@ -129,7 +131,8 @@ fn timestamps_that_stand_for_the_time_of_day_lag_behind_it_with_or_without_diagn
             &format!("fresh ready {now} {lag}"),
             &format!("stale lagging {} {lag}", now - 3_600_000),
         ]);
-        let minutes = snapshot.episodes().map(|own| snapshot.freshness(own).wallclock_lag_micros);
+        let minutes =
+            snapshot.episodes().map(|episode| snapshot.freshness(episode).wallclock_lag_micros);
         assert_eq!(minutes.max().flatten().map(|micros| micros / 60_000_000), Some(60));
     }
 }

@@ -74,7 +74,7 @@ impl Program {
         loop {
             let snapshot = self.hydralog.snapshot().unwrap();
             let mut lines: Vec<_> =
-                snapshot.episodes().flat_map(|own| describe(&snapshot, own)).collect();
+                snapshot.episodes().flat_map(|episode| describe(&snapshot, episode)).collect();
             lines.sort();
             if lines == expected || Instant::now() > deadline {
                 assert_eq!(lines, expected);
@@ -88,13 +88,13 @@ impl Program {
     #[track_caller]
     fn is_blocked_by(&self, expected: &[&str]) -> Snapshot {
         self.comes_to(expected, |snapshot, episode| {
-            let line = |(worker, own): (Option<u32>, crate::ledger::Blocker)| {
+            let line = |(worker, blocker): (Option<u32>, crate::ledger::Blocker)| {
                 let worker = worker.map_or("-".into(), |worker| worker.to_string());
                 [
                     episode.export_id(),
-                    own.cause.name(),
+                    blocker.cause.name(),
                     &worker,
-                    own.operator.as_deref().unwrap_or("-"),
+                    blocker.operator.as_deref().unwrap_or("-"),
                 ]
                 .join(" ")
             };
@@ -105,13 +105,13 @@ impl Program {
     /// Each is `export stage fate cause`.
     #[track_caller]
     fn has(&self, expected: &[&str]) -> Snapshot {
-        self.comes_to(expected, |_, own| {
+        self.comes_to(expected, |_, episode| {
             vec![
                 [
-                    own.export_id(),
-                    own.stage().name(),
-                    own.fate().name(),
-                    own.cause().unwrap_or("-"),
+                    episode.export_id(),
+                    episode.stage().name(),
+                    episode.fate().name(),
+                    episode.cause().unwrap_or("-"),
                 ]
                 .join(" "),
             ]
@@ -131,6 +131,6 @@ impl Drop for Program {
 }
 
 fn explanation(snapshot: &Snapshot, export_id: &str) -> String {
-    let episode = snapshot.episodes().find(|own| own.export_id() == export_id).unwrap();
+    let episode = snapshot.episodes().find(|episode| episode.export_id() == export_id).unwrap();
     snapshot.blockers(episode).remove(0).1.explanation.unwrap()
 }

@@ -83,8 +83,8 @@ pub fn pipeline(worker: &mut Worker, name: &str, place: Place, leaker: usize) ->
                     leaked.distinct().inner.leave(scope)
                 })
                 .as_collection(),
-            Place::Loop => numbers.iterate(|_, own| {
-                leak(own.distinct().inner, leaker).as_collection().map(|n: u64| n / 2).distinct()
+            Place::Loop => numbers.iterate(|_, inner| {
+                leak(inner.distinct().inner, leaker).as_collection().map(|n: u64| n / 2).distinct()
             }),
         };
         numbers.count().probe();
@@ -105,7 +105,7 @@ pub fn two_faults(worker: &mut Worker) -> [Numbers; 2] {
 pub fn endless_loop(worker: &mut Worker) -> Numbers {
     let input = worker.dataflow_named("endless", |scope| {
         let (input, numbers) = scope.new_collection();
-        numbers.iterate(|_, own| own.map(|n: u64| n + 100).distinct()).count().probe();
+        numbers.iterate(|_, inner| inner.map(|n: u64| n + 100).distinct()).count().probe();
         input
     });
     feed(input, false)

@@ -32,7 +32,7 @@ fn ids_are_the_same_on_any_number_of_workers_and_names_do_not_supersede() {
         on_three
             .has(&expected)
             .episodes()
-            .all(|own| !own.is_superseded() && own.worker_count() == 3)
+            .all(|episode| !episode.is_superseded() && episode.worker_count() == 3)
     );
     let hydralog = Hydralog::start().unwrap();
     td::execute_directly(move |worker| {
@@ -88,12 +88,12 @@ fn the_hosts_logger_gets_every_event_and_the_dataflow_no_operator() {
     let count_events = |is_watched: bool| {
         td::execute_directly(move |worker| {
             let (counts, hydralog) = (Rc::new(Cell::new([0; 2])), Hydralog::start().unwrap());
-            let own = counts.clone();
+            let logged = counts.clone();
             worker.log_register().unwrap().insert::<TimelyEventBuilder, _>(
                 "timely",
                 move |_, batch| {
                     for (_, event) in batch.iter().flatten() {
-                        own.update(|[all, built]| {
+                        logged.update(|[all, built]| {
                             [
                                 all + 1,
                                 built + usize::from(matches!(event, TimelyEvent::Operates(_))),

@@ -111,8 +111,8 @@ impl Collector {
         let (now, newest) = (snapshot.now(), snapshot.newest_run("r").map(Run::id));
         for run in snapshot.runs() {
             assert_eq!(run.is_live(), run.ended_by().is_none());
-            let mut own = self.heard.iter().filter(|(process, _)| process.0 == run.id().run);
-            let is_heard = own.all(|(_, at)| now < at.plus(TIMEOUT));
+            let mut processes = self.heard.iter().filter(|(process, _)| process.0 == run.id().run);
+            let is_heard = processes.all(|(_, at)| now < at.plus(TIMEOUT));
             assert!(!run.is_live() || Some(run.id()) == newest && is_heard, "R9: {run:?} is live");
         }
         for episode in snapshot.episodes() {
@@ -131,8 +131,8 @@ impl Collector {
             snapshot.episodes().chain(self.stored.values().map(|e| &**e)).collect();
         all.sort_by_key(|e| (e.run().run, e.export_id(), e.dataflow_id()));
         assert_eq!(all.len(), self.acknowledged.len(), "episodes in history");
-        for (episode, (own, rows)) in all.iter().zip(&self.acknowledged) {
-            assert!(episode.rows().eq(rows.iter().copied()), "R7: {own:?} has {episode:?}");
+        for (episode, (key, rows)) in all.iter().zip(&self.acknowledged) {
+            assert!(episode.rows().eq(rows.iter().copied()), "R7: {key:?} has {episode:?}");
             let is_lost = episode.fate() == Fate::Lost;
             assert_eq!(episode.cause().is_some(), is_lost, "{episode:?}");
             assert!(episode.alive_until() <= Some(snapshot.now()), "{episode:?}");
@@ -141,7 +141,8 @@ impl Collector {
         let counted =
             snapshot.summary().map(|(.., period)| (period.ended, period.ended_unhydrated));
         assert_eq!(
-            counted.fold((0, 0), |sum, own| (sum.0 + own.0 as usize, sum.1 + own.1 as usize)),
+            counted
+                .fold((0, 0), |sum, counts| (sum.0 + counts.0 as usize, sum.1 + counts.1 as usize)),
             (
                 ended.clone().count(),
                 ended.filter(|episode| episode.hydrated_at().is_none()).count()

@@ -64,9 +64,11 @@ impl Host {
         let process = |index| {
             let mut conversation = Conversation::new([2000, 1 << 20, 1 << 20][random.usize(..3)]);
             let bytes = [1, 1000, 1 << 20][random.usize(..3)];
-            conversation.request_bytes = (bytes, bytes);
+            (conversation.request_bytes, conversation.max_request_bytes) = (bytes, bytes);
             let ids = index * threads..(index + 1) * threads;
-            ids.clone().for_each(|id| conversation.outbox.attach(&run, id, count * threads));
+            for id in ids.clone() {
+                conversation.outbox.attach(&run, id, count * threads);
+            }
             let (workers, is_dead, has_exited) = (ids.map(|id| (id, 0)).collect(), false, false);
             Process {
                 conversation,
@@ -121,7 +123,8 @@ impl Host {
             *step == (Stage::Dropped, id, *dataflow)
                 || only_current && step.1 == *id && step.2 > *dataflow
         };
-        let lasting = installs.filter(|own| !self.script.iter().any(|step| ends(step, own)));
+        let lasting =
+            installs.filter(|install| !self.script.iter().any(|step| ends(step, install)));
         lasting.map(|(_, id, dataflow)| (self.run.run, id.to_string(), *dataflow)).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::events::{GaugeFile, write_observation};
+use crate::events::{SideFile, write_observation};
 use crate::ledger::{
     Diagnosis, EpisodeKey, Event, Facts, Input, Observation, Observed, Origin, Timestamp,
 };
@@ -27,16 +27,16 @@ impl LastSaid {
     }
 }
 
-pub(super) struct Gauges {
-    file: GaugeFile,
+pub(super) struct ChangingFacts {
+    file: SideFile,
     /// By episode and worker.
     latest: BTreeMap<(EpisodeKey, u32), LastSaid>,
     has_changed: bool,
 }
 
-impl Gauges {
+impl ChangingFacts {
     pub fn new(events: &Path) -> Self {
-        Self { file: GaugeFile::new(events), latest: BTreeMap::new(), has_changed: false }
+        Self { file: SideFile::new(events), latest: BTreeMap::new(), has_changed: false }
     }
 
     pub fn add(&mut self, Observed { key, worker_id, at, observation, .. }: &Observed) {

@@ -1,6 +1,6 @@
-//! The folder beside an event file, in which each writer keeps its latest frontiers and blockers.
+//! The folder beside an event file, in which each writer keeps the facts that keep changing.
 //!
-//! They change all the time, so they are lines in a file that is replaced. A clean exit removes it.
+//! Those, such as frontiers, are lines in a file that is replaced. A clean exit removes it.
 
 use std::fs;
 use std::io;
@@ -11,9 +11,9 @@ fn beside(events: &Path) -> PathBuf {
 }
 
 /// One writer's file.
-pub(crate) struct GaugeFile(PathBuf);
+pub(crate) struct SideFile(PathBuf);
 
-impl GaugeFile {
+impl SideFile {
     pub fn new(events: &Path) -> Self {
         Self(beside(events).join(format!("{:016x}.jsonl", fastrand::u64(..))))
     }
