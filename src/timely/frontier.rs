@@ -29,21 +29,22 @@ impl Recorder {
         &self,
         since_1970: impl Fn(&T) -> Duration + Send + Sync + 'static,
     ) {
-        let (mut all, new): (_, Wallclock<T>) = (self.wallclocks(), Arc::new(since_1970));
-        all.retain(|own| !own.is::<Wallclock<T>>());
-        all.push(Box::new(new));
+        let wallclock: Wallclock<T> = Arc::new(since_1970);
+        let mut wallclocks = self.wallclocks();
+        wallclocks.retain(|earlier| !earlier.is::<Wallclock<T>>());
+        wallclocks.push(Box::new(wallclock));
     }
 
     pub(super) fn wallclock<T: Timestamp>(&self) -> Option<Wallclock<T>> {
-        self.wallclocks().iter().find_map(|own| own.downcast_ref().cloned())
+        self.wallclocks().iter().find_map(|wallclock| wallclock.downcast_ref().cloned())
     }
 }
 
-/// This runs the host's code, whose panic must not stop the thread that asks.
+/// Puts a frontier into words. That runs the host's code, whose panic must not stop this thread.
 pub(super) fn describe<T: Timestamp>(times: &[T], wallclock: Option<&Wallclock<T>>) -> Frontier {
     let describe = || {
         let words = Vec::from_iter(times.iter().map(|time| format!("{time:?}"))).join(", ");
-        let earliest = wallclock.and_then(|own| times.iter().map(&**own).min());
+        let earliest = wallclock.and_then(|since_1970| times.iter().map(&**since_1970).min());
         let wallclock = earliest.map(|since| ledger::Timestamp::default().plus(since));
         Frontier {
             wallclock,
@@ -55,42 +56,52 @@ pub(super) fn describe<T: Timestamp>(times: &[T], wallclock: Option<&Wallclock<T
 
 /// The frontier of each of an export's outputs. The lock is held only to copy one.
 pub(super) struct Outputs<T> {
-    /// With whether any has moved since the [`Gauge`] was read.
-    frontiers: Mutex<(Vec<Vec<T>>, bool)>,
+    frontiers: Mutex<Frontiers<T>>,
     pub wallclock: Option<Wallclock<T>>,
+}
+
+struct Frontiers<T> {
+    by_output: Vec<Vec<T>>,
+    /// One of them has moved since the [`Gauge`] was read.
+    has_moved: bool,
 }
 
 impl<T: Timestamp> Outputs<T> {
     pub fn new(wallclock: Option<Wallclock<T>>) -> Self {
-        Self { frontiers: Mutex::default(), wallclock }
+        Self {
+            frontiers: Mutex::new(Frontiers { by_output: Vec::new(), has_moved: false }),
+            wallclock,
+        }
     }
 
     /// Gives the new output's number.
     pub fn add(&self) -> usize {
-        let all = &mut lock(&self.frontiers).0;
-        all.push(vec![T::minimum()]);
-        all.len() - 1
+        let by_output = &mut lock(&self.frontiers).by_output;
+        by_output.push(vec![T::minimum()]);
+        by_output.len() - 1
     }
 
     #[inline]
     pub fn set(&self, output: usize, frontier: &[T]) {
-        let (all, has_moved) = &mut *lock(&self.frontiers);
-        if all[output] != frontier {
-            frontier.clone_into(&mut all[output]);
+        let Frontiers { by_output, has_moved } = &mut *lock(&self.frontiers);
+        if by_output[output] != frontier {
+            frontier.clone_into(&mut by_output[output]);
             *has_moved = true;
         }
     }
 
     /// The frontier of them all.
     pub fn get(&self) -> Vec<T> {
-        earliest(lock(&self.frontiers).0.iter().flatten())
+        earliest(lock(&self.frontiers).by_output.iter().flatten())
     }
 }
 
 /// The times that no other is before, in order.
 pub(super) fn earliest<'a, T: Timestamp>(times: impl Iterator<Item = &'a T>) -> Vec<T> {
     let mut antichain = Antichain::new();
-    times.for_each(|time| _ = antichain.insert_ref(time));
+    for time in times {
+        antichain.insert_ref(time);
+    }
     antichain.sort();
     antichain.into_iter().collect()
 }
@@ -103,7 +114,7 @@ impl<T> std::fmt::Debug for Outputs<T> {
 
 impl<T: Timestamp> Gauge for Outputs<T> {
     fn take(&self) -> Option<Frontier> {
-        let has_moved = std::mem::take(&mut lock(&self.frontiers).1);
+        let has_moved = std::mem::take(&mut lock(&self.frontiers).has_moved);
         has_moved.then(|| describe(&self.get(), self.wallclock.as_ref()))
     }
 }

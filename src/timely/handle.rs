@@ -15,7 +15,10 @@ type Notice = Bincode<u8>;
 
 /// A channel between an export's workers, outside progress tracking. What is sent on it arrives
 /// before any progress that its sender makes afterwards.
-pub(super) type Notices = (Box<dyn Push<Notice>>, Box<dyn Pull<Notice>>);
+pub(super) struct Notices {
+    pub outgoing: Box<dyn Push<Notice>>,
+    pub incoming: Box<dyn Pull<Notice>>,
+}
 
 pub(super) struct Handle {
     pub id: Box<str>,
@@ -31,9 +34,9 @@ pub(super) struct Handle {
     pub running: Cell<usize>,
     /// An empty frontier is no hydration: a worker has let go of it, or what it reads was dropped.
     pub is_cut_off: Cell<bool>,
-    /// That is how an output passed the as-of.
+    /// An output passed the as-of only because it was cut off, so the export never hydrates.
     pub is_spoiled: Cell<bool>,
-    /// Keeps it until its outputs shut down, once the host has no handle.
+    /// Once the host has detached, this keeps the handle alive until its outputs shut down.
     pub itself: RefCell<Option<Rc<Self>>>,
 }
 
@@ -75,8 +78,10 @@ impl Handle {
     }
 
     pub fn is_cut_off(&self) -> bool {
-        let has_notice =
-            self.notices.as_ref().is_some_and(|own| own.borrow_mut().1.pull().is_some());
+        let has_notice = self
+            .notices
+            .as_ref()
+            .is_some_and(|notices| notices.borrow_mut().incoming.pull().is_some());
         self.is_cut_off.set(self.is_cut_off.get() || has_notice);
         self.is_cut_off.get()
     }
@@ -89,7 +94,7 @@ impl Handle {
         if let Some(notices) =
             self.notices.as_ref().filter(|_| !is_unwinding && !export.has_reached(Stage::Hydrated))
         {
-            let pusher = &mut notices.borrow_mut().0;
+            let pusher = &mut notices.borrow_mut().outgoing;
             pusher.send(0.into());
             pusher.done();
         }
@@ -98,7 +103,7 @@ impl Handle {
         }
     }
 
-    /// Its dataflow has run to its end.
+    /// Reports `dropped`, for a dataflow that has run to its end.
     pub fn complete(&self) {
         let is_hydrated = self.has_reached(Stage::Hydrated) == Some(true);
         self.release(Some(if is_hydrated { COMPLETED } else { "cut_off" }.into()));

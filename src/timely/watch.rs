@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::diagnose;
 use super::frontier::Outputs;
-use super::handle::Handle;
+use super::handle::{Handle, Notices};
 use super::td::Container;
 use super::td::container::CapacityContainerBuilder;
 use super::td::dataflow::channels::pact::Pipeline;
@@ -22,12 +22,37 @@ use crate::ledger::Stage;
 use crate::recorder::{Export, ExportSpec, Recorder};
 use crate::sync::lock;
 
-/// A dataflow's index, and its exports.
-type Siblings = (usize, RefCell<Vec<Weak<Handle>>>);
+/// The exports of one dataflow on one worker.
+struct Siblings {
+    worker_key: usize,
+    /// Timely's index of the dataflow.
+    dataflow: usize,
+    exports: RefCell<Vec<Weak<Handle>>>,
+}
 
 thread_local! {
-    /// Those of the dataflow that this thread last installed an export in, and which worker's.
-    static LATEST: RefCell<(usize, Weak<Siblings>)> = const { RefCell::new((0, Weak::new())) };
+    /// The exports of the dataflow in which this thread last installed one.
+    static LATEST: RefCell<Weak<Siblings>> = const { RefCell::new(Weak::new()) };
+}
+
+impl Siblings {
+    /// Adds an export to the dataflow that is being built, and returns all of its exports.
+    fn join(worker_key: usize, dataflow: usize, export: &Rc<Handle>) -> Rc<Self> {
+        let siblings = LATEST
+            .with_borrow(Weak::upgrade)
+            .filter(|latest| latest.worker_key == worker_key && latest.dataflow == dataflow)
+            .unwrap_or_else(|| Rc::new(Self { worker_key, dataflow, exports: RefCell::default() }));
+        LATEST.set(Rc::downgrade(&siblings));
+        siblings.exports.borrow_mut().push(Rc::downgrade(export));
+        siblings
+    }
+}
+
+/// An export's frontiers, where the diagnosis or the ledger's thread reads them.
+#[derive(Clone)]
+struct SharedOutputs<T> {
+    outputs: Arc<Outputs<T>>,
+    is_read_by_ledger: bool,
 }
 
 impl Recorder {
@@ -105,15 +130,17 @@ impl Recorder {
         let (worker, dataflow) =
             (scope.worker(), scope.addr().first().copied().unwrap_or_default());
         let (suspended, worker_key) = (spec.suspended, diagnose::key_of(worker));
-        let notices =
-            (scope.peers() > 1).then(|| worker.broadcast(worker.new_identifier(), scope.addr()));
+        let notices = (scope.peers() > 1).then(|| {
+            let (outgoing, incoming) = worker.broadcast(worker.new_identifier(), scope.addr());
+            Notices { outgoing, incoming }
+        });
         let handle = Handle::install(self, spec, dataflow, notices);
         let outputs = Arc::new(Outputs::new(self.wallclock()));
         let is_diagnosed =
             diagnose::add_export(worker_key, dataflow, &handle, as_of.clone(), &outputs);
-        let (is_gauge, is_read) =
-            (!is_diagnosed && handle.is_speaker, is_diagnosed || handle.is_speaker);
-        let outputs = is_read.then_some((outputs, is_gauge));
+        let is_read_by_ledger = !is_diagnosed && handle.is_speaker;
+        let shared = (is_diagnosed || is_read_by_ledger)
+            .then_some(SharedOutputs { outputs, is_read_by_ledger });
         if !suspended {
             let handle = Rc::downgrade(&handle);
             OperatorBuilder::new("hydralog: started".into(), scope).build(move |_| {
@@ -121,14 +148,8 @@ impl Recorder {
                 false
             });
         }
-        let siblings = LATEST.with_borrow_mut(|latest| {
-            let own = latest.1.upgrade().filter(|own| (latest.0, own.0) == (worker_key, dataflow));
-            let own = own.unwrap_or_else(|| Rc::new((dataflow, RefCell::default())));
-            *latest = (worker_key, Rc::downgrade(&own));
-            own
-        });
-        siblings.1.borrow_mut().push(Rc::downgrade(&handle));
-        Watched { handle, siblings, worker_key, as_of, outputs, is_detached: false }
+        let siblings = Siblings::join(worker_key, dataflow, &handle);
+        Watched { handle, siblings, as_of, shared, is_detached: false }
     }
 }
 
@@ -140,15 +161,16 @@ struct Observer<T> {
     /// `None` once the frontier has passed it.
     as_of: Option<T>,
     is_complete: bool,
-    /// Those of [`Watched`], and which of them this is.
-    output: Option<(Arc<Outputs<T>>, bool, usize)>,
+    shared: Option<SharedOutputs<T>>,
+    /// Which of the shared outputs this is.
+    output: usize,
 }
 
 impl<T: Timestamp> Observer<T> {
     fn see(&mut self, frontier: &[T]) {
         self.is_complete = frontier.is_empty();
-        if let Some((outputs, _, own)) = &self.output {
-            outputs.set(*own, frontier);
+        if let Some(shared) = &self.shared {
+            shared.outputs.set(self.output, frontier);
         }
         let has_passed = self.as_of.take_if(|as_of| !frontier.iter().any(|t| t.less_equal(as_of)));
         let Some(handle) = has_passed.and_then(|_| self.handle.upgrade()) else { return };
@@ -163,7 +185,7 @@ impl<T: Timestamp> Observer<T> {
             lock(&export.recorder.run().local_workers).are_all_attached = true;
             if handle.unpassed.get() == 0 && !handle.is_spoiled.get() {
                 export.hydrated();
-                if let Some((outputs, true, _)) = &self.output {
+                if let Some(SharedOutputs { outputs, is_read_by_ledger: true }) = &self.shared {
                     export.follow(outputs.clone());
                 }
             }
@@ -194,10 +216,9 @@ impl<T> Drop for Observer<T> {
 pub struct Watched<T> {
     handle: Rc<Handle>,
     siblings: Rc<Siblings>,
-    worker_key: usize,
     as_of: T,
-    /// There if anything reads them, with whether that is the ledger's thread.
-    outputs: Option<(Arc<Outputs<T>>, bool)>,
+    /// `None` if nothing reads this worker's frontiers.
+    shared: Option<SharedOutputs<T>>,
     is_detached: bool,
 }
 
@@ -215,17 +236,16 @@ impl<T: Timestamp> Watched<T> {
         output: Stream<'scope, T, C>,
     ) -> Stream<'scope, T, C> {
         let (handle, as_of) = (Rc::downgrade(&self.handle), Some(self.as_of.clone()));
-        let own = self.outputs.as_ref().map(|(all, is_gauge)| (all.clone(), *is_gauge, all.add()));
         let mut observer = Observer {
             handle,
-            worker_key: self.worker_key,
+            worker_key: self.siblings.worker_key,
             as_of,
             is_complete: false,
-            output: own,
+            shared: self.shared.clone(),
+            output: self.shared.as_ref().map_or(0, |shared| shared.outputs.add()),
         };
-        [&self.handle.unpassed, &self.handle.running]
-            .iter()
-            .for_each(|count| count.update(|n| n + 1));
+        self.handle.unpassed.update(|count| count + 1);
+        self.handle.running.update(|count| count + 1);
         output.unary_frontier::<CapacityContainerBuilder<C>, _, _, _>(
             Pipeline,
             "hydralog: output",
@@ -243,7 +263,7 @@ impl<T: Timestamp> Watched<T> {
 impl<T> Watched<T> {
     /// Timely's index of the dataflow, which is the episode's `dataflow_id`.
     pub fn dataflow_id(&self) -> usize {
-        self.siblings.0
+        self.siblings.dataflow
     }
 
     /// Whether this worker has seen the frontier pass the as-of.
@@ -302,8 +322,9 @@ impl<T> Watched<T> {
     /// Drops every export of the dataflow, and then the dataflow. Every worker must, and not from
     /// inside an operator.
     pub fn drop_dataflow(self, worker: &mut Worker) {
-        let siblings = self.siblings.1.take();
-        siblings.iter().filter_map(Weak::upgrade).for_each(|handle| handle.release(None));
+        for handle in self.siblings.exports.take().iter().filter_map(Weak::upgrade) {
+            handle.release(None);
+        }
         worker.drop_dataflow(self.dataflow_id());
     }
 }

@@ -1,8 +1,8 @@
 //! Each scope's capabilities and unread messages, as timely's progress tracking counts them.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::any_time::AnyTime;
@@ -23,9 +23,24 @@ pub(super) struct Place {
     pub is_output: bool,
 }
 
+/// A time at a place. The fields' order is the order in which counts are kept: earliest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Pointstamp<T> {
+    time: T,
+    round: Option<u64>,
+    place: Place,
+}
+
+/// How many capabilities or messages there are at a [`Pointstamp`], or a change to that.
+#[derive(Clone, Copy)]
+struct Count {
+    all_workers: i64,
+    this_worker: i64,
+}
+
 struct Scope<T> {
-    /// By time and round: the sum over all workers, and this worker's own part. Never both zero.
-    counts: BTreeMap<(T, Option<u64>, Place), [i64; 2]>,
+    /// No count is zero in both its parts.
+    counts: BTreeMap<Pointstamp<T>, Count>,
     /// Some count has been seen, so the scope's timestamp can be read.
     is_open: bool,
 }
@@ -36,34 +51,31 @@ impl<T: Timestamp> Scope<T> {
     }
 
     #[inline]
-    fn add(&mut self, place: Place, (time, round): (T, Option<u64>), change: [i64; 2]) {
-        // Operator 0 stands for the scope around, whose own counts say the same.
+    fn add(&mut self, place: Place, (time, round): (T, Option<u64>), change: Count) {
+        // Operator 0 stands for the enclosing scope, whose counts say the same.
         if place.child == 0 {
             return;
         }
-        match self.counts.entry((time, round, place)) {
+        match self.counts.entry(Pointstamp { time, round, place }) {
             Entry::Vacant(entry) => _ = entry.insert(change),
             Entry::Occupied(mut entry) => {
-                *entry.get_mut() = [0, 1].map(|at| entry.get()[at] + change[at]);
-                if *entry.get() == [0, 0] {
+                let count = entry.get_mut();
+                count.all_workers += change.all_workers;
+                count.this_worker += change.this_worker;
+                if count.all_workers == 0 && count.this_worker == 0 {
                     entry.remove();
                 }
             }
         }
     }
 
-    /// A timestamp's `Ord` extends its partial order, so nothing after the last of `as_of`, which is in
-    /// order, is before any of it.
-    fn held<'a>(
-        &'a self,
-        as_of: &'a [T],
-    ) -> impl Iterator<Item = (&'a (T, Option<u64>, Place), i64)> {
-        let early = self.counts.iter().take_while(move |(key, _)| Some(&key.0) <= as_of.last());
-        early
-            .filter(move |(key, [all, _])| {
-                *all > 0 && as_of.iter().any(|time| key.0.less_equal(time))
-            })
-            .map(|(key, count)| (key, count[1]))
+    /// The positive counts at or before any time of `as_of`, which is sorted.
+    fn held<'a>(&'a self, as_of: &'a [T]) -> impl Iterator<Item = (&'a Pointstamp<T>, &'a Count)> {
+        // A timestamp's `Ord` extends its partial order, so the search can stop at the last as-of.
+        let early = self.counts.iter().take_while(move |(at, _)| Some(&at.time) <= as_of.last());
+        early.filter(move |(at, count)| {
+            count.all_workers > 0 && as_of.iter().any(|time| at.time.less_equal(time))
+        })
     }
 }
 
@@ -96,39 +108,42 @@ impl<T: Timestamp> Counts<T> {
     /// The earliest times that are held at the operators, by scope and index, that are `wanted`.
     pub fn frontier(&self, scopes: &[usize], wanted: impl Fn(usize, usize) -> bool) -> Vec<T> {
         let scopes = scopes.iter().filter_map(|id| Some((*id, self.scopes.get(id)?)));
-        let counts = scopes.flat_map(|(id, scope)| scope.counts.iter().map(move |own| (id, own)));
-        let held = counts.filter(|(id, (key, [all, _]))| *all > 0 && wanted(*id, key.2.child));
-        earliest(held.map(|(_, (key, _))| &key.0))
+        earliest(scopes.flat_map(|(id, scope)| {
+            let wanted = &wanted;
+            let held = scope
+                .counts
+                .iter()
+                .filter(move |(at, count)| count.all_workers > 0 && wanted(id, at.place.child));
+            held.map(|(at, _)| &at.time)
+        }))
     }
 
-    /// Takes changes to the sums. `split` gives the dataflow's own time, and the round.
-    pub fn take_all<I: Timestamp>(
+    /// Takes changes to the sums over all workers. `split` gives the dataflow's own time, and the round.
+    pub fn take_all_workers<I: Timestamp>(
         &mut self,
         batch: &[(Duration, TrackerEvent<I>)],
         split: fn(I) -> (T, Option<u64>),
     ) {
         for (_, event) in batch {
             let (id, updates, is_output) = match event {
-                TrackerEvent::SourceUpdate(own) => (own.tracker_id, &own.updates, true),
-                TrackerEvent::TargetUpdate(own) => (own.tracker_id, &own.updates, false),
+                TrackerEvent::SourceUpdate(event) => (event.tracker_id, &event.updates, true),
+                TrackerEvent::TargetUpdate(event) => (event.tracker_id, &event.updates, false),
             };
             let peers = self.peers;
             let Some(scope) = self.scope(id) else { continue };
             // Each worker starts with the same capabilities, which none of them announces.
             let is_first = !std::mem::replace(&mut scope.is_open, true);
-            let is_initial = is_first && is_output && updates.iter().all(|update| update.0 > 0);
+            let is_initial = is_first && is_output && updates.iter().all(|(child, ..)| *child > 0);
             for (child, port, time, change) in updates {
-                let (place, own) = (
-                    Place { child: *child, port: *port, is_output },
-                    if is_initial { change / peers } else { 0 },
-                );
-                scope.add(place, split(time.clone()), [*change, own]);
+                let place = Place { child: *child, port: *port, is_output };
+                let this_worker = if is_initial { change / peers } else { 0 };
+                scope.add(place, split(time.clone()), Count { all_workers: *change, this_worker });
             }
         }
     }
 
     /// Takes what this worker tells the others of its capabilities.
-    pub fn take_own<I: Timestamp>(
+    pub fn take_this_workers<I: Timestamp>(
         &mut self,
         batch: &[(Duration, TimelyProgressEvent<I>)],
         split: fn(I) -> (T, Option<u64>),
@@ -139,7 +154,7 @@ impl<T: Timestamp> Counts<T> {
                 scope.add(
                     Place { child: *child, port: *port, is_output: true },
                     split(time.clone()),
-                    [0, *change],
+                    Count { all_workers: 0, this_worker: *change },
                 );
             }
         }
@@ -179,14 +194,18 @@ impl<T: Timestamp> AnyCounts for Counts<T> {
     fn add_dataflow(&mut self, scopes: &[usize], first_unbuilt: usize, is_followed: bool) {
         self.first_unbuilt = self.first_unbuilt.max(first_unbuilt);
         if is_followed {
-            scopes.iter().for_each(|id| _ = self.scopes.entry(*id).or_insert_with(Scope::new));
+            for id in scopes {
+                self.scopes.entry(*id).or_insert_with(Scope::new);
+            }
         } else {
             self.forget(scopes);
         }
     }
 
     fn forget(&mut self, scopes: &[usize]) {
-        scopes.iter().for_each(|id| drop(self.scopes.remove(id)));
+        for id in scopes {
+            self.scopes.remove(id);
+        }
     }
 
     fn is_open(&self, scope: usize) -> bool {
@@ -195,21 +214,24 @@ impl<T: Timestamp> AnyCounts for Counts<T> {
 
     fn holds_any(&self, scope: usize, as_of: &dyn Any, wanted: &dyn Fn(Place) -> bool) -> bool {
         let as_of = as_of.downcast_ref().unwrap_or(&self.minimum);
-        self.scopes.get(&scope).is_some_and(|scope| scope.held(as_of).any(|(key, _)| wanted(key.2)))
+        self.scopes
+            .get(&scope)
+            .is_some_and(|scope| scope.held(as_of).any(|(at, _)| wanted(at.place)))
     }
 
     fn holds(&self, scopes: &[usize], as_of: &dyn Any) -> Vec<PortHold> {
         let as_of = as_of.downcast_ref().unwrap_or(&self.minimum);
         let scopes = || scopes.iter().filter_map(|id| Some((*id, self.scopes.get(id)?)));
         let held = || {
-            scopes().flat_map(|(id, scope)| scope.held(as_of).map(move |(key, own)| (id, key, own)))
+            scopes()
+                .flat_map(|(id, scope)| scope.held(as_of).map(move |(at, count)| (id, at, count)))
         };
-        let times: std::collections::BTreeSet<_> = held().map(|(_, key, _)| &key.0).collect();
+        let times: BTreeSet<_> = held().map(|(_, at, _)| &at.time).collect();
         let times: BTreeMap<_, _> =
             times.into_iter().take(TIMES).map(|time| (time, AnyTime::new(time.clone()))).collect();
-        let holds = held().filter_map(|(scope, (time, round, place), own)| {
-            let held =
-                if place.is_output { Held::Capability { is_own: own > 0 } } else { Held::Message };
+        let holds = held().filter_map(|(scope, Pointstamp { time, round, place }, count)| {
+            let is_own = count.this_worker > 0;
+            let held = if place.is_output { Held::Capability { is_own } } else { Held::Message };
             Some(PortHold {
                 scope,
                 place: *place,

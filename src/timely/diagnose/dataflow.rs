@@ -1,5 +1,7 @@
 //! Follows one dataflow: what its operators cost, and what holds each of its exports back.
 
+use std::rc::Weak;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::any_time::AnyTime;
@@ -8,6 +10,9 @@ use super::shape::{Plan, Shape};
 use super::subject::Subject;
 use crate::diagnosis::{Activity, Hold, Verdict};
 use crate::ledger::{Blocker, Cause, Dependency, Observation, OperatorCost, Stage};
+use crate::recorder::Vitals;
+use crate::sync::lock;
+use crate::timely::handle::Handle;
 
 /// One operator's totals on this worker.
 #[derive(Clone, Copy, Default)]
@@ -15,15 +20,37 @@ pub(super) struct Cost {
     pub busy: Duration,
     pub longest_step: Duration,
     pub records_in: u64,
-    /// The records in its arrangement now, and at most.
-    pub records: Option<(i64, i64)>,
+    /// `None` if it has no arrangement.
+    pub records: Option<Records>,
     pub recent: Activity,
+}
+
+/// How many records are arranged.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Records {
+    now: i64,
+    peak: i64,
+}
+
+impl Records {
+    #[inline]
+    pub fn add(&mut self, change: i64) {
+        self.now += change;
+        self.peak = self.peak.max(self.now);
+    }
 }
 
 /// An export of another dataflow, whose arrangement this one imports.
 pub(super) struct Upstream {
     pub on: Dependency,
-    pub handle: std::rc::Weak<crate::timely::handle::Handle>,
+    pub handle: Weak<Handle>,
+}
+
+impl Upstream {
+    /// `None` once it is dropped.
+    fn is_hydrated(&self) -> Option<bool> {
+        self.handle.upgrade()?.has_reached(Stage::Hydrated)
+    }
 }
 
 /// What is kept of a dataflow while any of its exports has a frontier that can move.
@@ -31,51 +58,49 @@ pub(super) struct Following {
     pub plan: Plan,
     /// In the order of the plan's operators.
     pub costs: Vec<Cost>,
-    pub records: (i64, i64),
+    pub records: Records,
     /// The ids of its scopes, with its own last.
     pub scopes: Vec<usize>,
     /// The index of each operator that imports an arrangement.
     pub imports: Vec<usize>,
     pub upstream: Vec<Upstream>,
     shape: Option<Shape>,
-    /// The last two times at which it was looked at, or built; the latest first.
-    looks: [Duration; 2],
+    /// When it was last looked at, and the time before. Both begin as `built_at`.
+    last_look: Duration,
+    look_before_last: Duration,
     built_at: Duration,
-    /// It has been scheduled since the last step, and since the last look.
-    pub has_run: (bool, bool),
+    pub ran_this_step: bool,
+    pub ran_since_look: bool,
     /// Looks in a row between which it was not scheduled. After two, another would find the same.
     pub quiet_looks: u8,
-    /// Without that, nothing is known of whether it is scheduled.
+    /// Its operators' events are being counted. Otherwise nothing is known of whether it runs.
     pub is_metered: bool,
 }
 
 impl Following {
     pub fn new(plan: Plan, scopes: Vec<usize>, now: Duration) -> Self {
-        let (costs, imports) = (vec![Cost::default(); plan.operators.len()], plan.imports());
-        let (records, upstream, shape, has_run, quiet_looks, is_metered) = Default::default();
         Self {
+            costs: vec![Cost::default(); plan.operators.len()],
+            imports: plan.imports(),
             plan,
-            costs,
-            records,
+            records: Records::default(),
             scopes,
-            imports,
-            upstream,
-            shape,
-            looks: [now; 2],
+            upstream: Vec::new(),
+            shape: None,
+            last_look: now,
+            look_before_last: now,
             built_at: now,
-            has_run,
-            quiet_looks,
-            is_metered,
+            ran_this_step: false,
+            ran_since_look: false,
+            quiet_looks: 0,
+            is_metered: false,
         }
     }
 
+    /// When to look again. `None` while another look would find the same as the last.
     pub fn next_look(&self, tick: Duration) -> Option<Duration> {
-        (self.has_run.1 || self.quiet_looks < 2 || !self.is_metered)
-            .then(|| self.looks[0] + tick / 2)
-    }
-
-    pub fn age(&self, now: Duration) -> Duration {
-        now.saturating_sub(self.built_at)
+        (self.ran_since_look || self.quiet_looks < 2 || !self.is_metered)
+            .then(|| self.last_look + tick / 2)
     }
 
     pub fn costs(&self) -> Observation {
@@ -87,10 +112,10 @@ impl Following {
                 busy_micros: cost.busy.as_micros() as u64,
                 longest_step_micros: cost.longest_step.as_micros() as u64,
                 records_in: cost.records_in,
-                peak_records: cost.records.map(|(_, peak)| peak.unsigned_abs()),
+                peak_records: cost.records.map(|records| records.peak.unsigned_abs()),
             });
         let has_records = self.costs.iter().any(|cost| cost.records.is_some());
-        let peak_records = has_records.then_some(self.records.1.unsigned_abs());
+        let peak_records = has_records.then_some(self.records.peak.unsigned_abs());
         let mut observation =
             Observation { operators: Some(all.collect()), peak_records, ..Default::default() };
         observation.bound();
@@ -108,17 +133,20 @@ impl Following {
     ) -> bool {
         let shape =
             self.shape.take().unwrap_or_else(|| Shape::new(&self.plan, |id| counts.is_open(id)));
-        let (is_first, mut activity) = (self.looks[0] == self.built_at, None);
-        let mut is_held = subjects.iter().any(|own| !own.is_done);
-        let has_started = |own: &Subject| own.has_reached(Stage::Started) == Some(true);
-        for subject in subjects.iter_mut().filter(|own| own.is_followed() && has_started(own)) {
+        let is_first = self.last_look == self.built_at;
+        let mut activity = None;
+        let mut is_held = subjects.iter().any(|subject| !subject.is_done);
+        let has_started = |subject: &Subject| subject.has_reached(Stage::Started) == Some(true);
+        for subject in
+            subjects.iter_mut().filter(|subject| subject.is_followed() && has_started(subject))
+        {
             if subject.is_done {
                 let inputs =
                     subject.inputs.take().unwrap_or_else(|| shape.sources(&leads(subject, &shape)));
                 let reading = subject
                     .trail
                     .as_mut()
-                    .and_then(|own| own.look(counts, &self.scopes, &inputs, now));
+                    .and_then(|trail| trail.look(counts, &self.scopes, &inputs, now));
                 subject.inputs = Some(inputs);
                 subject.take_reading(reading, now, timer);
                 if subject.still_looks < 2 {
@@ -130,20 +158,45 @@ impl Following {
                 is_held = true;
             }
             let activity = activity.get_or_insert_with(|| self.take_activity(&shape));
-            let blockers =
-                self.blockers(subject, &shape, counts, activity, now.saturating_sub(self.looks[0]));
+            let blockers = self.blockers(
+                subject,
+                &shape,
+                counts,
+                activity,
+                now.saturating_sub(self.last_look),
+            );
             if !subject.is_done && !is_first {
-                subject.report(blockers, self.looks[1], timer, self.costs());
+                subject.report(blockers, self.look_before_last, timer, self.costs());
             } else if subject.still_looks > 1 {
-                subject.report(blockers, self.looks[1], timer, Observation::default());
+                subject.report(blockers, self.look_before_last, timer, Observation::default());
             }
         }
         self.quiet_looks =
-            if std::mem::take(&mut self.has_run.1) { 0 } else { self.quiet_looks + 1 };
+            if std::mem::take(&mut self.ran_since_look) { 0 } else { self.quiet_looks + 1 };
         // A nested scope shows that its timestamp can be read only once it has been scheduled.
         self.shape = Some(shape).filter(|_| !is_first);
-        self.looks = [now, self.looks[0]];
+        self.look_before_last = std::mem::replace(&mut self.last_look, now);
         is_held
+    }
+
+    /// Reports an export's costs for the last time, and hydrates it if the diagnosis installed it.
+    pub fn finish(&self, subject: &mut Subject, now: Duration, vitals: &Vitals, timer: Instant) {
+        subject.is_done = true;
+        subject.awaits_import = false;
+        subject.was_hydrated =
+            subject.has_reached(Stage::Hydrated) == Some(true) || subject.owned.is_some();
+        // Workers time an episode differently, so each errs towards keeping its part.
+        let slow_threshold = Duration::from_micros(vitals.slow_threshold.load(Relaxed));
+        let is_quick = 2 * now.saturating_sub(self.built_at) < slow_threshold;
+        if !(subject.is_transient && is_quick) {
+            subject.report(Vec::new(), now, timer, self.costs());
+        }
+        if let Some(handle) = &subject.owned {
+            handle.with(|export| {
+                lock(&export.recorder.run().local_workers).are_all_attached = true;
+                export.hydrated();
+            });
+        }
     }
 
     /// What each node has done since this was last called.
@@ -152,9 +205,10 @@ impl Following {
         for (operator, cost) in self.plan.operators.iter().zip(&mut self.costs) {
             let Activity { steps, busy, had_input, has_sent } = std::mem::take(&mut cost.recent);
             if let Some(sum) = shape.node_at(&operator.addr).map(|node| &mut activity[node]) {
-                (sum.steps, sum.busy) = (sum.steps.saturating_add(steps), sum.busy + busy);
-                (sum.had_input, sum.has_sent) =
-                    (sum.had_input || had_input, sum.has_sent || has_sent);
+                sum.steps = sum.steps.saturating_add(steps);
+                sum.busy += busy;
+                sum.had_input |= had_input;
+                sum.has_sent |= has_sent;
             }
         }
         activity
@@ -204,16 +258,17 @@ impl Following {
         blocker
     }
 
-    /// Names those that have not hydrated; all, if they have, but not as far as this one needs.
+    /// Names the upstream exports that have not hydrated. If all have, it names them all: they have
+    /// not come as far as this dataflow needs.
     fn name_upstream(&self) -> String {
-        let state = |own: &Upstream| {
-            own.handle.upgrade().and_then(|handle| handle.has_reached(Stage::Hydrated))
-        };
-        let any_unhydrated = self.upstream.iter().any(|own| state(own) == Some(false));
+        let is_unhydrated = |upstream: &Upstream| upstream.is_hydrated() == Some(false);
+        let any_unhydrated = self.upstream.iter().any(is_unhydrated);
         let awaited =
-            self.upstream.iter().filter(|own| !any_unhydrated || state(own) == Some(false));
-        let name =
-            |own: &Upstream| [&*own.on.export_id, state(own).map_or(" (dropped)", |_| "")].concat();
+            self.upstream.iter().filter(|upstream| !any_unhydrated || is_unhydrated(upstream));
+        let name = |upstream: &Upstream| match upstream.is_hydrated() {
+            Some(_) => upstream.on.export_id.clone(),
+            None => format!("{} (dropped)", upstream.on.export_id),
+        };
         match awaited.map(name).collect::<Vec<_>>().join(", ") {
             names if names.is_empty() => {
                 "it waits for an arrangement of a dataflow that has no export".into()
@@ -226,6 +281,6 @@ impl Following {
 /// Whether each node leads to one of the export's outputs.
 fn leads(subject: &Subject, shape: &Shape) -> Vec<bool> {
     let outputs = subject.handle.upgrade().map(|handle| handle.outputs.borrow().clone());
-    let outputs = outputs.iter().flatten().filter_map(|own| shape.node_at(own));
+    let outputs = outputs.iter().flatten().filter_map(|address| shape.node_at(address));
     shape.graph.leading_to(&Vec::from_iter(outputs))
 }

@@ -26,7 +26,7 @@ type Flush = Box<dyn Fn()>;
 
 thread_local! {
     /// The diagnosis of each worker on this thread, of which there is rarely a second.
-    static ALL: RefCell<Vec<(usize, Weak<Diagnoser>)>> = const { RefCell::new(Vec::new()) };
+    static ALL: RefCell<Vec<Weak<Diagnoser>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Tells a thread's workers apart.
@@ -34,25 +34,34 @@ pub(crate) fn key_of(worker: &Worker) -> usize {
     Rc::as_ptr(&worker.activations()).addr()
 }
 
-/// It lives as long as the worker's registry, which holds it through the last logger.
+/// The two loggers of the counts in scopes of one timestamp.
+struct CountLoggers {
+    has_had_events: Rc<Cell<bool>>,
+    flush: Flush,
+}
+
+/// One worker's loggers. It lives as long as the worker's registry, where the last logger holds it.
 pub(super) struct Diagnoser {
+    worker_key: usize,
     pub state: Rc<RefCell<State>>,
     events: Logger<Events<TimelyEvent>>,
     /// The loggers whose events a new dataflow must see first.
     before_build: Rc<RefCell<Vec<Flush>>>,
     arrangements: Logger<Events<DifferentialEvent>>,
-    /// The loggers of counts, each with whether it has ever had an event.
-    counts: RefCell<Vec<(Rc<Cell<bool>>, Flush)>>,
+    counts: RefCell<Vec<CountLoggers>>,
     /// How often `events` has been flushed since the end of the last step.
     flushes: Rc<Cell<u32>>,
 }
 
 impl Diagnoser {
     pub fn of(worker: usize) -> Option<Rc<Self>> {
-        let own = |all: &RefCell<Vec<(usize, Weak<Self>)>>| {
-            all.borrow().iter().filter(|own| own.0 == worker).find_map(|own| own.1.upgrade())
+        let find = |all: &RefCell<Vec<Weak<Self>>>| {
+            all.borrow()
+                .iter()
+                .filter_map(Weak::upgrade)
+                .find(|diagnoser| diagnoser.worker_key == worker)
         };
-        ALL.try_with(own).ok()?
+        ALL.try_with(find).ok()?
     }
 
     /// `None` for a worker that was made without a timer, and so has no loggers.
@@ -60,10 +69,10 @@ impl Diagnoser {
         let (key, timer, registry) =
             (key_of(worker), worker.timer()?, &mut *worker.log_register()?);
         let diagnoser = Self::of(key).unwrap_or_else(|| {
-            let new = Self::register(registry, State::new(recorder.vitals(), timer));
+            let new = Self::register(registry, key, State::new(recorder.vitals(), timer));
             ALL.with_borrow_mut(|all| {
-                all.retain(|own| own.1.strong_count() > 0);
-                all.push((key, Rc::downgrade(&new)));
+                all.retain(|diagnoser| diagnoser.strong_count() > 0);
+                all.push(Rc::downgrade(&new));
             });
             new
         });
@@ -79,7 +88,8 @@ impl Diagnoser {
             diagnoser.listen_to::<T, Product<T, usize>>(registry, &counts, |at| {
                 (at.outer, Some(at.inner as u64))
             });
-            // Only this is logged before the dataflow's own event, which does not say its type.
+            // A dataflow's event does not say its timestamp type. Its operators' summaries do, and
+            // they are logged before it.
             let name = format!("timely/summary/{}", type_name::<T>());
             let summaries = listen(
                 registry,
@@ -88,7 +98,7 @@ impl Diagnoser {
                     counts
                         .borrow_mut()
                         .built
-                        .extend(batch.iter().flatten().map(|event| event.1.id));
+                        .extend(batch.iter().flatten().map(|(_, event)| event.id));
                 },
             );
             diagnoser.before_build.borrow_mut().push(Box::new(move || summaries.flush()));
@@ -96,23 +106,28 @@ impl Diagnoser {
         Some(diagnoser)
     }
 
-    fn register(registry: &mut Registry, state: State) -> Rc<Self> {
+    fn register(registry: &mut Registry, worker_key: usize, state: State) -> Rc<Self> {
         let (state, flushes) = (Rc::new(RefCell::new(state)), Rc::new(Cell::new(0)));
-        let own = state.clone();
+        let listener = state.clone();
         let arrangements = listen(registry, "differential/arrange", move |batch| {
-            batch.iter().flatten().for_each(|(_, event)| own.borrow_mut().take_arrangement(event));
+            for (_, event) in batch.iter().flatten() {
+                listener.borrow_mut().take_arrangement(event);
+            }
         });
         let shares = arrangements.clone();
         let before_build = Rc::new(RefCell::new(vec![Box::new(move || shares.flush()) as Flush]));
-        let (own, count, others) = (state.clone(), flushes.clone(), before_build.clone());
+        let (listener, count, others) = (state.clone(), flushes.clone(), before_build.clone());
         let events = listen(registry, "timely", move |batch: &mut Batch<TimelyEvent>| {
             let Some(batch) = batch else { return count.set(count.get() + 1) };
             if matches!(batch.last(), Some((_, TimelyEvent::Operates(_)))) {
-                others.borrow().iter().for_each(|flush| flush());
+                for flush in others.borrow().iter() {
+                    flush();
+                }
             }
-            own.borrow_mut().take(batch);
+            listener.borrow_mut().take(batch);
         });
         let diagnoser = Rc::new(Self {
+            worker_key,
             state,
             events,
             before_build,
@@ -120,12 +135,12 @@ impl Diagnoser {
             counts: Default::default(),
             flushes,
         });
-        let (own, mut unflushed) = (diagnoser.clone(), 0u32);
+        let (listener, mut unflushed) = (diagnoser.clone(), 0u32);
         registry.insert::<Events<()>, _>("hydralog/step", move |now, _| {
-            // Once the host has registered its own, only this flushes ours.
-            unflushed = if own.flushes.get() == 0 { unflushed.saturating_add(1) } else { 0 };
-            own.end_step(*now, unflushed > 2);
-            own.flushes.set(0);
+            // Timely flushes our logger of events in each step, unless the host has replaced it.
+            unflushed = if listener.flushes.get() == 0 { unflushed.saturating_add(1) } else { 0 };
+            listener.end_step(*now, unflushed > 2);
+            listener.flushes.set(0);
         });
         diagnoser
     }
@@ -137,16 +152,17 @@ impl Diagnoser {
         counts: &Rc<RefCell<Counts<T>>>,
         split: fn(I) -> (T, Option<u64>),
     ) {
-        let (name, all, own) = (type_name::<I>(), counts.clone(), counts.clone());
-        let is_used = Rc::new(Cell::new(false));
-        let used = is_used.clone();
+        let name = type_name::<I>();
+        let (sums, sent) = (counts.clone(), counts.clone());
+        let has_had_events = Rc::new(Cell::new(false));
+        let used = has_had_events.clone();
         let reachability = listen(
             registry,
             &format!("timely/reachability/{name}"),
             move |batch: &mut Batch<TrackerEvent<I>>| {
                 if let Some(batch) = batch {
                     used.set(true);
-                    all.borrow_mut().take_all(batch, split);
+                    sums.borrow_mut().take_all_workers(batch, split);
                 }
             },
         );
@@ -154,14 +170,16 @@ impl Diagnoser {
             registry,
             &format!("timely/progress/{name}"),
             move |batch: &mut Batch<TimelyProgressEvent<I>>| {
-                batch.iter_mut().for_each(|batch| own.borrow_mut().take_own(batch, split));
+                if let Some(batch) = batch {
+                    sent.borrow_mut().take_this_workers(batch, split);
+                }
             },
         );
         let flush = move || {
             reachability.flush();
             progress.flush();
         };
-        self.counts.borrow_mut().push((is_used, Box::new(flush)));
+        self.counts.borrow_mut().push(CountLoggers { has_had_events, flush: Box::new(flush) });
     }
 
     pub fn flush_events(&self) {
@@ -173,11 +191,11 @@ impl Diagnoser {
             self.events.flush();
             self.arrangements.flush();
             let has_new = self.state.borrow().has_new_dataflows();
-            self.counts
-                .borrow()
-                .iter()
-                .filter(|own| has_new || own.0.get())
-                .for_each(|own| own.1());
+            for loggers in self.counts.borrow().iter() {
+                if has_new || loggers.has_had_events.get() {
+                    (loggers.flush)();
+                }
+            }
         }
         self.state.borrow_mut().end_step(now, is_replaced);
     }
@@ -195,7 +213,7 @@ fn listen<E: Clone + 'static>(
     let action = move |_: &Duration, batch: &mut Batch<E>| {
         match (&theirs, &batch) {
             (Some(theirs), Some(batch)) => {
-                theirs.log_many(batch.iter().map(|event| event.1.clone()))
+                theirs.log_many(batch.iter().map(|(_, event)| event.clone()))
             }
             (Some(theirs), None) => theirs.flush(),
             (None, _) => {}

@@ -6,17 +6,35 @@ use std::time::Duration;
 use super::dataflow::{Cost, Following};
 use crate::timely::td::logging::{MessagesEvent, ScheduleEvent, StartStop};
 
-/// A dataflow's id, and an operator's place in its plan.
-type Operator = (usize, usize);
+#[derive(Clone, Copy)]
+struct Operator {
+    /// Its dataflow's id.
+    dataflow: usize,
+    /// Its place in that dataflow's plan.
+    index: usize,
+}
+
+/// The operators at a channel's ends. A scope's port is none.
+#[derive(Clone, Copy)]
+struct Channel {
+    source: Option<Operator>,
+    target: Option<Operator>,
+}
+
+/// A call of an operator that has not returned.
+struct Call {
+    began: Duration,
+    /// The time spent so far in the calls that it has made.
+    nested: Duration,
+}
 
 #[derive(Default)]
 pub(super) struct Meter {
     pub following: BTreeMap<usize, Following>,
     operators: foldhash::HashMap<usize, Operator>,
-    /// The operators at the two ends of each channel. A scope's ports are none.
-    channels: foldhash::HashMap<usize, [Option<Operator>; 2]>,
-    /// The calls in progress: when each began, and the time of those within it so far.
-    calls: Vec<(Duration, Duration)>,
+    channels: foldhash::HashMap<usize, Channel>,
+    /// Outermost first.
+    calls: Vec<Call>,
     /// The dataflows that have been scheduled in this step.
     scheduled: Vec<usize>,
 }
@@ -35,31 +53,39 @@ impl Meter {
 
     /// A dataflow that has hydrated is metered only while its frontier stands still.
     pub fn set_metered(&mut self, id: usize, is_metered: bool) {
-        let following = self.following.get_mut(&id).filter(|own| own.is_metered != is_metered);
-        let Some(following) = following else { return };
-        following.is_metered = is_metered;
-        following.costs.iter_mut().for_each(|cost| cost.recent = Default::default());
-        if !is_metered {
-            following.plan.operators.iter().for_each(|own| _ = self.operators.remove(&own.id));
-            return following
-                .plan
-                .channels
-                .iter()
-                .for_each(|own| _ = self.channels.remove(&own.id));
+        let Some(following) = self.following.get_mut(&id) else { return };
+        if std::mem::replace(&mut following.is_metered, is_metered) == is_metered {
+            return;
+        }
+        for cost in &mut following.costs {
+            cost.recent = Default::default();
         }
         let plan = &following.plan;
-        self.operators
-            .extend(plan.operators.iter().enumerate().map(|(at, own)| (own.id, (id, at))));
-        let leaves = plan
-            .operators
-            .iter()
-            .enumerate()
-            .filter(|(_, own)| !following.scopes.contains(&own.id));
-        let leaves: foldhash::HashMap<_, _> =
-            leaves.filter_map(|(at, own)| Some((own.addr.split_last()?, (id, at)))).collect();
+        if !is_metered {
+            for operator in &plan.operators {
+                self.operators.remove(&operator.id);
+            }
+            for channel in &plan.channels {
+                self.channels.remove(&channel.id);
+            }
+            return;
+        }
+        let mut leaves = foldhash::HashMap::default();
+        for (index, event) in plan.operators.iter().enumerate() {
+            let operator = Operator { dataflow: id, index };
+            self.operators.insert(event.id, operator);
+            if let Some(address) = event.addr.split_last()
+                && !following.scopes.contains(&event.id)
+            {
+                leaves.insert(address, operator);
+            }
+        }
         for channel in &plan.channels {
             let end = |(child, _)| leaves.get(&(&child, &channel.scope_addr[..])).copied();
-            self.channels.insert(channel.id, [end(channel.source), end(channel.target)]);
+            self.channels.insert(
+                channel.id,
+                Channel { source: end(channel.source), target: end(channel.target) },
+            );
         }
     }
 
@@ -74,38 +100,41 @@ impl Meter {
 
     #[inline]
     fn cost(&mut self, operator: Option<Operator>) -> Option<&mut Cost> {
-        let (id, at) = operator?;
-        self.following.get_mut(&id)?.costs.get_mut(at)
+        let Operator { dataflow, index } = operator?;
+        self.following.get_mut(&dataflow)?.costs.get_mut(index)
     }
 
     #[inline]
     pub fn schedule(&mut self, at: Duration, event: ScheduleEvent) {
-        let Some(&(id, place)) = self.operators.get(&event.id) else { return };
+        let Some(&Operator { dataflow, index }) = self.operators.get(&event.id) else { return };
         if event.start_stop == StartStop::Start {
-            return self.calls.push((at, Duration::ZERO));
+            return self.calls.push(Call { began: at, nested: Duration::ZERO });
         }
-        let (Some((began, within)), Some(following)) =
-            (self.calls.pop(), self.following.get_mut(&id))
-        else {
-            return;
-        };
-        let took = at.saturating_sub(began);
-        self.calls.last_mut().into_iter().for_each(|outer| outer.1 += took);
-        let (own, cost) = (took.saturating_sub(within), &mut following.costs[place]);
-        (cost.busy, cost.longest_step) = (cost.busy + own, cost.longest_step.max(own));
-        (cost.recent.busy, cost.recent.steps) =
-            (cost.recent.busy + own, cost.recent.steps.saturating_add(1));
-        if !std::mem::replace(&mut following.has_run, (true, true)).0 {
-            self.scheduled.push(id);
+        let Some(call) = self.calls.pop() else { return };
+        let Some(following) = self.following.get_mut(&dataflow) else { return };
+        let took = at.saturating_sub(call.began);
+        if let Some(outer) = self.calls.last_mut() {
+            outer.nested += took;
+        }
+        let busy = took.saturating_sub(call.nested);
+        let cost = &mut following.costs[index];
+        cost.busy += busy;
+        cost.longest_step = cost.longest_step.max(busy);
+        cost.recent.busy += busy;
+        cost.recent.steps = cost.recent.steps.saturating_add(1);
+        following.ran_since_look = true;
+        if !std::mem::replace(&mut following.ran_this_step, true) {
+            self.scheduled.push(dataflow);
         }
     }
 
     #[inline]
     pub fn messages(&mut self, event: &MessagesEvent) {
-        let Some(&[source, target]) = self.channels.get(&event.channel) else { return };
+        let Some(&Channel { source, target }) = self.channels.get(&event.channel) else { return };
+        let Some(cost) = self.cost(if event.is_send { source } else { target }) else { return };
         if event.is_send {
-            self.cost(source).into_iter().for_each(|cost| cost.recent.has_sent = true);
-        } else if let Some(cost) = self.cost(target) {
+            cost.recent.has_sent = true;
+        } else {
             cost.records_in += event.record_count.unsigned_abs();
             cost.recent.had_input = true;
         }
@@ -113,30 +142,29 @@ impl Meter {
 
     #[inline]
     pub fn progress(&mut self, operator: usize) {
-        self.cost(self.operators.get(&operator).copied())
-            .into_iter()
-            .for_each(|cost| cost.recent.had_input = true);
-    }
-
-    /// The operator's arrangement has this many more records.
-    #[inline]
-    pub fn records(&mut self, operator: usize, change: i64) {
-        let Some(&(id, at)) = self.operators.get(&operator) else { return };
-        let Some(Following { costs, records, .. }) = self.following.get_mut(&id) else { return };
-        for (now, peak) in [costs[at].records.get_or_insert_default(), records] {
-            *now += change;
-            *peak = (*peak).max(*now);
+        if let Some(cost) = self.cost(self.operators.get(&operator).copied()) {
+            cost.recent.had_input = true;
         }
     }
 
-    /// Gives the dataflows that were scheduled in it.
+    /// Counts `change` more records in the operator's arrangement.
+    #[inline]
+    pub fn records(&mut self, operator: usize, change: i64) {
+        let Some(&Operator { dataflow, index }) = self.operators.get(&operator) else { return };
+        let Some(following) = self.following.get_mut(&dataflow) else { return };
+        following.costs[index].records.get_or_insert_default().add(change);
+        following.records.add(change);
+    }
+
+    /// Returns the dataflows that were scheduled in the step.
     pub fn end_step(&mut self) -> Vec<usize> {
         // A panic that the host catches leaves calls unfinished.
         self.calls.clear();
-        let scheduled = std::mem::take(&mut self.scheduled);
-        scheduled.iter().for_each(|id| {
-            self.following.get_mut(id).into_iter().for_each(|own| own.has_run.0 = false)
-        });
-        scheduled
+        for id in &self.scheduled {
+            if let Some(following) = self.following.get_mut(id) {
+                following.ran_this_step = false;
+            }
+        }
+        std::mem::take(&mut self.scheduled)
     }
 }

@@ -87,13 +87,16 @@ pub(super) fn add_export<T: Timestamp>(
     as_of: T,
     outputs: &Arc<Outputs<T>>,
 ) -> bool {
-    Diagnoser::of(worker)
-        .is_some_and(|own| own.state.borrow_mut().add_export(dataflow, handle, as_of, outputs))
+    Diagnoser::of(worker).is_some_and(|diagnoser| {
+        diagnoser.state.borrow_mut().add_export(dataflow, handle, as_of, outputs)
+    })
 }
 
 /// Takes in, in the middle of a step, which dataflows have been dropped.
 pub(super) fn catch_up(worker: usize) {
-    Diagnoser::of(worker).iter().for_each(|diagnoser| diagnoser.flush_events());
+    if let Some(diagnoser) = Diagnoser::of(worker) {
+        diagnoser.flush_events();
+    }
 }
 
 /// Reports an export's costs now, since it will be gone by the end of the step.

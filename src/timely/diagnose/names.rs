@@ -16,7 +16,9 @@ const BITS: usize = 1 << 19;
 
 /// The names used so far, as a Bloom filter. Its rare mistake only adds a number to an id.
 #[derive(Default)]
-pub(super) struct Names(Vec<u64>);
+pub(super) struct Names {
+    bits: Vec<u64>,
+}
 
 impl Names {
     /// `number` counts the host's dataflows.
@@ -34,12 +36,12 @@ impl Names {
     }
 
     fn is_new(&mut self, name: &str) -> bool {
-        self.0.resize(BITS / 64, 0);
+        self.bits.resize(BITS / 64, 0);
         let hash = foldhash::quality::FixedState::default().hash_one(name);
         let was_set = [0, 20, 40].map(|shift| {
             let bit = (hash >> shift) as usize % BITS;
-            let (word, mask) = (self.0[bit / 64], 1 << (bit % 64));
-            self.0[bit / 64] |= mask;
+            let (word, mask) = (self.bits[bit / 64], 1 << (bit % 64));
+            self.bits[bit / 64] |= mask;
             word & mask != 0
         });
         was_set.contains(&false)

@@ -17,29 +17,56 @@ pub(super) struct Plan {
 impl Plan {
     /// The operators that have others inside them, and the dataflow.
     pub fn scopes(&self) -> impl Iterator<Item = &OperatesEvent> {
-        let inner = self.operators.iter().map(|own| &own.addr[..own.addr.len() - 1]);
+        let inner = self.operators.iter().map(|operator| parent(&operator.addr));
         let parents: BTreeSet<_> =
-            inner.chain(self.channels.iter().map(|own| &own.scope_addr[..])).collect();
-        self.operators
-            .iter()
-            .filter(move |own| own.addr.len() == 1 || parents.contains(&own.addr[..]))
+            inner.chain(self.channels.iter().map(|channel| &channel.scope_addr[..])).collect();
+        self.operators.iter().filter(move |operator| {
+            operator.addr.len() == 1 || parents.contains(&operator.addr[..])
+        })
     }
 
     /// The index of each operator of the outermost scope that has no inputs and sends batches.
     pub fn imports(&self) -> Vec<usize> {
-        let outermost = || self.channels.iter().filter(|own| own.scope_addr.len() == 1);
+        let outermost = || self.channels.iter().filter(|channel| channel.scope_addr.len() == 1);
         let mut sending: BTreeSet<_> = outermost()
-            .filter(|own| own.typ.contains("differential_dataflow::trace"))
-            .map(|own| own.source.0)
+            .filter(|channel| channel.typ.contains("differential_dataflow::trace"))
+            .map(|channel| channel.source.0)
             .collect();
-        outermost().for_each(|own| _ = sending.remove(&own.target.0));
+        for channel in outermost() {
+            sending.remove(&channel.target.0);
+        }
         sending.into_iter().collect()
     }
 }
 
-/// An address, and for a scope's port its number. A way out comes after everything inside.
-type Key = (Vec<usize>, Option<usize>);
-const OUT: usize = usize::MAX;
+/// The address of the scope that holds the operator at `address`.
+fn parent(address: &[usize]) -> &[usize] {
+    &address[..address.len() - 1]
+}
+
+/// Names a node: an operator, or a port of a scope.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    address: Vec<usize>,
+    port: Option<usize>,
+}
+
+impl Key {
+    fn operator(address: impl Into<Vec<usize>>) -> Self {
+        Self { address: address.into(), port: None }
+    }
+
+    fn entrance(scope: &[usize], port: usize) -> Self {
+        Self { address: scope.into(), port: Some(port) }
+    }
+
+    fn exit(scope: &[usize], port: usize) -> Self {
+        Self { address: [scope, &[EXIT]].concat(), port: Some(port) }
+    }
+}
+
+/// Ends the address of a scope's exit, so that the exit sorts after everything in the scope.
+const EXIT: usize = usize::MAX;
 
 pub(super) struct Shape {
     pub graph: Graph,
@@ -56,46 +83,47 @@ impl Shape {
         scopes.sort_by_key(|scope| &scope.addr);
         let mut open = BTreeSet::<&[usize]>::from([&[][..]]);
         for scope in scopes.iter().filter(|scope| is_open(scope.id)) {
-            if open.contains(&scope.addr[..scope.addr.len() - 1]) {
+            if open.contains(parent(&scope.addr)) {
                 open.insert(&scope.addr);
             }
         }
         let end = |scope: &[usize], (child, port): (usize, usize), is_source: bool| -> Key {
             let address = [scope, &[child]].concat();
             match child {
-                0 if is_source => (scope.into(), Some(port)),
-                0 => ([scope, &[OUT]].concat(), Some(port)),
-                _ if !open.contains(&address[..]) => (address, None),
-                _ if is_source => ([&address[..], &[OUT]].concat(), Some(port)),
-                _ => (address, Some(port)),
+                0 if is_source => Key::entrance(scope, port),
+                0 => Key::exit(scope, port),
+                _ if !open.contains(&address[..]) => Key::operator(address),
+                _ if is_source => Key::exit(&address, port),
+                _ => Key::entrance(&address, port),
             }
         };
-        let channels = plan.channels.iter().filter(|own| open.contains(&own.scope_addr[..]));
+        let channels =
+            plan.channels.iter().filter(|channel| open.contains(&channel.scope_addr[..]));
         let edges: Vec<_> = channels
-            .map(|own| {
-                [end(&own.scope_addr, own.source, true), end(&own.scope_addr, own.target, false)]
+            .map(|ChannelsEvent { scope_addr, source, target, .. }| {
+                [end(scope_addr, *source, true), end(scope_addr, *target, false)]
             })
             .collect();
-        let is_leaf = |own: &&OperatesEvent| {
-            open.contains(&own.addr[..own.addr.len() - 1]) && !open.contains(&own.addr[..])
+        let is_leaf = |operator: &&OperatesEvent| {
+            open.contains(parent(&operator.addr)) && !open.contains(&operator.addr[..])
         };
         let leaves: BTreeMap<Key, _> = plan
             .operators
             .iter()
             .filter(is_leaf)
-            .map(|own| ((own.addr.clone(), None), own))
+            .map(|operator| (Key::operator(&*operator.addr), operator))
             .collect();
         let keys: BTreeSet<_> = leaves.keys().chain(edges.iter().flatten()).cloned().collect();
         let (fed, imports): (BTreeSet<_>, _) =
             (edges.iter().map(|edge| &edge[1]).collect(), plan.imports());
         let kind = |key: &Key| match leaves.get(key) {
             None => Kind::Port,
-            Some(_) if scopes.binary_search_by_key(&&key.0, |scope| &scope.addr).is_ok() => {
+            Some(_) if scopes.binary_search_by_key(&&key.address, |scope| &scope.addr).is_ok() => {
                 Kind::ClosedScope
             }
             Some(_) if fed.contains(key) => Kind::Operator,
-            Some(own) if ["Input", "UnorderedInput"].contains(&&*own.name) => Kind::Input,
-            Some(own) if own.addr.len() == 2 && imports.contains(&own.addr[1]) => Kind::Import,
+            Some(leaf) if ["Input", "UnorderedInput"].contains(&&*leaf.name) => Kind::Input,
+            Some(leaf) if leaf.addr.len() == 2 && imports.contains(&leaf.addr[1]) => Kind::Import,
             Some(_) => Kind::Source,
         };
         let keys = Vec::from_iter(keys);
@@ -120,13 +148,14 @@ impl Shape {
     /// The node that an operator is, or is inside.
     pub fn node_at(&self, address: &[usize]) -> Option<usize> {
         (1..=address.len())
-            .find_map(|end| self.keys.binary_search(&(address[..end].into(), None)).ok())
+            .find_map(|end| self.keys.binary_search(&Key::operator(&address[..end])).ok())
     }
 
-    /// The node at which a count is. An open scope's capabilities only repeat its inside's.
+    /// The node at which a count is. An open scope's capabilities have none: they only repeat
+    /// the counts inside it.
     pub fn node_of(&self, scope: usize, place: Place) -> Option<usize> {
         let address = [self.open.get(&scope)?, &[place.child][..]].concat();
-        let port = || self.keys.binary_search(&(address.clone(), Some(place.port))).ok();
+        let port = || self.keys.binary_search(&Key::entrance(&address, place.port)).ok();
         self.node_at(&address).or_else(|| port().filter(|_| !place.is_output))
     }
 
@@ -134,14 +163,16 @@ impl Shape {
     pub fn sources(&self, leads: &[bool]) -> Vec<(usize, usize)> {
         let place = |node| {
             let (index, scope) = self.address(node).split_last()?;
-            Some((*self.open.iter().find(|own| own.1 == scope)?.0, *index))
+            let (id, _) = self.open.iter().find(|(_, address)| *address == scope)?;
+            Some((*id, *index))
         };
         let nodes = (0..self.len()).filter(|node| leads[*node] && self.graph.is_source(*node));
         BTreeSet::from_iter(nodes.filter_map(place)).into_iter().collect()
     }
 
     pub fn address(&self, node: usize) -> &[usize] {
-        self.keys[node].0.strip_suffix(&[OUT]).unwrap_or(&self.keys[node].0)
+        let address = &self.keys[node].address;
+        address.strip_suffix(&[EXIT]).unwrap_or(address)
     }
 
     /// The address of the innermost scope around the node's loop; its own, if it is on none.

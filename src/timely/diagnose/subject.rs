@@ -11,6 +11,12 @@ use crate::ledger::{Blocker, Observation, Stage};
 use crate::recorder::Instants;
 use crate::timely::handle::Handle;
 
+/// A blocker of the latest report.
+struct Reported {
+    blocker: Blocker,
+    first_seen: Duration,
+}
+
 pub(super) struct Subject {
     pub handle: Weak<Handle>,
     /// Set if the export is the diagnosis's own, and so is hydrated and dropped by it.
@@ -24,8 +30,7 @@ pub(super) struct Subject {
     /// An imported arrangement has yet to pass the as-of.
     pub awaits_import: bool,
     pub analysis: Analysis<AnyTime>,
-    /// The latest blockers, each with when it was first seen.
-    pub blockers: Vec<(Blocker, Duration)>,
+    reported: Vec<Reported>,
     /// `None` once there is no frontier to follow.
     pub trail: Option<Box<dyn AnyTrail>>,
     /// From its first look after hydration: the sources that lead to it.
@@ -35,8 +40,13 @@ pub(super) struct Subject {
 }
 
 impl Subject {
+    /// For an export that the diagnosis installed, and so hydrates and drops.
+    pub fn owning(handle: Rc<Handle>, as_of: Rc<dyn Any>, trail: Box<dyn AnyTrail>) -> Self {
+        Self { owned: Some(handle.clone()), ..Self::new(&handle, as_of, Some(trail)) }
+    }
+
     pub fn new(handle: &Rc<Handle>, as_of: Rc<dyn Any>, trail: Option<Box<dyn AnyTrail>>) -> Self {
-        let (owned, analysis, blockers, inputs, still_looks) = Default::default();
+        let (owned, analysis, reported, inputs, still_looks) = Default::default();
         let (is_transient, handle) = (handle.is_transient, Rc::downgrade(handle));
         Self {
             handle,
@@ -47,7 +57,7 @@ impl Subject {
             was_hydrated: false,
             awaits_import: true,
             analysis,
-            blockers,
+            reported,
             trail,
             inputs,
             still_looks,
@@ -72,7 +82,7 @@ impl Subject {
         self.still_looks = if advanced_at == now { 0 } else { self.still_looks.saturating_add(1) };
         if self.still_looks == 0 {
             self.analysis = Analysis::default();
-            if !self.blockers.is_empty() {
+            if !self.reported.is_empty() {
                 self.report(Vec::new(), now, timer, Observation::default());
             }
         }
@@ -96,18 +106,20 @@ impl Subject {
         timer: Instant,
         mut observation: Observation,
     ) {
-        let since =
-            |new: &Blocker| self.blockers.iter().find(|old| old.0.is_same_as(new)).map(|old| old.1);
-        self.blockers =
-            blockers.iter().map(|own| (own.clone(), since(own).unwrap_or(new_since))).collect();
+        let reported = blockers.iter().map(|blocker| {
+            let earlier = self.reported.iter().find(|earlier| earlier.blocker.is_same_as(blocker));
+            let first_seen = earlier.map_or(new_since, |earlier| earlier.first_seen);
+            Reported { blocker: blocker.clone(), first_seen }
+        });
+        self.reported = reported.collect();
         observation.blockers = Some(blockers);
-        let blockers = self.blockers.iter().map(|own| timer + own.1).collect();
+        let blockers = self.reported.iter().map(|reported| timer + reported.first_seen).collect();
         self.observe(observation, Instants { blockers, ..Instants::default() });
     }
 
     pub fn observe(&self, observation: Observation, instants: Instants) {
-        self.handle
-            .upgrade()
-            .and_then(|handle| handle.with(|export| export.observe_with(observation, instants)));
+        if let Some(handle) = self.handle.upgrade() {
+            handle.with(|export| export.observe_with(observation, instants));
+        }
     }
 }

@@ -38,10 +38,15 @@ pub(super) struct Trail<T> {
     /// With none, the frontier is that of everything in the dataflow.
     outputs: Option<Arc<Outputs<T>>>,
     wallclock: Option<Wallclock<T>>,
-    /// The frontier, and when it was first seen.
-    latest: Option<(Vec<T>, Duration)>,
-    /// Frontiers of the inputs that are past that, each with when it was first seen; oldest first.
-    ahead: Vec<(Vec<T>, Duration)>,
+    latest: Option<Seen<T>>,
+    /// The frontiers of the inputs that are past `latest`; oldest first.
+    ahead: Vec<Seen<T>>,
+}
+
+/// A frontier, and when it was first seen.
+struct Seen<T> {
+    times: Vec<T>,
+    at: Duration,
 }
 
 impl<T: Timestamp> Trail<T> {
@@ -56,21 +61,22 @@ impl<T: Timestamp> Trail<T> {
         inputs: Vec<T>,
         now: Duration,
     ) -> (Duration, Option<Duration>) {
-        self.latest.take_if(|latest| latest.0 != frontier);
-        let advanced_at = self.latest.get_or_insert_with(|| (frontier.into(), now)).1;
-        if self.ahead.last().is_none_or(|last| last.0 != inputs) {
-            self.ahead.push((inputs, now));
+        self.latest.take_if(|latest| latest.times != frontier);
+        let advanced_at =
+            self.latest.get_or_insert_with(|| Seen { times: frontier.into(), at: now }).at;
+        if self.ahead.last().is_none_or(|last| last.times != inputs) {
+            self.ahead.push(Seen { times: inputs, at: now });
         }
         let has_passed = |inputs: &[T], time| !inputs.iter().any(|input| input.less_equal(time));
-        self.ahead.retain(|own| frontier.iter().any(|time| has_passed(&own.0, time)));
+        self.ahead.retain(|inputs| frontier.iter().any(|time| has_passed(&inputs.times, time)));
         if self.ahead.len() > SAMPLES {
             // The closest two become one with the earlier time, so that no lag is made smaller.
-            let span = |at: &usize| self.ahead[at + 2].1 - self.ahead[*at].1;
+            let span = |index: &usize| self.ahead[index + 2].at - self.ahead[*index].at;
             let closest = (0..SAMPLES - 1).min_by_key(span).unwrap_or_default();
-            let (_, seen_at) = self.ahead.remove(closest);
-            self.ahead[closest].1 = seen_at;
+            let earlier = self.ahead.remove(closest);
+            self.ahead[closest].at = earlier.at;
         }
-        (advanced_at, self.ahead.first().map(|own| own.1).filter(|at| *at < now))
+        (advanced_at, self.ahead.first().map(|inputs| inputs.at).filter(|at| *at < now))
     }
 }
 

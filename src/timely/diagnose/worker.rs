@@ -19,7 +19,6 @@ use super::subject::Subject;
 use super::trail::{AnyTrail, Trail};
 use crate::ledger::{Dependency, Observation, Stage};
 use crate::recorder::{Export, Instants, Recorder, Vitals};
-use crate::sync::lock;
 use crate::timely::attach::OWN_DATAFLOWS;
 use crate::timely::frontier::Outputs;
 use crate::timely::handle::Handle;
@@ -53,32 +52,43 @@ struct Dataflow {
     has_run: bool,
 }
 
+/// What is known so far of the dataflow that is being built.
+#[derive(Default)]
+struct Pending {
+    plan: Plan,
+    /// The index of the dataflow in which `exports` were installed.
+    index: usize,
+    exports: Vec<Subject>,
+    /// The ids of the dataflows whose arrangements it has taken a share of.
+    shared_arrangements: BTreeSet<usize>,
+}
+
 pub(super) struct State {
     vitals: Arc<Vitals>,
     timer: Instant,
     families: Vec<Family>,
     names: Names,
-    /// Of the dataflow that is being built: its plan, its exports, and the arrangements it shares.
-    building: (Plan, Vec<(usize, Subject)>, BTreeSet<usize>),
+    pending: Pending,
     /// By id.
     dataflows: BTreeMap<usize, Dataflow>,
     meter: Meter,
     has_new: bool,
     /// When some dataflow is next to be looked at.
     next_look: Option<Duration>,
+    /// The host has taken our place as timely's logger.
     is_replaced: bool,
 }
 
 impl State {
     pub fn new(vitals: Arc<Vitals>, timer: Instant) -> Self {
-        let (families, names, building, dataflows, meter, has_new, next_look, is_replaced) =
+        let (families, names, pending, dataflows, meter, has_new, next_look, is_replaced) =
             Default::default();
         Self {
             vitals,
             timer,
             families,
             names,
-            building,
+            pending,
             dataflows,
             meter,
             has_new,
@@ -90,11 +100,9 @@ impl State {
     /// Says whether `T` is new.
     pub fn add_timestamp<T: Timestamp>(&mut self, counts: Rc<RefCell<Counts<T>>>) -> bool {
         let is_new = self.family::<T>().is_none();
-        self.families.extend(is_new.then(|| Family {
-            timestamp: TypeId::of::<T>(),
-            counts,
-            watching: None,
-        }));
+        if is_new {
+            self.families.push(Family { timestamp: TypeId::of::<T>(), counts, watching: None });
+        }
         is_new
     }
 
@@ -105,7 +113,8 @@ impl State {
     pub fn watch_all<T: Timestamp>(&mut self, recorder: Recorder, as_of: T) {
         if let Some(family) = self.family::<T>() {
             let (as_of_in_words, as_of) = (format!("{as_of:?}"), Rc::new(vec![as_of]));
-            let new_trail = |own: &Recorder| Box::new(Trail::<T>::new(None, own.wallclock())) as _;
+            let new_trail =
+                |recorder: &Recorder| Box::new(Trail::<T>::new(None, recorder.wallclock())) as _;
             family.watching = Some(Watching { recorder, as_of, as_of_in_words, new_trail });
         }
     }
@@ -127,8 +136,10 @@ impl State {
         let is_diagnosed = self.family::<T>().is_some() && !self.is_replaced;
         let trail = || Box::new(Trail::new(Some(outputs.clone()), outputs.wallclock.clone())) as _;
         let subject = Subject::new(handle, Rc::new(vec![as_of]), is_diagnosed.then(trail));
-        self.building.1.retain(|(index, _)| *index == dataflow);
-        self.building.1.push((dataflow, subject));
+        if std::mem::replace(&mut self.pending.index, dataflow) != dataflow {
+            self.pending.exports.clear();
+        }
+        self.pending.exports.push(subject);
         is_diagnosed
     }
 
@@ -145,7 +156,7 @@ impl State {
     pub fn take(&mut self, batch: &mut Vec<(Duration, TimelyEvent)>) {
         use TimelyEvent::{Messages, PushProgress, Schedule};
         let is_for_meter =
-            |own: &(_, _)| matches!(own.1, Schedule(_) | Messages(_) | PushProgress(_));
+            |(_, event): &(_, _)| matches!(event, Schedule(_) | Messages(_) | PushProgress(_));
         if !self.meter.is_on() && batch.iter().all(is_for_meter) {
             return;
         }
@@ -154,10 +165,10 @@ impl State {
                 TimelyEvent::Schedule(event) => self.meter.schedule(at, event),
                 TimelyEvent::Messages(event) => self.meter.messages(&event),
                 TimelyEvent::PushProgress(event) => self.meter.progress(event.op_id),
-                TimelyEvent::Channels(event) => self.building.0.channels.push(event),
+                TimelyEvent::Channels(event) => self.pending.plan.channels.push(event),
                 TimelyEvent::Operates(event) => {
                     let is_dataflow = event.addr.len() == 1;
-                    self.building.0.operators.push(event);
+                    self.pending.plan.operators.push(event);
                     if is_dataflow {
                         self.add_dataflow(at);
                     }
@@ -173,9 +184,11 @@ impl State {
 
     pub fn take_arrangement(&mut self, event: &DifferentialEvent) {
         let (operator, change) = match *event {
-            DifferentialEvent::Batch(ref own) => (own.operator, own.length as i64),
-            DifferentialEvent::Drop(ref own) => (own.operator, -(own.length as i64)),
-            DifferentialEvent::Batcher(ref own) => (own.operator, own.records_diff as i64),
+            DifferentialEvent::Batch(ref batch) => (batch.operator, batch.length as i64),
+            DifferentialEvent::Drop(ref batch) => (batch.operator, -(batch.length as i64)),
+            DifferentialEvent::Batcher(ref batcher) => {
+                (batcher.operator, batcher.records_diff as i64)
+            }
             DifferentialEvent::Merge(MergeEvent {
                 operator,
                 length1,
@@ -183,9 +196,9 @@ impl State {
                 complete: Some(length),
                 ..
             }) => (operator, length as i64 - (length1 + length2) as i64),
-            DifferentialEvent::TraceShare(ref own) if own.diff > 0 => {
-                let owner = self.owner(own.operator).map(|(id, _)| id);
-                return self.building.2.extend(owner);
+            DifferentialEvent::TraceShare(ref share) if share.diff > 0 => {
+                let owner = self.owner(share.operator).map(|(id, _)| id);
+                return self.pending.shared_arrangements.extend(owner);
             }
             _ => return,
         };
@@ -198,69 +211,87 @@ impl State {
         (operator <= dataflow.last_id).then_some((*id, dataflow))
     }
 
+    /// Takes a dataflow's own event, which timely logs after those of all its operators.
     fn add_dataflow(&mut self, now: Duration) {
         self.vitals.has_stepped.store(true, Relaxed);
-        let (plan, exports, shared) = std::mem::take(&mut self.building);
+        let Pending { plan, index: installed_in, exports, shared_arrangements } =
+            std::mem::take(&mut self.pending);
         let Some(root) = plan.operators.last() else { return };
-        let (id, index, scopes) =
-            (root.id, root.addr[0], Vec::from_iter(plan.scopes().map(|own| own.id)));
-        let last_id = plan.operators.iter().map(|own| own.id).max().unwrap_or(id);
-        let child = plan.operators.iter().find(|own| own.addr.len() == 2).map(|own| own.id);
-        let of_type: Vec<_> =
-            self.families.iter().map(|own| own.counts.borrow_mut().take_built(child)).collect();
-        let family = of_type.iter().position(|is_own| *is_own);
-        let exports = exports.into_iter().filter(|own| own.0 == index && family.is_some());
-        let mut subjects: Vec<_> = exports.map(|own| own.1).collect();
-        if let Some(Watching { recorder, as_of, as_of_in_words, new_trail }) =
-            family.and_then(|own| self.families[own].watching.as_ref())
+        let (id, index) = (root.id, root.addr[0]);
+        let scopes = Vec::from_iter(plan.scopes().map(|scope| scope.id));
+        let last_id = plan.operators.iter().map(|operator| operator.id).max().unwrap_or(id);
+        let family = self.take_family_of(&plan);
+        let mut subjects = if installed_in == index { exports } else { Vec::new() };
+        if let Some(family) = family
             && subjects.is_empty()
-            && !recorder.has_just_installed(index as u64)
         {
-            let spec = self
-                .names
-                .spec(&root.name, index.saturating_sub(OWN_DATAFLOWS.get()))
-                .as_of(as_of_in_words);
-            let handle = Handle::install(recorder, spec, index, None);
-            // Its first step may be long, and nothing is heard of a step until it ends.
-            handle.with(Export::started);
-            subjects.push(Subject {
-                owned: Some(handle.clone()),
-                ..Subject::new(&handle, as_of.clone(), Some(new_trail(recorder)))
-            });
+            subjects.extend(self.install_watched(family, &root.name, index));
         }
-        for (at, own) in self.families.iter().enumerate() {
-            own.counts.borrow_mut().add_dataflow(
-                &scopes,
-                last_id + 1,
-                Some(at) == family && !subjects.is_empty(),
-            );
+        let family = family.filter(|_| !subjects.is_empty());
+        for (number, each) in self.families.iter().enumerate() {
+            each.counts.borrow_mut().add_dataflow(&scopes, last_id + 1, Some(number) == family);
         }
-        let Some(family) = family.filter(|_| !subjects.is_empty()) else { return };
+        let Some(family) = family else { return };
         let running = plan.operators.len() - 1;
         let mut following = Following::new(plan, scopes, now);
-        let upstream = shared
-            .iter()
-            .filter_map(|id| self.dataflows.get(id))
-            .filter(|_| !following.imports.is_empty());
-        let upstream =
-            upstream.flat_map(|own| own.subjects.iter().map(move |subject| (own.index, subject)));
-        following.upstream = Vec::from_iter(upstream.filter_map(|(index, subject)| {
-            let on = Dependency {
-                export_id: subject.handle.upgrade()?.id.to_string(),
-                dataflow_id: Some(index as u64),
-            };
-            Some(Upstream { on, handle: subject.handle.clone() })
-        }));
-        for subject in subjects.iter().filter(|_| !following.upstream.is_empty()) {
-            let depends_on = following.upstream.iter().map(|own| own.on.clone()).collect();
-            subject.observe(Observation { depends_on, ..Default::default() }, Instants::default());
+        if !following.imports.is_empty() {
+            following.upstream = self.exports_of(&shared_arrangements);
+        }
+        if !following.upstream.is_empty() {
+            for subject in &subjects {
+                let depends_on =
+                    following.upstream.iter().map(|upstream| upstream.on.clone()).collect();
+                subject
+                    .observe(Observation { depends_on, ..Default::default() }, Instants::default());
+            }
         }
         self.meter.follow(id, following);
         self.dataflows
             .insert(id, Dataflow { index, last_id, family, subjects, running, has_run: false });
-        (self.has_new, self.next_look) = (true, Some(now));
+        self.has_new = true;
+        self.next_look = Some(now);
     }
 
+    /// Finds the family whose logger saw this dataflow's operators built, and resets every family.
+    fn take_family_of(&self, plan: &Plan) -> Option<usize> {
+        let child = plan.operators.iter().find(|operator| operator.addr.len() == 2);
+        let mut found = None;
+        for (number, family) in self.families.iter().enumerate() {
+            if family.counts.borrow_mut().take_built(child.map(|operator| operator.id)) {
+                found = found.or(Some(number));
+            }
+        }
+        found
+    }
+
+    /// Makes an export of a dataflow, if `watch_all` was called for its timestamp.
+    fn install_watched(&mut self, family: usize, name: &str, index: usize) -> Option<Subject> {
+        let Watching { recorder, as_of, as_of_in_words, new_trail } =
+            self.families[family].watching.as_ref()?;
+        if recorder.has_just_installed(index as u64) {
+            return None;
+        }
+        let spec = self.names.spec(name, index.saturating_sub(OWN_DATAFLOWS.get()));
+        let handle = Handle::install(recorder, spec.as_of(as_of_in_words), index, None);
+        // Its first step may be long, and nothing is heard of a step until it ends.
+        handle.with(Export::started);
+        Some(Subject::owning(handle, as_of.clone(), new_trail(recorder)))
+    }
+
+    /// The live exports of the dataflows with these ids.
+    fn exports_of(&self, ids: &BTreeSet<usize>) -> Vec<Upstream> {
+        let mut exports = Vec::new();
+        for dataflow in ids.iter().filter_map(|id| self.dataflows.get(id)) {
+            for handle in dataflow.subjects.iter().filter_map(|subject| subject.handle.upgrade()) {
+                let dataflow_id = Some(dataflow.index as u64);
+                let on = Dependency { export_id: handle.id.to_string(), dataflow_id };
+                exports.push(Upstream { on, handle: Rc::downgrade(&handle) });
+            }
+        }
+        exports
+    }
+
+    /// Takes the shutdown of an operator, or of a dataflow, which ends its exports.
     fn shut_down(&mut self, operator: usize, now: Duration) {
         let Some((id, dataflow)) = self.owner(operator) else { return };
         if id != operator {
@@ -270,25 +301,25 @@ impl State {
         let (is_complete, following) =
             (dataflow.running == 0, self.stop_following(id, dataflow.family));
         let mut is_whole = is_complete;
-        let was_hydrated = dataflow.subjects.iter().all(|own| own.was_hydrated);
+        let was_hydrated = dataflow.subjects.iter().all(|subject| subject.was_hydrated);
         for mut subject in dataflow.subjects {
             let Some(handle) = subject.handle.upgrade() else { continue };
             let hydrates = is_complete && subject.owned.is_some() && !handle.is_cut_off.get();
             is_whole &= !handle.is_cut_off.get();
             if let Some(following) = following.as_ref().filter(|_| !subject.is_done) {
                 if hydrates || handle.has_reached(Stage::Hydrated) == Some(true) {
-                    finish(&mut subject, following, now, &self.vitals, self.timer);
+                    following.finish(&mut subject, now, &self.vitals, self.timer);
                 } else {
                     subject.observe(following.costs(), Instants::default());
                 }
             }
-            // Whoever may still be asked about it must not find its last frontier but one.
-            let is_asked =
+            // Record the final frontier before shutdown, if an earlier one was or may be read.
+            let is_read =
                 subject.inputs.is_some() || subject.owned.is_none() && !subject.is_transient;
-            if is_complete && is_asked && subject.is_followed() {
+            if is_complete && is_read && subject.is_followed() {
                 let counts = self.families[dataflow.family].counts.borrow();
                 let reading =
-                    subject.trail.as_mut().and_then(|own| own.look(&*counts, &[], &[], now));
+                    subject.trail.as_mut().and_then(|trail| trail.look(&*counts, &[], &[], now));
                 subject.take_reading(reading, now, self.timer);
             }
             match subject.owned {
@@ -304,16 +335,16 @@ impl State {
 
     /// Dropping a dataflow closes its arrangements, which to an importer looks like their end.
     fn cut_off_importers(&mut self, index: usize, was_hydrated: bool) {
-        let imports = |own: &Following| {
-            own.upstream.iter().any(|own| own.on.dataflow_id == Some(index as u64))
-        };
-        for (id, _) in self.meter.following.iter().filter(|(_, own)| imports(own)) {
+        let is_dropped = |upstream: &Upstream| upstream.on.dataflow_id == Some(index as u64);
+        for (id, following) in &self.meter.following {
             let Some(importer) = self.dataflows.get(id) else { continue };
-            let waiting = importer
-                .subjects
-                .iter()
-                .filter(|own| own.awaits_import && (importer.has_run || !was_hydrated));
-            waiting.filter_map(|own| own.handle.upgrade()).for_each(|own| own.is_cut_off.set(true));
+            if !following.upstream.iter().any(is_dropped) || (was_hydrated && !importer.has_run) {
+                continue;
+            }
+            let waiting = importer.subjects.iter().filter(|subject| subject.awaits_import);
+            for handle in waiting.filter_map(|subject| subject.handle.upgrade()) {
+                handle.is_cut_off.set(true);
+            }
         }
     }
 
@@ -325,11 +356,12 @@ impl State {
 
     pub fn report_costs_of(&mut self, handle: &Rc<Handle>) {
         for (id, following) in &self.meter.following {
-            let subjects = self.dataflows.get_mut(id).into_iter().flat_map(|own| &mut own.subjects);
-            for subject in
-                subjects.filter(|own| !own.is_done && own.handle.as_ptr() == Rc::as_ptr(handle))
+            let subjects =
+                self.dataflows.get_mut(id).into_iter().flat_map(|dataflow| &mut dataflow.subjects);
+            for subject in subjects
+                .filter(|subject| !subject.is_done && subject.handle.as_ptr() == Rc::as_ptr(handle))
             {
-                finish(subject, following, self.timer.elapsed(), &self.vitals, self.timer);
+                following.finish(subject, self.timer.elapsed(), &self.vitals, self.timer);
             }
         }
     }
@@ -344,7 +376,7 @@ impl State {
         self.vitals.has_stepped.store(true, Relaxed);
         // Without its events, a parked worker could not be told from a silent one.
         self.vitals.skip_silence_check.store(self.is_replaced, Relaxed);
-        self.building.2.clear();
+        self.pending.shared_arrangements.clear();
         if !self.is_due(now) {
             return;
         }
@@ -383,9 +415,9 @@ impl State {
                     .any(|scope| counts.holds_any(*scope, as_of, &|_| true))
             };
             let hydrates =
-                subject.owned.as_ref().is_some_and(|own| !own.is_cut_off.get()) && !is_held();
+                subject.owned.as_ref().is_some_and(|handle| !handle.is_cut_off.get()) && !is_held();
             if hydrates || subject.has_reached(Stage::Hydrated) != Some(false) {
-                finish(subject, following, now, &self.vitals, self.timer);
+                following.finish(subject, now, &self.vitals, self.timer);
             }
         }
         drop(counts);
@@ -400,8 +432,8 @@ impl State {
             .meter
             .following
             .iter()
-            .filter(|(_, own)| own.next_look(tick).is_some_and(|at| at <= now));
-        for id in Vec::from_iter(due.map(|own| *own.0)) {
+            .filter(|(_, following)| following.next_look(tick).is_some_and(|at| at <= now));
+        for id in Vec::from_iter(due.map(|(id, _)| *id)) {
             let (Some(Dataflow { subjects, family, .. }), Some(following)) =
                 (self.dataflows.get_mut(&id), self.meter.following.get_mut(&id))
             else {
@@ -416,35 +448,11 @@ impl State {
                 self.stop_following(id, family);
             }
         }
-        let next = self.meter.following.values().filter_map(|own| own.next_look(tick)).min();
+        let next =
+            self.meter.following.values().filter_map(|following| following.next_look(tick)).min();
         // However many dataflows there are, they are gone through only a few times in a tick.
         self.next_look = next.map(|at| at.max(now + tick / 8));
     }
-}
-
-/// Makes an export's last observation, and hydrates it if it is the diagnosis's own.
-fn finish(
-    subject: &mut Subject,
-    following: &Following,
-    now: Duration,
-    vitals: &Vitals,
-    timer: Instant,
-) {
-    (subject.is_done, subject.awaits_import) = (true, false);
-    subject.was_hydrated =
-        subject.has_reached(Stage::Hydrated) == Some(true) || subject.owned.is_some();
-    // Workers time an episode differently, so each errs towards keeping its part.
-    let is_quick =
-        2 * following.age(now) < Duration::from_micros(vitals.slow_threshold.load(Relaxed));
-    if !(subject.is_transient && is_quick) {
-        subject.report(Vec::new(), now, timer, following.costs());
-    }
-    subject.owned.as_ref().and_then(|handle| {
-        handle.with(|export| {
-            lock(&export.recorder.run().local_workers).are_all_attached = true;
-            export.hydrated();
-        })
-    });
 }
 
 impl Drop for State {
