@@ -5,6 +5,7 @@
 //! |---|---|---|
 //! | record from any engine | [`Hydralog`], [`Recorder`], [`Export`] | |
 //! | watch timely dataflows | `Hydralog::watch_all`, `Hydralog::attach`, `Recorder::watch` | `timely`, or `timely-0-31` |
+//! | have the host say why an export is held | [`Hydralog::to_stderr`], [`Hydralog::why`], [`insight`] | |
 //! | find what holds a frontier, in any engine | [`diagnosis`] | |
 //! | send to a collector | `Hydralog::to_collector` | `report` |
 //! | read and replay event files | [`events`] | |
@@ -39,6 +40,7 @@ pub mod engine;
 pub mod events;
 #[cfg(feature = "sql")]
 mod history;
+pub mod insight;
 pub mod ledger;
 #[cfg(any(feature = "client", feature = "sql"))]
 pub mod pg;
@@ -59,8 +61,6 @@ pub mod timeline;
 mod timely;
 #[cfg(any(feature = "client", feature = "report", feature = "server"))]
 mod trust;
-#[cfg(any(feature = "client", feature = "server"))]
-mod why;
 
 #[cfg(feature = "client")]
 pub use self::client::reports;

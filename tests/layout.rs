@@ -6,9 +6,9 @@ use std::path::Path;
 use syn::visit::Visit;
 
 /// What lies directly under `src/`, in the order of `docs/architecture.md`.
-const ORDER: &str = "sync suggest trust ledger diagnosis events pg recorder destinations timely \
-                     columns history dialect catalog session sql why client timeline server engine \
-                     testdrive cli";
+const ORDER: &str = "sync suggest trust ledger diagnosis insight events pg recorder destinations \
+                     timely columns history dialect catalog session sql client timeline server \
+                     engine testdrive cli";
 
 /// The path of a module or an item.
 type Name = Vec<String>;

@@ -1,14 +1,13 @@
 //! The relations of a diagnosis: `blockers`, `operators`, `profiles` and `dependencies`.
 
-use std::cmp::Reverse;
-
 use super::Relations;
 use super::diagnosis_scan::DiagnosisScan;
 use super::scan::Scan;
 use crate::columns::column::Column;
 use crate::columns::column::Getter::{Float, Int, MaybeInt, Span, Text, Time};
-use crate::history::{ByWorker, DiagnosisColumn};
-use crate::ledger::{Blocker, Dependency, OperatorCost};
+use crate::history::DiagnosisColumn;
+use crate::insight::evidence::{ByWorker, Profile};
+use crate::ledger::{Blocker, Dependency, Observation, OperatorCost};
 
 fn span(micros: u64) -> Option<i64> {
     Some(micros.try_into().unwrap_or(i64::MAX))
@@ -67,55 +66,18 @@ static OPERATORS: [Column<(Option<u32>, OperatorCost)>; 8] = [
     ),
 ];
 
-struct Profile {
-    /// Each worker's time, busiest first.
-    busy: Vec<(u64, Option<u32>)>,
-    peak_records: Option<u64>,
-    peak_memory: Option<u64>,
-}
-
-impl Profile {
-    fn of(findings: ByWorker) -> Option<Self> {
-        let time = |costs: &[OperatorCost]| {
-            costs.iter().map(|cost| cost.busy_micros).fold(0, u64::saturating_add)
-        };
-        let mut busy: Vec<_> = findings
-            .iter()
-            .filter_map(|(id, own)| Some((time(own.operators.as_ref()?), *id)))
-            .collect();
-        busy.sort_by_key(|(micros, id)| (Reverse(*micros), *id));
-        let peak_records =
-            findings.iter().filter_map(|own| own.1.peak_records).reduce(u64::saturating_add);
-        let peak_memory = findings.iter().filter_map(|own| own.1.peak_memory).max();
-        (!busy.is_empty() || peak_records.or(peak_memory).is_some()).then_some(Self {
-            busy,
-            peak_records,
-            peak_memory,
-        })
-    }
-
-    fn total(&self) -> Option<u64> {
-        self.busy.iter().map(|worker| worker.0).reduce(u64::saturating_add)
-    }
-
-    fn skew(&self) -> Option<f64> {
-        let mean = self.total().filter(|total| *total > 0)? as f64 / self.busy.len() as f64;
-        Some(self.busy.first()?.0 as f64 / mean)
-    }
-}
-
 static PROFILES: [Column<Profile>; 5] = [
     Column::new(
         "busy_time",
-        Span(|r| span(r.total()?)),
+        Span(|r| span(r.busy_micros?)),
         "The time of all its operators on all workers.",
     ),
     Column::new(
         "skew",
-        Float(Profile::skew),
+        Float(|r| r.skew),
         "The busiest worker's time over the mean: 1 if they are even, and their number if one did it all.",
     ),
-    Column::new("busiest_worker", MaybeInt(|r| r.busy.first()?.1.map(u64::from)), "That worker."),
+    Column::new("busiest_worker", MaybeInt(|r| r.busiest_worker.map(u64::from)), "That worker."),
     Column::new(
         "peak_records",
         MaybeInt(|r| r.peak_records),
@@ -137,13 +99,13 @@ static DEPENDENCIES: [Column<Dependency>; 2] = [
     ),
 ];
 
-/// Each item of a list in the findings, with its worker.
+/// Each item of a list in the observations, with its worker.
 fn by_worker<T>(
-    findings: ByWorker,
-    list: fn(crate::ledger::Observation) -> Option<Vec<T>>,
+    observations: ByWorker,
+    list: fn(Observation) -> Option<Vec<T>>,
 ) -> Vec<(Option<u32>, T)> {
-    let own = |(id, own)| list(own).into_iter().flatten().map(move |item| (id, item));
-    findings.into_iter().flat_map(own).collect()
+    let items = |(id, facts)| list(facts).into_iter().flatten().map(move |item| (id, item));
+    observations.into_iter().flat_map(items).collect()
 }
 
 pub(super) fn define(relations: &mut Relations) {
@@ -157,7 +119,7 @@ pub(super) fn define(relations: &mut Relations) {
         "What holds an export back, or held it last: root causes only. An operator that waits for \
          one upstream of it is not listed, nor is a worker that waits for another.",
         DiagnosisScan::new(DiagnosisColumn::Blockers, &BLOCKERS, |all| {
-            by_worker(all, |own| own.blockers)
+            by_worker(all, |facts| facts.blockers)
         }),
     );
     add(
@@ -165,21 +127,21 @@ pub(super) fn define(relations: &mut Relations) {
         "What each worker's 64 costliest operators took up to hydration, and one row `(other)` for \
          the rest. Exports of one dataflow share its operators.",
         DiagnosisScan::new(DiagnosisColumn::Profile, &OPERATORS, |all| {
-            by_worker(all, |own| own.operators)
+            by_worker(all, |facts| facts.operators)
         }),
     );
     add(
         "profiles",
         "What each diagnosed episode took up to hydration, in one row.",
         DiagnosisScan::new(DiagnosisColumn::Profile, &PROFILES, |all| {
-            Vec::from_iter(Profile::of(all))
+            Vec::from_iter(Profile::of(&all))
         }),
     );
     add(
         "dependencies",
         "The exports that each episode reads: those that its host named, and imported arrangements.",
         DiagnosisScan::new(DiagnosisColumn::Profile, &DEPENDENCIES, |mut all| {
-            all.pop().map(|own| own.1.depends_on).unwrap_or_default()
+            all.pop().map(|(_, facts)| facts.depends_on).unwrap_or_default()
         }),
     );
 }

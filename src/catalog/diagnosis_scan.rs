@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
-use datafusion::arrow::datatypes::Int64Type;
 use datafusion::logical_expr::Expr;
 
 use super::filters::Ids;
@@ -13,47 +12,47 @@ use crate::columns::column::Getter::{Int, Text};
 use crate::columns::column::{Column, Heading, arrow_schema, headings};
 use crate::columns::episodes::{DATAFLOW_ID, EXPORT_ID, REPLICA, RUN};
 use crate::columns::layout::{Batches, Partitions};
-use crate::history::{ByWorker, Dataset, DiagnosisColumn};
-use crate::ledger::Episode;
+use crate::history::{Dataset, DiagnosisColumn, KeyColumns};
+use crate::insight::evidence::ByWorker;
+use crate::ledger::{Episode, EpisodeKey};
 use crate::pg::SqlResult;
 
 /// Episodes in a batch. Each may have hundreds of rows.
 const BATCH_EPISODES: usize = 32;
 
-type Key = (String, u64, String, u64);
-type Diagnosed = Box<dyn Iterator<Item = SqlResult<(Key, ByWorker)>> + Send>;
-type Build = dyn Fn(Vec<(Key, ByWorker)>) -> Vec<ArrayRef> + Send + Sync;
+type Diagnosed = Box<dyn Iterator<Item = SqlResult<(EpisodeKey, ByWorker)>> + Send>;
+type Build = dyn Fn(Vec<(EpisodeKey, ByWorker)>) -> Vec<ArrayRef> + Send + Sync;
 
-static KEY: [Column<Key>; 4] = [
-    Column::new(REPLICA.name, Text(|key| Some(&key.0)), REPLICA.description),
-    Column::new(RUN.name, Int(|key| key.1), RUN.description),
-    Column::new(EXPORT_ID.name, Text(|key| Some(&key.2)), EXPORT_ID.description),
-    Column::new(DATAFLOW_ID.name, Int(|key| key.3), DATAFLOW_ID.description),
+static KEY: [Column<EpisodeKey>; 4] = [
+    Column::new(REPLICA.name, Text(|key| Some(&key.run.replica)), REPLICA.description),
+    Column::new(RUN.name, Int(|key| key.run.run), RUN.description),
+    Column::new(EXPORT_ID.name, Text(|key| Some(&key.export_id)), EXPORT_ID.description),
+    Column::new(DATAFLOW_ID.name, Int(|key| key.dataflow_id), DATAFLOW_ID.description),
 ];
 
 #[derive(Clone)]
 pub(super) struct DiagnosisScan {
-    finding: DiagnosisColumn,
+    column: DiagnosisColumn,
     pub headings: Vec<Heading>,
     build: Arc<Build>,
 }
 
 impl DiagnosisScan {
-    /// A relation of an episode's key and then `columns`, with the `rows` that its findings give.
+    /// A relation of an episode's key and then `columns`, with the `rows` that its `column` gives.
     pub fn new<R>(
-        finding: DiagnosisColumn,
+        column: DiagnosisColumn,
         columns: &'static [Column<R>],
         rows: fn(ByWorker) -> Vec<R>,
     ) -> Self {
-        let build = move |episodes: Vec<(Key, ByWorker)>| {
-            let all: Vec<_> = episodes.into_iter().map(|(key, own)| (key, rows(own))).collect();
+        let build = move |episodes: Vec<(EpisodeKey, ByWorker)>| {
+            let all: Vec<_> = episodes.into_iter().map(|(key, facts)| (key, rows(facts))).collect();
             let each = all.iter().flat_map(|(key, rows)| rows.iter().map(move |row| (key, row)));
             let (keys, rows): (Vec<_>, Vec<_>) = each.unzip();
             let keys = KEY.iter().map(|column| column.getter.array(&keys));
             keys.chain(columns.iter().map(|column| column.getter.array(&rows))).collect()
         };
         Self {
-            finding,
+            column,
             headings: [headings(&KEY), headings(columns)].concat(),
             build: Arc::new(build),
         }
@@ -70,8 +69,8 @@ impl DiagnosisScan {
         Arc::new(move |_, _| -> Batches {
             let (scan, projection, ids) = (scan.clone(), projection.clone(), ids.clone());
             let is_wanted = move |id: &str| ids.admit(id);
-            let in_memory = in_memory(scan.finding, snapshot.clone(), is_wanted.clone());
-            let mut all = in_memory.chain(in_files(scan.finding, &snapshot, is_wanted));
+            let in_memory = in_memory(scan.column, snapshot.clone(), is_wanted.clone());
+            let mut all = in_memory.chain(in_files(scan.column, &snapshot, is_wanted));
             let schema = arrow_schema(&scan.headings);
             Box::new(std::iter::from_fn(move || {
                 let episodes: SqlResult<Vec<_>> = all.by_ref().take(BATCH_EPISODES).collect();
@@ -89,7 +88,7 @@ impl DiagnosisScan {
 }
 
 fn in_memory(
-    finding: DiagnosisColumn,
+    column: DiagnosisColumn,
     snapshot: Arc<StatementSnapshot>,
     is_wanted: impl Fn(&str) -> bool + Send + 'static,
 ) -> Diagnosed {
@@ -101,31 +100,23 @@ fn in_memory(
             Some(slot) => snapshot.ledger.episode(slot as u32),
             None => &departed[place],
         };
-        let findings = is_wanted(episode.export_id()).then(|| match finding {
+        let facts = is_wanted(episode.export_id()).then(|| match column {
             DiagnosisColumn::Blockers => {
                 DiagnosisColumn::of_blockers(snapshot.ledger.blockers(episode))
             }
-            DiagnosisColumn::Profile => finding.of(episode),
+            DiagnosisColumn::Profile => column.of(episode),
         })?;
-        let key = || {
-            (
-                episode.run().replica.to_string(),
-                episode.run().run,
-                episode.export_id().into(),
-                episode.dataflow_id(),
-            )
-        };
-        (!findings.is_empty()).then(|| Ok((key(), findings)))
+        (!facts.is_empty()).then(|| Ok((episode.key(), facts)))
     }))
 }
 
 fn in_files(
-    finding: DiagnosisColumn,
+    column: DiagnosisColumn,
     snapshot: &StatementSnapshot,
     is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
 ) -> Diagnosed {
     let schema = Dataset::Episodes.schema();
-    let names = KEY.iter().map(|column| column.name).chain([finding.column()]);
+    let names = KeyColumns::NAMES.into_iter().chain([column.column()]);
     let columns: Vec<_> = names.filter_map(|name| schema.index_of(name).ok()).collect();
     let parts = history::parts(Dataset::Episodes, snapshot).cloned().collect();
     let batches = history::read(snapshot, parts, columns);
@@ -135,14 +126,10 @@ fn in_files(
             Err(error) => return Box::new(std::iter::once(Err(error))),
         };
         Box::new((0..batch.num_rows()).filter_map(move |row| {
-            let text = |at: usize| batch.column(at).as_string_view().value(row);
-            let number = |at: usize| batch.column(at).as_primitive::<Int64Type>().value(row) as u64;
-            let stored =
-                Some(batch.column(4)).filter(|own| own.is_valid(row) && is_wanted(text(2)))?;
-            let key = (text(0).into(), number(1), text(2).into(), number(3));
-            Some(
-                DiagnosisColumn::decode(stored.as_binary::<i32>().value(row)).map(|own| (key, own)),
-            )
+            let (keys, stored) = (KeyColumns::new(batch.columns()), batch.columns().last()?);
+            (stored.is_valid(row) && is_wanted(keys.export_id(row))).then(|| {
+                Ok((keys.key(row), DiagnosisColumn::decode(stored.as_binary::<i32>().value(row))?))
+            })
         }))
     }))
 }

@@ -2,11 +2,11 @@
 //! values, `hydralog.ontology` and the reference page all follow from that.
 
 mod accounting;
+mod answers;
 mod diagnosis;
 mod diagnosis_scan;
 mod episode_scan;
 mod estimated;
-mod expected;
 mod filters;
 mod grouping;
 mod groups;
@@ -37,6 +37,7 @@ pub(crate) fn built_in(hydralog: &Hydralog) -> SqlResult<Relations> {
     diagnosis::define(&mut relations);
     accounting::define(&mut relations);
     mz_catalog::define(&mut relations);
+    answers::define(&mut relations);
     views::define(&mut relations)?;
     ontology::define(&mut relations);
     Ok(relations)

@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{
     CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider, SchemaProvider, TableProvider,
 };
-use datafusion::common::TableReference;
+use datafusion::common::{ScalarValue, TableReference};
+use datafusion::logical_expr::Expr;
 
-use super::scan::{Scan, Source, Table};
+use super::scan::{BuildAnswer, Scan, Source, Table};
+use super::snapshot::StatementSnapshot;
 use crate::Hydralog;
 use crate::columns::column::{self, Column, Heading, arrow_schema};
 use crate::pg::{SqlError, SqlResult, code};
@@ -31,12 +34,37 @@ pub(crate) struct Relation {
 #[derive(Debug)]
 pub(crate) struct Relations {
     pub all: Vec<Relation>,
+    functions: Vec<Function>,
     source: Arc<Source>,
+}
+
+/// A table function whose arguments are text, and may be NULL or left out.
+struct Function {
+    name: &'static str,
+    parameters: usize,
+    schema: SchemaRef,
+    bind: Box<dyn Fn(Arguments) -> BuildAnswer + Send + Sync>,
+}
+
+/// Gives a function's rows for its `N` arguments.
+type Rows<R, const N: usize> = fn(&StatementSnapshot, [Option<&str>; N]) -> SqlResult<Vec<R>>;
+
+/// One for each parameter.
+type Arguments = Vec<Option<String>>;
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
 }
 
 impl Relations {
     pub(super) fn new(hydralog: &Hydralog) -> Self {
-        Self { all: Vec::new(), source: Arc::new(Source::new(hydralog.clone())) }
+        Self {
+            all: Vec::new(),
+            functions: Vec::new(),
+            source: Arc::new(Source::new(hydralog.clone())),
+        }
     }
 
     /// The schemas that are searched for a name with none: those of `chosen` that exist, and then
@@ -71,6 +99,26 @@ impl Relations {
         })
     }
 
+    /// The rows of the built-in table function `name`, if there is one.
+    pub fn call(&self, name: &str, args: &[Expr]) -> Option<SqlResult<Arc<dyn TableProvider>>> {
+        let function = self.functions.iter().find(|function| function.name == name)?;
+        let text = |arg: &Expr| match arg.as_literal()? {
+            ScalarValue::Null => Some(None),
+            value => value.try_as_str().map(|text| text.map(String::from)),
+        };
+        let texts = args.iter().map(text).collect::<Option<Arguments>>();
+        let Some(mut texts) = texts.filter(|texts| texts.len() <= function.parameters) else {
+            let message = format!(
+                "{name} takes only constants of type text, and at most {}",
+                function.parameters
+            );
+            return Some(Err(SqlError::new(code::UNDEFINED_FUNCTION, message)));
+        };
+        texts.resize(function.parameters, None);
+        let (schema, source) = (function.schema.clone(), self.source.clone());
+        Some(Ok(Arc::new(Table { schema, source, scan: Scan::Answer((function.bind)(texts)) })))
+    }
+
     /// The relations, by schema.
     pub fn catalog(&self) -> SqlResult<Arc<dyn CatalogProvider>> {
         let catalog = MemoryCatalogProvider::new();
@@ -102,13 +150,31 @@ impl Relations {
         });
     }
 
+    /// Adds a table function of `N` arguments, whose result is built whole.
+    pub(super) fn add_function<R: 'static, const N: usize>(
+        &mut self,
+        name: &'static str,
+        columns: &'static [Column<R>],
+        rows: Rows<R, N>,
+    ) {
+        let bind = move |arguments: Arguments| -> BuildAnswer {
+            Arc::new(move |snapshot| {
+                let rows = rows(snapshot, std::array::from_fn(|at| arguments[at].as_deref()))?;
+                let rows = Vec::from_iter(&rows);
+                Ok(columns.iter().map(|column| column.getter.array(&rows)).collect())
+            })
+        };
+        let schema = arrow_schema(&column::headings(columns));
+        self.functions.push(Function { name, parameters: N, schema, bind: Box::new(bind) });
+    }
+
     /// Adds a relation that is small enough to build whole.
     pub(super) fn add_small<R: 'static>(
         &mut self,
         name: &'static str,
         description: &str,
         columns: &'static [Column<R>],
-        rows: impl Fn(&super::snapshot::StatementSnapshot) -> Vec<R> + Send + Sync + 'static,
+        rows: impl Fn(&StatementSnapshot) -> Vec<R> + Send + Sync + 'static,
     ) {
         let build = move |snapshot: &_| {
             let rows = rows(snapshot);

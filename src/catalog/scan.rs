@@ -26,6 +26,7 @@ use crate::Hydralog;
 use crate::columns::layout::{BATCH_ROWS, Layout, Partitions};
 use crate::history::Dataset;
 use crate::ledger::Population;
+use crate::pg::SqlResult;
 use crate::sync::lock;
 
 /// Fewer episodes than this are not worth another partition.
@@ -71,12 +72,17 @@ type Build = Arc<dyn Fn(&StatementSnapshot) -> Vec<ArrayRef> + Send + Sync>;
 
 type BuildLate = fn(&Arc<StatementSnapshot>, &[usize]) -> Result<RecordBatch>;
 
+pub(super) type BuildAnswer =
+    Arc<dyn Fn(&StatementSnapshot) -> SqlResult<Vec<ArrayRef>> + Send + Sync>;
+
 /// How a relation's rows are made.
 #[derive(Clone)]
 pub(super) enum Scan {
     Small(Build),
     /// One batch, with a row for each live episode. Only the given columns are worked out.
     Live(BuildLate),
+    /// One batch, worked out when it is first read.
+    Answer(BuildAnswer),
     Ledger(Layout),
     History(Dataset),
     Diagnosis(DiagnosisScan),
@@ -111,7 +117,9 @@ impl TableProvider for Table {
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match self.scan {
             Scan::History(_) | Scan::Diagnosis(_) => TableProviderFilterPushDown::Inexact,
-            Scan::Small(_) | Scan::Live(_) => TableProviderFilterPushDown::Unsupported,
+            Scan::Small(_) | Scan::Live(_) | Scan::Answer(_) => {
+                TableProviderFilterPushDown::Unsupported
+            }
             _ if values_named(filter, "export_id").is_some() || stages_named(filter).is_some() => {
                 TableProviderFilterPushDown::Exact
             }
@@ -150,6 +158,15 @@ impl TableProvider for Table {
                 let live = |own| snapshot.ledger.retention(own).live_episodes as usize;
                 (count, estimate) = (1, Population::ALL.map(live).iter().sum());
                 Arc::new(move |_, _| Box::new(std::iter::once(build(&snapshot, &projection))))
+            }
+            Scan::Answer(build) => {
+                (count, estimate) = (1, 1);
+                let (build, whole) = (build.clone(), self.schema.clone());
+                let batch = move || {
+                    Ok(RecordBatch::try_new(whole.clone(), build(&snapshot)?)?
+                        .project(&projection)?)
+                };
+                Arc::new(move |_, _| Box::new(std::iter::once(batch())))
             }
             Scan::History(dataset) => {
                 estimate = history::estimate(*dataset, &snapshot);

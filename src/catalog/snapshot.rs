@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::objects::Objects;
+use crate::dialect::guards::allowance::{Allowance, checkpoint};
 use crate::history::{History, HistoryView};
+use crate::insight::history::Answer;
+use crate::insight::records::Records;
 use crate::ledger::{Run, Snapshot};
 use crate::pg::{SqlError, SqlResult, code};
 use crate::{Error, Hydralog};
@@ -52,6 +55,22 @@ impl StatementSnapshot {
                 return Ok(Self { ledger, history, objects: before, selection, only: None });
             }
         }
+    }
+
+    /// Works out an answer from it, within the statement's memory and until that is interrupted.
+    pub fn answer<T>(&self, work: impl FnOnce(Records) -> Answer<T>) -> SqlResult<T> {
+        let reservation = Allowance::current().map(|allowance| allowance.reserve(0)).transpose()?;
+        let budget = |bytes: usize| -> Answer<()> {
+            let grown = reservation.as_ref().map_or(Ok(()), |held| held.try_grow(bytes));
+            Ok(grown.and_then(|()| checkpoint()).map_err(SqlError::from)?)
+        };
+        let history = self.history.as_deref().map(|view| view as _);
+        work(Records::new(&self.ledger, history).within(&budget)).map_err(|failure| {
+            match failure.downcast() {
+                Ok(error) => *error,
+                Err(other) => SqlError::new(code::INTERNAL_ERROR, other.to_string()),
+            }
+        })
     }
 
     /// The run that the `mz_introspection` relations show, if any.

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::error::Result;
 
+use super::Relations;
 use super::scan::Scan;
 use super::snapshot::StatementSnapshot;
-use super::{Relations, expected};
 use crate::columns::column::Getter::{Int, Span, Text, Time};
 use crate::columns::column::{Column, Getter, arrow_schema, headings};
 use crate::columns::episodes::{DATAFLOW_ID, EXPORT_ID, NAME, POPULATION, REPLICA, RUN};
-use crate::ledger::{Episode, Freshness, Health, Timestamp};
+use crate::insight::history::Selection;
+use crate::insight::lifecycle::Lifecycle;
+use crate::insight::usual::Hydrations;
+use crate::ledger::{Episode, Freshness, Health, Population, Timestamp};
 
 struct Row {
     episode: Arc<Episode>,
@@ -19,6 +22,7 @@ struct Row {
     since: Timestamp,
     freshness: Freshness,
     expected_micros: Option<i64>,
+    expected_from: Option<String>,
 }
 
 /// A column of `episodes` again, with its name and its description.
@@ -27,8 +31,9 @@ const fn like(column: &Column<Episode>, getter: Getter<Row>) -> Column<Row> {
 }
 
 const EXPECTED: &str = "expected_hydration_time";
+const EXPECTED_FROM: &str = "expected_from";
 
-static STATUS: [Column<Row>; 13] = [
+static STATUS: [Column<Row>; 14] = [
     like(&REPLICA, Text(|r| Some(&r.episode.run().replica))),
     like(&RUN, Int(|r| r.episode.run().run)),
     like(&EXPORT_ID, Text(|r| Some(r.episode.export_id()))),
@@ -69,21 +74,38 @@ static STATUS: [Column<Row>; 13] = [
     Column::new(
         EXPECTED,
         Span(|r| r.expected_micros),
-        "The median of this user id's earlier hydrations on this replica, or else on any.",
+        "How long this user export usually takes: the median of the latest 101 earlier hydrations \
+         with its id and its name, on this replica or else on the others.",
+    ),
+    Column::new(
+        EXPECTED_FROM,
+        Text(|r| r.expected_from.as_deref()),
+        "The other replicas that this is borrowed from, with commas between; NULL if it is not.",
     ),
 ];
 
 fn build(snapshot: &Arc<StatementSnapshot>, projection: &[usize]) -> Result<RecordBatch> {
-    let row = |(episode, health, since): (&Arc<Episode>, _, _)| {
-        let freshness = snapshot.ledger.freshness(episode);
-        Row { episode: episode.clone(), health, since, freshness, expected_micros: None }
-    };
-    let mut rows: Vec<_> = snapshot.ledger.statuses().map(row).collect();
-    // This column reads all of history, which those that poll `health` must not pay for.
-    if projection.iter().any(|at| STATUS[*at].name == EXPECTED) {
-        let episodes: Vec<_> = rows.iter().map(|row| &*row.episode).collect();
-        let times = expected::hydration_times(snapshot, &episodes)?;
-        rows.iter_mut().zip(times).for_each(|(row, time)| row.expected_micros = time);
+    let ledger = &snapshot.ledger;
+    let mut rows = Vec::from_iter(ledger.statuses().map(|(episode, health, since)| Row {
+        episode: episode.clone(),
+        health,
+        since,
+        freshness: ledger.freshness(episode),
+        expected_micros: None,
+        expected_from: None,
+    }));
+    // These columns read all of history, which those that poll `health` must not pay for.
+    if projection.iter().any(|at| [EXPECTED, EXPECTED_FROM].contains(&STATUS[*at].name)) {
+        let users = rows.iter().filter(|row| row.episode.population() == Population::User);
+        let ids = Selection::ids(users.map(|row| row.episode.export_id().into()));
+        let hydrations = snapshot.answer(|records| Hydrations::read(&records, &ids))?;
+        for row in &mut rows {
+            if let Some(usual) = hydrations.usual(&Lifecycle::of(&row.episode, ledger)) {
+                row.expected_micros = Some(usual.micros);
+                row.expected_from =
+                    Some(usual.borrowed_from.join(",")).filter(|from| !from.is_empty());
+            }
+        }
     }
     let rows: Vec<_> = rows.iter().collect();
     let arrays = projection.iter().map(|at| STATUS[*at].getter.array(&rows)).collect();

@@ -43,6 +43,7 @@ pub(super) fn define(relations: &mut Relations) -> SqlResult<()> {
             state: &state,
             relation: &|name| relations.resolve(name, &SEARCH_PATH),
             function: &|_| None,
+            table_function: &|name, args| relations.call(name, args),
         };
         let plan = names.plan(statement, &|_, _| None)?;
         let provider = Arc::new(ViewTable::new(super::narrow_scans(plan)?, Some(sql.clone())));

@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 
-use crate::output;
+use hydralog::insight::printable;
 
 /// Why a command did not succeed, which decides the exit code.
 #[derive(Debug)]
@@ -33,11 +33,14 @@ impl From<std::io::Error> for Exit {
 
 /// Writes a message to stderr, which may be closed, with its control characters escaped.
 pub fn note(message: impl std::fmt::Display) {
-    let lines: Vec<_> = message.to_string().lines().map(output::printable).collect();
+    let lines: Vec<_> = message.to_string().lines().map(printable).collect();
     let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
 }
 
 #[cfg(not(feature = "cli"))]
 pub fn remote_only() -> Exit {
-    unusable("this build only asks a running server, with --url; the feature `cli` builds the rest")
+    unusable(
+        "this build only asks a running server, with --url, or reads --events for `why` and \
+         `timeline`; the feature `cli` builds the rest",
+    )
 }

@@ -7,28 +7,26 @@ use std::time::SystemTime;
 use hydralog::Hydralog;
 use hydralog::events::{Recording, Replay};
 use hydralog::ledger::{AnomalyKind, Assignment, Timestamp};
-use hydralog::sql::Database;
 
 use crate::args::Stored;
 use crate::exit::{Outcome, note, unusable};
 
-/// The relations of whichever `args` names. `keep_all` reads a recording whole.
-pub fn open(args: &Stored, keep_all: bool) -> Outcome<Database> {
-    let hydralog = match (replay(args, Vec::new(), keep_all)?, &args.data_dir) {
-        (Some(replayed), _) => replayed,
+/// The ledger of whichever `args` names. `keep_all` reads a recording whole.
+pub fn open(args: &Stored, keep_all: bool) -> Outcome<Hydralog> {
+    match (replay(args, Vec::new(), keep_all)?, &args.data_dir) {
+        (Some(replayed), _) => Ok(replayed),
+        #[cfg(feature = "cli")]
         (None, Some(directory)) => {
             let hydralog = Hydralog::read_data_dir(directory).map_err(unusable)?;
-            args.set
-                .iter()
-                .try_for_each(|(_, name, value)| hydralog.set(name, value))
-                .map_err(unusable)?;
-            hydralog
+            for (_, name, value) in &args.set {
+                hydralog.set(name, value).map_err(unusable)?;
+            }
+            Ok(hydralog)
         }
-        (None, None) => {
-            return Err(unusable("name a source: --url URL, --events FILE or --data-dir DIR"));
-        }
-    };
-    Database::new(&hydralog).map_err(unusable)
+        #[cfg(not(feature = "cli"))]
+        (None, Some(_)) => Err(crate::exit::remote_only()),
+        (None, None) => Err(unusable("name a source: --url URL, --events FILE or --data-dir DIR")),
+    }
 }
 
 /// The ledger that `--events` replays to, if it is given. `--set` overrides `settings`.

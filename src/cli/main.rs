@@ -5,7 +5,6 @@ mod args;
 #[cfg(feature = "cli")]
 mod demo;
 mod exit;
-#[cfg(feature = "cli")]
 mod local;
 mod output;
 mod query;
@@ -14,6 +13,7 @@ mod scripts;
 #[cfg(feature = "cli")]
 mod serve;
 mod source;
+mod timeline;
 mod wait;
 mod why;
 
@@ -68,7 +68,7 @@ fn run(command: Command) -> Outcome {
             Command::Query(args) => query::query(args).await,
             Command::Report(args) => report::run(args).await,
             Command::Why(args) => why::run(args).await,
-            Command::Timeline(args) => query::timeline(args).await,
+            Command::Timeline(args) => timeline::run(args).await,
             Command::Wait(args) => wait::run(args).await,
             Command::Testdrive(args) => scripts::run(args),
             Command::Completions { shell } => {

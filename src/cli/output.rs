@@ -3,19 +3,10 @@
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, TableComponent, presets};
-use hydralog::client::human_duration;
+use hydralog::insight::{human_duration, printable};
 use hydralog::pg::{Table, Type, Value};
 
 use crate::args::Format;
-
-/// `text` with the characters that would steer a terminal spelled out.
-pub fn printable(text: &str) -> String {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
-}
 
 fn is_number(ty: &Type) -> bool {
     matches!(ty, Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Numeric)

@@ -9,7 +9,7 @@ use hydralog::reports::{Report, ReportOptions, introspection_check_sql};
 use crate::args::{self, Format};
 use crate::exit::{Exit, Outcome, note, unusable};
 use crate::output;
-use crate::source::{Refusal, Source};
+use crate::source::{Refusal, SqlSource};
 
 /// Rows of each section of the overview.
 const OVERVIEW_ROWS: usize = 4;
@@ -43,7 +43,7 @@ pub async fn run(mut args: args::ReportArgs) -> Outcome {
     if args.sql {
         return Ok(writeln!(std::io::stdout(), "{};", report.sql_with(&options).trim_end())?);
     }
-    let source = Source::open(&args.source, true).await?;
+    let source = SqlSource::open(&args.source, true).await?;
     for replica in options.replica.iter().chain(&options.against) {
         require_replica(&source, replica).await?;
     }
@@ -93,7 +93,7 @@ pub async fn run(mut args: args::ReportArgs) -> Outcome {
 }
 
 /// A misspelt name must not read as a replica with nothing wrong.
-async fn require_replica(source: &Source, name: &str) -> Outcome {
+async fn require_replica(source: &SqlSource, name: &str) -> Outcome {
     let sql = "SELECT replica FROM hydralog.replicas UNION SELECT replica FROM hydralog.history \
                ORDER BY 1";
     let known: Vec<_> = source.query(sql).await?.rows.into_iter().flatten().flatten().collect();
@@ -107,7 +107,7 @@ async fn require_replica(source: &Source, name: &str) -> Outcome {
 }
 
 /// A wrong clock makes any duration doubtful, so every report says so.
-async fn warn_of_clocks(source: &Source) {
+async fn warn_of_clocks(source: &SqlSource) {
     let sql = "SELECT last_seen_at, example FROM hydralog.anomalies WHERE kind = 'clock_skew'";
     for row in source.query(sql).await.unwrap_or_default().rows {
         if let [Some(at), Some(example)] = &row[..] {
@@ -123,7 +123,7 @@ fn show(table: Table, format: Format) -> std::io::Result<()> {
 }
 
 /// Checks every replica's episodes, and the `mz_introspection` relations of each live one.
-async fn check(source: &Source, report: Report, options: &ReportOptions) -> Outcome<Table> {
+async fn check(source: &SqlSource, report: Report, options: &ReportOptions) -> Outcome<Table> {
     let mut table = match source.query(&report.sql_with(options)).await {
         Err(Refusal(code, _)) if NOT_HYDRALOG.contains(&code.as_str()) => {
             return Ok(source.query(introspection_check_sql()).await?);

@@ -2,10 +2,11 @@
 
 use std::io::Write;
 
+use hydralog::insight::printable;
 use hydralog::testdrive::{Options, Report, find_scripts, junit, run_files};
 
+use crate::args;
 use crate::exit::{Exit, Outcome, unusable};
-use crate::{args, output};
 
 pub fn run(args: args::Testdrive) -> Outcome {
     let scripts = find_scripts(&args.paths).map_err(unusable)?;
@@ -49,6 +50,6 @@ fn print(report: &Report) {
         report.path.display(),
         report.elapsed.as_secs_f64()
     );
-    let lines: Vec<_> = text.lines().map(|line| output::printable(line.trim_end())).collect();
+    let lines: Vec<_> = text.lines().map(|line| printable(line.trim_end())).collect();
     let _ = writeln!(std::io::stdout(), "{}", lines.join("\n"));
 }

@@ -3,11 +3,11 @@
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use hydralog::client::{Gate, GateError, Goal, Readiness, human_duration};
+use hydralog::client::{Gate, GateError, Goal, Readiness};
+use hydralog::insight::{human_duration, printable};
 
 use crate::args::{self, Wait};
 use crate::exit::{Exit, Outcome, note, unusable};
-use crate::output::printable;
 
 /// Lines of what is missing that are shown.
 const SHOWN: usize = 20;

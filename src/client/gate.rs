@@ -2,17 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use super::causes::Causes;
-use super::readiness::{Judge, Row};
-use super::reports::readiness_sql;
-use super::stability::Stability;
-use super::{Client, ClientError, Goal, Readiness, Target};
-use crate::events::parse_time;
+use super::{Client, ClientError, Target};
+use crate::insight::gate::{Goal, Judge, Look, Readiness, Stability};
+use crate::insight::question::Question;
 use crate::ledger::Timestamp;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// The least and the most time that one look gets, however much of the timeout is left.
-const LOOK_TIMEOUT: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(30));
+const MIN_LOOK_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_LOOK_TIMEOUT: Duration = Duration::from_secs(30);
+/// The usual times come from history, so a look asks for them at most this often, and such looks
+/// take at most a tenth of the time.
+const USUAL_INTERVAL: Duration = Duration::from_secs(1);
 /// However short the timeout, a run that lacks only a heartbeat gets this long to send one.
 const HEARTBEAT_GRACE: Duration = Duration::from_millis(2500);
 
@@ -74,19 +75,19 @@ impl Gate {
 
     /// Looks only at this replica, or this cluster of the built-in engine.
     pub fn replica(mut self, name: impl Into<String>) -> Self {
-        self.judge.replica = Some(name.into());
+        self.judge.criteria.replica = Some(name.into());
         self
     }
 
     /// Waits for the exports with these ids or names, even if they are not installed yet.
     pub fn exports(mut self, exports: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.judge.exports.extend(exports.into_iter().map(Into::into));
+        self.judge.criteria.exports.extend(exports.into_iter().map(Into::into));
         self
     }
 
     /// How far each export must have come. Default: [`Goal::Hydrated`].
     pub fn goal(mut self, goal: Goal) -> Self {
-        self.judge.goal = goal;
+        self.judge.criteria.goal = goal;
         self
     }
 
@@ -99,7 +100,7 @@ impl Gate {
     /// whose `lag` is unknown does not pass. Default: any that is not known to be behind by more
     /// than `compute_lag_threshold` passes.
     pub fn max_lag(mut self, limit: Duration) -> Self {
-        self.judge.max_lag = Some(limit);
+        self.judge.criteria.max_lag = Some(limit);
         self
     }
 
@@ -123,33 +124,32 @@ impl Gate {
     ) -> Result<Readiness, GateError> {
         let (started, timeout, mut client) = (Instant::now(), self.timeout, None);
         let left = || timeout.saturating_sub(started.elapsed());
-        let mut causes = Causes::default();
+        let mut usual_due = started;
         loop {
-            let limit = left().clamp(LOOK_TIMEOUT.0, LOOK_TIMEOUT.1);
+            let (asked_at, limit) =
+                (Instant::now(), left().clamp(MIN_LOOK_TIMEOUT, MAX_LOOK_TIMEOUT));
+            self.judge.criteria.with_usual = usual_due <= asked_at;
             let mut readiness =
                 match tokio::time::timeout(limit, self.look(&mut client, started)).await {
-                    Ok(Ok(rows)) => self.judge.judge(rows),
+                    Ok(Ok(look)) => self.judge.judge(look),
                     Ok(Err(error)) if is_lasting(&error) => return Err(GateError::Refused(error)),
                     failed => {
                         client = None;
-                        let why = failed.ok().and_then(Result::err).map(|error| error.message);
-                        let why = why.unwrap_or("the server does not answer".into());
-                        Readiness { missing: vec![why], ..Readiness::default() }
+                        let reason = failed.ok().and_then(Result::err).map(|error| error.message);
+                        Readiness::unknown(reason.unwrap_or("the server does not answer".into()))
                     }
                 };
-            self.stability.iter_mut().for_each(|own| own.judge(&mut readiness, Instant::now()));
-            if let Some(connected) = &client {
-                let refresh = causes.refresh(connected, &readiness);
-                if tokio::time::timeout(LOOK_TIMEOUT.0, refresh).await.is_err() {
-                    client = None;
-                }
+            if self.judge.criteria.with_usual && client.is_some() {
+                usual_due = asked_at + USUAL_INTERVAL.max(10 * asked_at.elapsed());
             }
-            causes.add_to(&mut readiness);
+            if let Some(stability) = &mut self.stability {
+                stability.judge(&mut readiness, Instant::now());
+            }
             let grace = HEARTBEAT_GRACE.saturating_sub(started.elapsed());
-            let left = if readiness.lacks_only_heartbeats { left().max(grace) } else { left() };
+            let left = if readiness.lacks_only_heartbeats() { left().max(grace) } else { left() };
             if readiness.missing.is_empty() {
                 return Ok(readiness);
-            } else if readiness.hopeless {
+            } else if readiness.is_hopeless {
                 return Err(GateError::GaveUp(readiness));
             } else if left.is_zero() {
                 return Err(GateError::TimedOut(readiness));
@@ -163,27 +163,23 @@ impl Gate {
         &mut self,
         client: &mut Option<Client>,
         started: Instant,
-    ) -> Result<Vec<Row>, ClientError> {
+    ) -> Result<Look, ClientError> {
         let client = match client {
             Some(client) => client,
             None => client.insert(self.target.connect().await?),
         };
-        if self.judge.began.is_none() {
-            let waited = started.elapsed();
-            let now = client.query("SELECT now()").await?.rows.concat().pop().flatten();
-            let began = now.and_then(|now| parse_time(&now).ok()).map(|now| now.minus(waited));
-            self.judge.since = self.since.map(|since| match since {
-                Since::Now => began.unwrap_or(Timestamp::MAX),
-                Since::At(at) => at,
-            });
-            self.judge.began = began;
-        }
-        let table = client.query(&readiness_sql(self.judge.replica.as_deref())).await?;
-        Ok(table.rows.into_iter().map(Row).collect())
+        let waited = started.elapsed();
+        let look: Look = client.ask(&Question::Readiness(self.judge.criteria.clone())).await?;
+        let began = *self.judge.began.get_or_insert(look.now.minus(waited));
+        self.judge.since = self.since.map(|since| match since {
+            Since::Now => began,
+            Since::At(at) => at,
+        });
+        Ok(look)
     }
 }
 
-/// Whether the SQLSTATE means wrong credentials, or a server without hydralog's relations.
+/// Whether the SQLSTATE means wrong credentials, or a server that cannot answer.
 fn is_lasting(error: &ClientError) -> bool {
     error.code.as_ref().is_some_and(|code| code.starts_with("28") || code.starts_with("42"))
 }

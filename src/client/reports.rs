@@ -1,6 +1,6 @@
-//! Ready-made queries for operators, and the query behind `hydralog wait`. `sql/` holds them.
+//! Ready-made queries for operators. `sql/` holds them.
 
-use crate::pg::template::{REPORTS, fill, fill_report, quote};
+use crate::pg::template::{REPORTS, fill_report};
 
 /// A ready-made report. Each is also a view, in the schema `reports`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,12 +45,7 @@ impl Report {
         self.template.lines().next().unwrap_or_default().trim_start_matches("-- ")
     }
 
-    /// Its one statement, which reads only public relations.
-    pub fn sql(self) -> String {
-        self.sql_with(&ReportOptions::default())
-    }
-
-    /// The same, narrowed.
+    /// Its one statement, which any session can run.
     pub fn sql_with(self, options: &ReportOptions) -> String {
         fill_report(self.template, options.replica.as_deref(), options.against.as_deref())
     }
@@ -60,12 +55,4 @@ impl Report {
 /// have too. Its columns are those of the report `check`.
 pub fn introspection_check_sql() -> &'static str {
     include_str!("../../sql/check_introspection.sql")
-}
-
-/// The statement that says how far each current export is, on `replica` or on all.
-pub fn readiness_sql(replica: Option<&str>) -> String {
-    fill(
-        include_str!("../../sql/readiness.sql"),
-        &[("replica", quote(replica.unwrap_or_default()))],
-    )
 }

@@ -24,6 +24,11 @@ pub(crate) enum Cell {
 }
 
 impl Cell {
+    pub fn name(&self) -> &'static str {
+        let (name, ..) = self.heading();
+        name
+    }
+
     pub(super) fn heading(&self) -> Heading {
         let (name, ty, description) = match self {
             Self::Episode(column) => return column.heading(),

@@ -25,10 +25,14 @@ use crate::pg::{SqlError, SqlResult, code};
 
 pub(crate) struct Names<'a> {
     pub state: &'a SessionState,
-    pub relation: &'a dyn Fn(&TableReference) -> SqlResult<Arc<dyn TableProvider>>,
+    pub relation: &'a dyn Fn(&TableReference) -> Found,
     /// The functions that `state` lacks, because they depend on the statement.
     pub function: &'a dyn Fn(&str) -> Option<ScalarUDF>,
+    /// Calls one of the catalog's table functions, if it has the name.
+    pub table_function: &'a dyn Fn(&str, &[Expr]) -> Option<Found>,
 }
+
+type Found = SqlResult<Arc<dyn TableProvider>>;
 
 impl Names<'_> {
     /// The statement's plan, with PostgreSQL's meaning but no types coerced yet.
@@ -56,9 +60,6 @@ impl ContextProvider for Names<'_> {
         if name == "pg_get_keywords" {
             return self.get_table_source(TableReference::partial("pg_catalog", name));
         }
-        let unknown =
-            || SqlError::new(code::UNDEFINED_FUNCTION, format!("function {name} does not exist"));
-        let function = self.state.table_functions().get(name).ok_or_else(unknown)?;
         let context = SimplifyContext::builder()
             .with_config_options(self.state.config_options().clone())
             .with_query_execution_start_time(
@@ -73,7 +74,14 @@ impl ContextProvider for Names<'_> {
             }
             other => Ok(other),
         };
-        let args = series::arguments(args.into_iter().map(constant).collect::<Result<_>>()?)?;
+        let args = args.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
+        if let Some(provider) = (self.table_function)(name, &args) {
+            return Ok(provider_as_source(provider?));
+        }
+        let unknown =
+            || SqlError::new(code::UNDEFINED_FUNCTION, format!("function {name} does not exist"));
+        let function = self.state.table_functions().get(name).ok_or_else(unknown)?;
+        let args = series::arguments(args)?;
         Ok(provider_as_source(
             function.create_table_provider_with_args(TableFunctionArgs::new(&args, self.state))?,
         ))

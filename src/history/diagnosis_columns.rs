@@ -1,11 +1,9 @@
 //! An episode's diagnosis as two columns of its row in history's files.
 
 use super::format::v2;
-use crate::ledger::{Blocker, Episode, Facts, Observation};
+use crate::insight::evidence::{ByWorker, observations_of};
+use crate::ledger::{Blocker, Episode, Observation};
 use crate::pg::{SqlError, SqlResult, code};
-
-/// Observations, each with its worker if it has one.
-pub(crate) type ByWorker = Vec<(Option<u32>, Observation)>;
 
 /// The two are apart because blockers are few, and often all that is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,9 +24,7 @@ impl DiagnosisColumn {
     pub fn of(self, episode: &Episode) -> ByWorker {
         match self {
             Self::Blockers => Self::of_blockers(episode.blockers_from(episode.diagnosis())),
-            Self::Profile => {
-                episode.observations(!Facts::BLOCKERS).map(|(id, rest)| (Some(id), rest)).collect()
-            }
+            Self::Profile => observations_of(episode),
         }
     }
 
@@ -38,7 +34,7 @@ impl DiagnosisColumn {
     }
 
     pub(super) fn encode(self, episode: &Episode) -> Option<Vec<u8>> {
-        let stored = self.of(episode).into_iter().map(|(id, own)| v2::Observation::of(id, own));
+        let stored = self.of(episode).into_iter().map(|(id, facts)| v2::Observation::of(id, facts));
         (stored.len() > 0).then(|| minicbor::to_vec(Vec::from_iter(stored)).ok())?
     }
 

@@ -13,7 +13,7 @@ use super::{HistoryView, directory};
 use crate::ledger::{Input, Ledger, Setting, Timestamp};
 use crate::recorder::{Done, Journal, wall_clock};
 use crate::sync::lock;
-use crate::{Builder, Error, Hydralog};
+use crate::{Builder, Error, Hydralog, insight};
 
 /// Inputs that may wait for the disk. Past that the journal is skipped until the next checkpoint.
 const BACKLOG: usize = 1 << 20;
@@ -136,6 +136,10 @@ impl Journal for History {
 
     fn note_alive(&self, ledger: &Ledger) {
         self.status.in_progress.update(ledger, true);
+    }
+
+    fn history(&self) -> Box<dyn insight::history::History> {
+        Box::new(self.view())
     }
 
     fn close(&self, ledger: &mut Ledger) {

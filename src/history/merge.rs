@@ -56,7 +56,7 @@ pub(super) fn write_parquet(
             let is_small = part.rows < FULL_ROWS.min(2 * merged_rows);
             let is_outdated = part.is_outdated() && rewritten < FULL_ROWS;
             let is_due = effort == Effort::Compact && (is_small || is_outdated)
-                || returned.keys().any(|key| part.may_hold(key.1, key.3));
+                || returned.keys().any(|key| part.may_hold(key));
             match is_due.then(|| view.read(&part, &columns, horizon)) {
                 None => all.push(part),
                 Some(Ok(reader)) => {

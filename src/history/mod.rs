@@ -6,9 +6,10 @@
 //!
 //! ```text
 //! ledger's thread ─► journal ─► writer ─► store ─► merge, checkpoint, tidy ─► disk
-//!                       └─► view ─► queries
+//!                       └─► view ─► queries, answers
 //! ```
 
+mod answers;
 mod checkpoint;
 mod dataset;
 mod diagnosis_columns;
@@ -17,6 +18,7 @@ mod disk;
 mod format;
 mod in_progress;
 mod journal;
+mod key_columns;
 mod merge;
 mod parquet;
 mod part;
@@ -29,7 +31,8 @@ mod view;
 mod writer;
 
 pub(crate) use self::dataset::Dataset;
-pub(crate) use self::diagnosis_columns::{ByWorker, DiagnosisColumn};
+pub(crate) use self::diagnosis_columns::DiagnosisColumn;
 pub(crate) use self::journal::History;
+pub(crate) use self::key_columns::KeyColumns;
 pub(crate) use self::part::Part;
 pub(crate) use self::view::HistoryView;

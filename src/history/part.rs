@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::dataset::{Dataset, ENDED_AT};
 use crate::Error;
-use crate::ledger::Timestamp;
+use crate::ledger::{EpisodeKey, Timestamp};
 use crate::pg::DAY;
 
 /// The folder of all Parquet files.
@@ -105,12 +105,12 @@ impl Part {
         (self.columns as usize) < self.dataset.layout().headings().len()
     }
 
-    /// Whether the file could hold an episode with this run and dataflow id.
-    pub(super) fn may_hold(&self, run: u64, dataflow_id: u64) -> bool {
+    /// Whether the file could hold this episode.
+    pub(super) fn may_hold(&self, key: &EpisodeKey) -> bool {
         let within = |column, id: u64| {
             self.range(column).is_none_or(|(low, high)| (low..=high).contains(&(id as i64)))
         };
-        within("run", run) && within("dataflow_id", dataflow_id)
+        within("run", key.run.run) && within("dataflow_id", key.dataflow_id)
     }
 
     /// Opens the file under whichever name it has by now; `None` if it was emptied as expired.

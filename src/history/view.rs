@@ -6,22 +6,14 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
-use datafusion::arrow::datatypes::{Int64Type, TimestampMicrosecondType};
+use datafusion::arrow::datatypes::TimestampMicrosecondType;
 
 use super::Part;
 use super::dataset::ENDED_AT;
+use super::key_columns::KeyColumns;
 use super::parquet::Failure;
-use crate::ledger::{Departure, Episode, Timestamp};
+use crate::ledger::{Departure, Episode, EpisodeKey, Timestamp};
 use crate::pg::{SqlError, SqlResult, code};
-
-/// The columns that name an episode.
-const KEY: [&str; 4] = ["replica", "run", "export_id", "dataflow_id"];
-
-type Key<Text> = (Text, u64, Text, u64);
-
-fn key(episode: &Episode) -> Key<&str> {
-    (&episode.run().replica, episode.run().run, episode.export_id(), episode.dataflow_id())
-}
 
 /// A place in the sequence of all departures since the directory was opened.
 #[derive(Clone, Copy, Debug)]
@@ -77,15 +69,19 @@ impl HistoryView {
     pub fn not_in_files(&self) -> impl Iterator<Item = &Arc<Episode>> {
         let returned = self.returned();
         self.departures().filter_map(move |(at, departure)| match departure {
-            Departure::Left(episode) if returned.get(&key(episode)) < Some(&at) => Some(episode),
+            Departure::Left(episode)
+                if returned.is_empty() || returned.get(&episode.key()) < Some(&at) =>
+            {
+                Some(episode)
+            }
             _ => None,
         })
     }
 
     /// The episodes whose rows in any file are void, each with the place of its latest return.
-    pub(super) fn returned(&self) -> HashMap<Key<&str>, usize> {
+    pub(super) fn returned(&self) -> HashMap<EpisodeKey, usize> {
         let returns = self.departures().filter_map(|(at, departure)| match departure {
-            Departure::Returned(episode) => Some((key(episode), at)),
+            Departure::Returned(episode) => Some((episode.key(), at)),
             Departure::Left(_) => None,
         });
         returns.collect()
@@ -103,9 +99,9 @@ impl HistoryView {
         let damaged = move |error: Failure| {
             SqlError::new(code::DATA_CORRUPTED, format!("{}: damaged: {error}", path.display()))
         };
-        let returned = self.returned().into_keys().filter(|key| part.may_hold(key.1, key.3));
+        let returned = self.returned().into_keys().filter(|key| part.may_hold(key));
         let filter = RowFilter {
-            void: returned.map(|key| (key.0.into(), key.1, key.2.into(), key.3)).collect(),
+            void: returned.collect(),
             horizon: Some(horizon.micros())
                 .filter(|at| part.range(ENDED_AT.name).is_some_and(|(low, _)| low <= *at)),
         };
@@ -122,7 +118,7 @@ impl HistoryView {
 
 /// Which of a file's rows no longer count.
 struct RowFilter {
-    void: HashSet<Key<String>>,
+    void: HashSet<EpisodeKey>,
     /// Set if some row ended by then.
     horizon: Option<i64>,
 }
@@ -130,7 +126,7 @@ struct RowFilter {
 impl RowFilter {
     /// The columns that it tests.
     fn columns(&self) -> impl Iterator<Item = &str> {
-        let key = KEY.into_iter().filter(|_| !self.void.is_empty());
+        let key = KeyColumns::NAMES.into_iter().filter(|_| !self.void.is_empty());
         key.chain(self.horizon.map(|_| ENDED_AT.name))
     }
 
@@ -141,13 +137,10 @@ impl RowFilter {
             let ended = ended.as_primitive::<TimestampMicrosecondType>().values();
             keep.iter_mut().zip(ended).for_each(|(keep, at)| *keep = *at > horizon);
         }
-        if let [replicas, runs, ids, dataflows, ..] = tested {
-            let [replicas, ids] = [replicas, ids].map(|column| column.as_string_view());
-            let [runs, dataflows] = [runs, dataflows].map(|c| c.as_primitive::<Int64Type>());
+        if !self.void.is_empty() {
+            let keys = KeyColumns::new(tested);
             for (row, keep) in keep.iter_mut().enumerate() {
-                let (run, dataflow) = (runs.value(row) as u64, dataflows.value(row) as u64);
-                let key = (replicas.value(row).into(), run, ids.value(row).into(), dataflow);
-                *keep &= !self.void.contains(&key);
+                *keep &= !self.void.contains(&keys.key(row));
             }
         }
         let output = batch.project(&Vec::from_iter(0..width))?;

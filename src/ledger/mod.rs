@@ -36,6 +36,7 @@ pub use episodes::episode::{Episode, Fate};
 #[cfg(any(test, feature = "sql"))]
 pub(crate) use episodes::visibility::PerWorker;
 pub use health::ready::Health;
+pub(crate) use health::ready::{Standard, is_ready};
 #[cfg(feature = "server")]
 pub(crate) use health::vitals::{ExportVitals, Vitals};
 pub(crate) use intake::anomalies::describe;
@@ -68,10 +69,11 @@ pub use snapshot::Snapshot;
 pub(crate) use state::Departure;
 pub use state::Ledger;
 pub use values::details::Details;
+pub(crate) use values::details::member as details_member;
 #[cfg(any(feature = "client", feature = "sql"))]
 pub(crate) use values::details::write_jsonb;
 pub use values::event::{Event, Population, RunId, Stage};
-pub(crate) use values::key::EpisodeKey;
+pub(crate) use values::key::{EpisodeKey, UNNAMED_DATAFLOW};
 pub use values::time::Timestamp;
 pub(crate) use values::time_text;
 pub(crate) use values::units::spell_micros;

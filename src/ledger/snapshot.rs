@@ -7,7 +7,8 @@ use super::health::blockers::Surroundings;
 use super::retention::summary::Period;
 use super::state::State;
 use super::{
-    Anomaly, Blocker, Episode, Freshness, Health, Population, Retention, Run, Settings, Timestamp,
+    Anomaly, Blocker, Episode, EpisodeKey, Freshness, Health, Population, Retention, Run, RunId,
+    Settings, Standard, Timestamp,
 };
 
 /// An immutable view of a ledger. Taking one copies a pointer for every 128 episodes, and
@@ -77,13 +78,35 @@ impl Snapshot {
     }
 }
 
-/// Access by position, for scans.
-#[cfg_attr(not(feature = "sql"), allow(dead_code))]
+/// What answers need.
 impl Snapshot {
+    /// The episode's health, and since when it has had it. `None` unless it is live and current.
+    pub(crate) fn health(&self, episode: &Episode) -> Option<(Health, Timestamp)> {
+        self.state.health(episode)
+    }
+
+    pub(crate) fn health_by(&self, episode: &Episode, standard: Standard) -> Option<Health> {
+        self.state.health_by(episode, standard).map(|(health, _)| health)
+    }
+
+    pub(crate) fn run(&self, id: &RunId) -> Option<&Run> {
+        self.state.replicas.get(id)
+    }
+
+    pub(crate) fn find(&self, key: &EpisodeKey) -> Option<&Episode> {
+        let mut of_id = self.slots_of(&key.export_id).into_iter().map(|slot| self.episode(slot));
+        of_id.find(|episode| episode.run == key.run && episode.dataflow_id() == key.dataflow_id)
+    }
+
+    /// History has let go of the episodes that ended by then.
     pub(crate) fn history_horizon(&self) -> Timestamp {
         self.state.history_horizon()
     }
+}
 
+/// Access by position, for scans.
+#[cfg_attr(not(feature = "sql"), allow(dead_code))]
+impl Snapshot {
     pub(crate) fn len(&self) -> u32 {
         self.pages.len() as u32
     }

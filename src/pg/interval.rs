@@ -4,6 +4,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// Lengths in microseconds.
 pub(crate) const SECOND: i64 = 1_000_000;
 pub(crate) const HOUR: i64 = 3600 * SECOND;
@@ -11,7 +13,7 @@ pub(crate) const DAY: i64 = 24 * HOUR;
 
 /// Months, days and microseconds, kept apart. Intervals of the same length are equal, counting
 /// 24 hours to the day and 30 days to the month.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Interval {
     /// Whole months.
     pub months: i32,

@@ -5,7 +5,6 @@
 mod error;
 mod interval;
 mod table;
-#[cfg(any(feature = "client", feature = "server"))]
 pub(crate) mod template;
 pub(crate) mod text;
 pub(crate) mod tokens;

@@ -1,5 +1,7 @@
 //! Fills in the ready-made queries of `sql/`.
 
+use crate::insight::question::Question;
+
 const EPISODES: &str = include_str!("../../sql/known_episodes.sql");
 const EVENTS: &str = include_str!("../../sql/known_events.sql");
 
@@ -24,9 +26,18 @@ pub(crate) const REPORTS: [(&str, &str); 9] = reports![
 
 /// A report's statement, about one `replica` or all. `regressions` compares it with `against`.
 pub(crate) fn fill_report(template: &str, replica: Option<&str>, against: Option<&str>) -> String {
-    let name = |name: Option<&str>| name.map_or("NULL::text".into(), quote);
     let is_chosen = replica.map_or("true".into(), |name| format!("replica = {}", quote(name)));
-    fill(template, &[("is_chosen", is_chosen), ("against", name(against))])
+    fill(template, &[("is_chosen", is_chosen), ("against", quote_or_null(against))])
+}
+
+pub(crate) fn quote_or_null(text: Option<&str>) -> String {
+    text.map_or("NULL".into(), quote)
+}
+
+/// The statement whose one value is the answer to `question`, as JSON.
+pub(crate) fn answer_sql(question: &Question) -> String {
+    let json = serde_json::to_string(question).unwrap_or_default();
+    format!("SELECT answer FROM hydralog_answer({})", quote(&json))
 }
 
 /// `text` as a SQL string literal.
@@ -36,7 +47,7 @@ pub(crate) fn quote(text: &str) -> String {
 
 /// Replaces each `{name}` with its SQL, in one pass, so that no value is itself searched for names.
 /// `{episodes}` and `{events}` are always known.
-pub(crate) fn fill(template: &str, values: &[(&str, String)]) -> String {
+fn fill(template: &str, values: &[(&str, String)]) -> String {
     let without_comment =
         |sql: &'static str| sql.split_once('\n').map_or(sql, |(_, rest)| rest.trim_end());
     let known = [("episodes", without_comment(EPISODES)), ("events", without_comment(EVENTS))];

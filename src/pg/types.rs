@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::interval::Interval;
 
 /// The type of a column or parameter.
@@ -148,7 +150,7 @@ impl std::fmt::Display for Type {
 }
 
 /// A float ordered as PostgreSQL orders them: NaN is largest, and the zeros are equal.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Float(pub f64);
 
 impl Float {
@@ -184,7 +186,9 @@ impl std::hash::Hash for Float {
 }
 
 /// One cell. Values of one column are ordered as in SQL; its [`Type`] says how they are spelled.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+///
+/// It is serializable so that timely can exchange it between workers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Value {
     /// NULL.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::announcer::Announcer;
 use super::clock::Clock;
 use super::destination::{Destination, Journal};
 use super::run::RunSlot;
@@ -30,6 +31,7 @@ pub struct Builder {
     run: Option<u64>,
     settings: Vec<Result<Assignment, SettingError>>,
     keep_ledger: bool,
+    stderr: bool,
     pub(crate) event_file: Option<OpenDestination>,
     pub(crate) collector: Option<OpenDestination>,
     flush_timeout: Duration,
@@ -43,6 +45,7 @@ impl Default for Builder {
             run: None,
             settings: Vec::new(),
             keep_ledger: true,
+            stderr: false,
             event_file: None,
             collector: None,
             flush_timeout: Duration::from_secs(5),
@@ -91,6 +94,13 @@ impl Builder {
         self
     }
 
+    /// Also explains on stderr each export that is held back, as [`Hydralog::to_stderr`] does. That
+    /// needs a ledger, so one is kept whatever [`Self::keep_ledger`] says.
+    pub fn stderr(mut self) -> Self {
+        self.stderr = true;
+        self
+    }
+
     /// How long a flush, and so stopping, waits for the file and the collector. Default: 5 s.
     pub fn flush_timeout(mut self, timeout: Duration) -> Self {
         self.flush_timeout = timeout.min(Duration::from_secs(86_400));
@@ -120,7 +130,13 @@ impl Builder {
         if let Some(run) = ledger.latest_own_run() {
             RunSlot::number_after(run);
         }
-        let mut thread = LedgerThread::new(ledger, clock, self.keep_ledger, destinations, journal);
+        let keeps_ledger = self.keep_ledger || self.stderr;
+        let mut thread = LedgerThread::new(ledger, clock, keeps_ledger, destinations, journal);
+        if self.stderr {
+            let (announcer, work) = Announcer::new();
+            super::spawn("hydralog-stderr", work)?;
+            thread.announcer = Some(announcer);
+        }
         thread.apply(opening, None);
         Hydralog::spawn(thread, RunSlot::new(&self.replica, self.run), self.flush_timeout)
     }
@@ -130,6 +146,15 @@ impl Hydralog {
     /// Starts a ledger in this process, with the default settings.
     pub fn start() -> Result<Self, Error> {
         Self::builder().start()
+    }
+
+    /// Starts a ledger in this process that speaks for itself. When an export has had the same root
+    /// cause for five ticks, it prints the explanation on stderr, once, and a line when that clears.
+    /// A healthy or idle program prints nothing.
+    ///
+    /// A thread of its own writes, so a stderr that nobody reads delays no worker.
+    pub fn to_stderr() -> Result<Self, Error> {
+        Self::builder().stderr().start()
     }
 
     /// Chooses settings and destinations before starting.

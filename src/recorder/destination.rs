@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Error;
-use crate::ledger::{Input, Ledger, RunId, Timestamp};
+use crate::insight::history::History;
+use crate::insight::records::Records;
+use crate::ledger::{Input, Ledger, RunId, Snapshot, Timestamp};
 
 /// Called once what was asked for is stored, or is known not to be.
 pub(crate) type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
@@ -37,6 +39,22 @@ pub(crate) trait Journal: Any + Send + Sync {
     /// Stores, soon, that this process's runs are still alive.
     fn note_alive(&self, ledger: &Ledger);
 
+    /// The episodes that have left the ledger. On the ledger's thread, this is of the same moment as
+    /// a snapshot.
+    fn history(&self) -> Box<dyn History>;
+
     /// Stores the final state, and waits for that.
     fn close(&self, ledger: &mut Ledger);
+}
+
+/// A ledger and its journal's history at one moment, for another thread to read.
+pub(super) struct Moment {
+    pub snapshot: Snapshot,
+    pub history: Option<Box<dyn History>>,
+}
+
+impl Moment {
+    pub fn records(&self) -> Records<'_> {
+        Records::new(&self.snapshot, self.history.as_deref())
+    }
 }

@@ -18,6 +18,9 @@ pub enum Error {
     /// This process's ledger, or a worker's full queue, refused one of the host's own events.
     #[error("{0}")]
     Refused(String),
+    /// A question was put to a process that sends its events elsewhere, and keeps none.
+    #[error("this process keeps no ledger to answer from; start it with keep_ledger(true)")]
+    NoLedger,
     /// A background thread could not start, or has stopped.
     #[error("hydralog's background thread is not running")]
     Stopped,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+use crate::insight::printable;
 use crate::ledger::{AnomalyKind, Ledger, Timestamp, spell_micros};
 
 /// Each kind of anomaly is logged at most this often.
@@ -20,12 +21,13 @@ pub(crate) fn warn(message: &str) {
 }
 
 pub(super) fn to_stderr(message: &str) {
-    let _ = writeln!(std::io::stderr(), "hydralog: {}", printable(message));
+    lines_to_stderr(&[message.into()]);
 }
 
-/// A sender's text cannot then start a line of the log, or drive a terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+/// Writes a message at once, so that the host's own lines do not come between its lines.
+pub(super) fn lines_to_stderr(lines: &[String]) {
+    let text: String = lines.iter().map(|line| printable(line) + "\n").collect();
+    let _ = std::io::stderr().write_all(format!("hydralog: {text}").as_bytes());
 }
 
 /// When each kind of anomaly was last logged.

@@ -4,6 +4,8 @@
 //! Export ─► its worker's queue ─► the ledger's thread ─► ledger, journal, file, collector
 //! ```
 
+mod announcer;
+mod answers;
 mod builder;
 mod clock;
 mod destination;

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Error;
+use super::announcer::Announcer;
 use super::clock::Clock;
-use super::destination::{Destination, Done, Journal};
+use super::destination::{Destination, Done, Journal, Moment};
 use super::drain::{Drain, Turn};
 use super::log::{self, AnomalyLog};
 use super::watchdog::resident_bytes;
@@ -34,7 +35,8 @@ pub(crate) struct LedgerThread {
     pub(crate) ledger: Ledger,
     pub(crate) clock: Clock,
     /// Whether this process's own events go to the ledger.
-    keeps_ledger: bool,
+    pub(super) keeps_ledger: bool,
+    pub(super) announcer: Option<Announcer>,
     pub(super) destinations: Vec<Arc<dyn Destination>>,
     pub(super) journal: Option<Arc<dyn Journal>>,
     /// A copy of the ledger's settings, for other threads.
@@ -65,6 +67,7 @@ impl LedgerThread {
             ledger,
             clock,
             keeps_ledger,
+            announcer: None,
             destinations,
             journal,
             settings,
@@ -114,15 +117,34 @@ impl LedgerThread {
                     journal.note_alive(&self.ledger);
                 }
             }
+            self.offer_to_announcer();
             match command {
                 Ok((_, work)) => work(&mut self),
                 Err(TryRecvError::Empty) => std::thread::park_timeout(poll_interval),
                 Err(TryRecvError::Disconnected) => break,
             }
         }
+        // Retiring the runs would make every export that is still open look lost.
+        let last = self.announcer.take().map(|announcer| (announcer, self.moment()));
         self.record(self.own_runs.values().cloned().map(Input::Retire).collect());
         if let Some(journal) = &self.journal {
             journal.close(&mut self.ledger);
+        }
+        if let Some((announcer, moment)) = last {
+            announcer.finish(moment);
+        }
+    }
+
+    pub(super) fn moment(&self) -> Moment {
+        let history = self.journal.as_ref().map(|journal| journal.history());
+        Moment { snapshot: self.ledger.snapshot(), history }
+    }
+
+    fn offer_to_announcer(&mut self) {
+        let tick = self.ledger.settings().interval();
+        if let Some(mut announcer) = self.announcer.take_if(|announcer| announcer.is_due(tick)) {
+            announcer.offer(self.moment());
+            self.announcer = Some(announcer);
         }
     }
 

@@ -243,7 +243,12 @@ impl Planner {
         };
         let function =
             |name: &str| pg_catalog::function(name, &|| self.catalog().ok(), assignments);
-        let names = Names { state: &self.state, relation: &relation, function: &function };
+        let names = Names {
+            state: &self.state,
+            relation: &relation,
+            function: &function,
+            table_function: &|name, args| relations.call(name, args),
+        };
         let plan =
             names.plan(statement, &|name, argument| self.session_function(name, argument))?;
         if matches!(plan, LogicalPlan::Ddl(_)) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Timeline;
-use super::bar::{Bar, Phase};
+use crate::insight::page::bar::{Bar, Phase};
 use crate::ledger::Timestamp;
 
 /// An episode, with the numbers of its process and its thread.
@@ -22,9 +22,9 @@ impl Timeline {
         let (mut runs, mut tracks, mut events) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (tid, bar) in (1..).zip(&self.episodes) {
             let next = runs.len() + 1;
-            let pid = *runs.entry((&bar.key.replica, bar.key.run)).or_insert_with(|| {
+            let pid = *runs.entry(&bar.key.run).or_insert_with(|| {
                 let began = Timestamp::from_micros(bar.run_began_at);
-                let name = format!("{} (run {}, from {began})", bar.key.replica, bar.key.run);
+                let name = format!("{} (run {}, from {began})", bar.key.run.replica, bar.key.run.run);
                 events.push(
                     json!({ "ph": "M", "name": "process_name", "pid": next, "args": { "name": name } }),
                 );
@@ -35,7 +35,8 @@ impl Timeline {
             tracks.insert(&bar.key, track);
         }
         for reader in tracks.values() {
-            let dependencies = reader.bar.explanation.iter().flat_map(|own| &own.dependencies);
+            let dependencies =
+                reader.bar.explanation.iter().flat_map(|explanation| &explanation.dependencies);
             for read in dependencies.filter_map(|on| tracks.get(on.episode.as_ref()?)) {
                 events.extend(read.arrow_to(reader, events.len()).into_iter().flatten());
             }
@@ -92,11 +93,11 @@ impl Track<'_> {
     fn explain(&self, args: &mut Value) {
         args["critical_step"] = json!(self.bar.critical_step);
         args["silent_workers"] = json!(self.bar.silent_workers);
-        if let Some(own) = &self.bar.explanation {
-            args["why"] = json!(own.why.join("\n"));
-            args["depends_on"] = own.dependencies.iter().map(|on| &*on.export_id).collect();
-            args["operators"] = json!(own.operators);
-            args["earlier"] = json!(own.earlier);
+        if let Some(explanation) = &self.bar.explanation {
+            args["why"] = json!(explanation.why.join("\n"));
+            args["depends_on"] = explanation.dependencies.iter().map(|on| &*on.export_id).collect();
+            args["operators"] = json!(explanation.operators);
+            args["earlier"] = json!(explanation.earlier);
         }
     }
 

@@ -48,7 +48,7 @@ pub(super) fn describe<T: Timestamp>(times: &[T], wallclock: Option<&Wallclock<T
         let wallclock = earliest.map(|since| ledger::Timestamp::default().plus(since));
         Frontier {
             wallclock,
-            ..Frontier::new(if times.is_empty() { "empty".into() } else { words })
+            ..Frontier::new(if times.is_empty() { Frontier::EMPTY.into() } else { words })
         }
     };
     catch_unwind(AssertUnwindSafe(describe)).unwrap_or_else(|_| Frontier::new("unknown"))

@@ -42,7 +42,7 @@ fn broken(sql: &str, (of_events, events): (&str, &[String]), (other, by): (&str,
 fn by_the_report(events: &[String], episodes: &[&str]) -> String {
     let episodes: Vec<_> = episodes.iter().map(|row| row.to_string()).collect();
     let episodes = table("dataflow_id, superseded, fate", &episodes, "0, true, ''");
-    let sql = Report::named("check").unwrap().sql();
+    let sql = Report::named("check").unwrap().sql_with(&Default::default());
     broken(&sql, ("hydralog.episode_events", events), ("hydralog.episodes", &episodes))
 }
 
@@ -129,7 +129,7 @@ fn each_kind_of_orphan_breaks_rule_4() {
 fn an_episode_that_is_in_history_twice_fails_the_check() {
     for (dataflows, expected) in [(["1", "2"], ""), (["1", "1"], "hi")] {
         let history = table("dataflow_id", &dataflows.map(String::from), "0");
-        let sql = Report::named("check").unwrap().sql();
+        let sql = Report::named("check").unwrap().sql_with(&Default::default());
         assert_eq!(
             broken(&sql, ("hydralog.episode_events", &[]), ("hydralog.history", &history)),
             expected

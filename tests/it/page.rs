@@ -2,23 +2,25 @@
 
 use std::process::Command;
 
-use hydralog::timeline::{Filter, Sort, Timeline};
+use hydralog::Hydralog;
+use hydralog::events::{Recording, Replay};
+use hydralog::timeline::{Filter, Sort};
 
 use crate::support::*;
 
 #[test]
-fn one_round_trip_gives_the_timeline_that_several_do() {
-    let server = serve(&["--events", SAMPLE]);
+fn a_server_gives_through_its_sql_port_the_timeline_that_its_ledger_gives() {
+    let mut recording = Recording::default();
+    recording.add_file(SAMPLE).unwrap();
+    let hydralog = Hydralog::frozen(Replay::default().play(recording).ledger).unwrap();
+    let server = hydralog.serve("127.0.0.1:0").unwrap();
     let mut filter = Filter::default();
     (filter.sort, filter.reverse, filter.critical_path) = (Sort::Installed, true, true);
     (filter.offset, filter.limit) = (1, Some(5));
-    block_on(async {
-        let client = &connect(&server.url).await;
-        let once = Timeline::new(&client.script(&Timeline::sql(&filter)).await.unwrap());
-        let loaded = Timeline::load(&filter, |sql| async move { client.query(&sql).await }).await;
-        assert_eq!(once.counts(), (5, 7));
-        assert_eq!(serde_json::json!(once), serde_json::json!(loaded.unwrap()));
-    });
+    let url = format!("postgres://{}/hydralog", server.sql_addr());
+    let remote = block_on(async { connect(&url).await.timeline(&filter).await }).unwrap();
+    assert_eq!(remote.counts(), (5, 7));
+    assert_eq!(serde_json::json!(remote), serde_json::json!(hydralog.timeline(&filter).unwrap()));
 }
 
 fn browse(script: &str) {

@@ -102,7 +102,7 @@ fn each_report_is_a_view_and_can_be_of_one_replica() {
     for report in Report::ALL {
         let view = server.rows(&format!("SELECT * FROM reports.{}", report.name()));
         assert!(
-            !view.is_empty() && view == server.rows(&report.sql()),
+            !view.is_empty() && view == server.rows(&report.sql_with(&Default::default())),
             "{}: {view}",
             report.name()
         );

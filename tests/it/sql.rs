@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hydralog::Hydralog;
-use hydralog::events::{Replay, parse_time, read_file};
+use hydralog::events::{Recording, Replay, parse_time};
 use hydralog::ledger::{Event, Ledger, Stage, Timestamp};
 use hydralog::reports::introspection_check_sql;
 use hydralog::sql::Database;
@@ -22,11 +22,10 @@ fn rows(database: &Database, sql: &str) -> String {
 fn the_sample_recording_gives_its_known_answers() {
     let at = |time: &str| {
         let at = parse_time(&format!("2026-03-01 {time}")).ok();
-        Database::new(
-            &Hydralog::frozen(Replay::default().at(at).run(read_file(SAMPLE).unwrap()).ledger)
-                .unwrap(),
-        )
-        .unwrap()
+        let mut recording = Recording::default();
+        recording.add_file(SAMPLE).unwrap();
+        Database::new(&Hydralog::frozen(Replay::default().at(at).play(recording).ledger).unwrap())
+            .unwrap()
     };
     let counts = format!(
         "SELECT (SELECT count(*) FROM {LIFECYCLE}), (SELECT count(*) FROM \

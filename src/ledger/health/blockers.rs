@@ -1,11 +1,12 @@
 //! Puts together what holds an episode back, from its stages, its run and its workers' words.
 
+use super::ready::is_ready;
 use crate::ledger::episodes::pages::Pages;
 use crate::ledger::observations::diagnosis::{Diagnosis, OnWorker};
 use crate::ledger::observations::observed::Silence;
 use crate::ledger::state::State;
 use crate::ledger::values::details;
-use crate::ledger::{Blocker, Cause, Dependency, Episode, Health, PANIC, Stage, Timestamp};
+use crate::ledger::{Blocker, Cause, Dependency, Episode, PANIC, Stage, Timestamp};
 
 fn blocker(cause: Cause, since: Timestamp, explanation: String) -> Blocker {
     Blocker { since: Some(since), explanation: Some(explanation), ..Blocker::new(cause) }
@@ -46,9 +47,10 @@ impl Surroundings<'_> {
     /// An export of another replica counts too, since a sink may be read anywhere.
     fn is_awaited(self, episode: &Episode, on: &Dependency) -> bool {
         let named = self.pages.find(&on.export_id).into_iter().map(|slot| &**self.pages.get(slot));
-        let is_ready = |other: &Episode| match self.state.health(other) {
-            Some((health, _)) => health == Health::Ready,
-            None => other.run == episode.run && other.hydrated_at().is_some(),
+        let is_usable = |other: &Episode| {
+            let health = self.state.health(other).map(|(health, _)| health);
+            (health.is_some() || other.run == episode.run)
+                && is_ready(health, other.stage(), other.details())
         };
         let mut named = named
             .filter(|other| {
@@ -58,7 +60,7 @@ impl Surroundings<'_> {
             })
             .peekable();
         // One that was known and has left was dropped long ago.
-        (named.peek().is_some() || on.dataflow_id.is_none()) && !named.any(is_ready)
+        (named.peek().is_some() || on.dataflow_id.is_none()) && !named.any(is_usable)
     }
 }
 

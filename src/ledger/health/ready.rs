@@ -1,4 +1,8 @@
-//! The one definition of ready. `hydralog.status`, the gate, the reports and the metrics read it.
+//! The one definition of ready. `hydralog.status`, `why`, the gate, the reports and the metrics read it.
+//!
+//! It lies in the ledger, which stores an episode's blockers at its end only if it was not ready then.
+
+use std::time::Duration;
 
 use crate::ledger::state::State;
 use crate::ledger::values::details;
@@ -47,23 +51,49 @@ impl Health {
     }
 }
 
+/// What counts as ready. The ledger's own standard is strict; a gate may choose another.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Standard {
+    pub max_lag: Duration,
+    /// A sink is not ready until it has written.
+    pub needs_write: bool,
+}
+
+/// Whether an episode is ready or, if it no longer has a health, had become so.
+pub(crate) fn is_ready(health: Option<Health>, stage: Stage, details: Option<&str>) -> bool {
+    match health {
+        Some(health) => health == Health::Ready,
+        None => stage == Stage::Written || (stage == Stage::Hydrated && !is_sink(details)),
+    }
+}
+
 impl State {
     /// The health of `episode`, and since when on the sender's clock. `None` unless it is live and
     /// current.
     pub(in crate::ledger) fn health(&self, episode: &Episode) -> Option<(Health, Timestamp)> {
+        self.health_by(
+            episode,
+            Standard { max_lag: self.settings.lag_threshold(), needs_write: true },
+        )
+    }
+
+    pub(in crate::ledger) fn health_by(
+        &self,
+        episode: &Episode,
+        standard: Standard,
+    ) -> Option<(Health, Timestamp)> {
         let run = self.replicas.get(&episode.run)?;
         let (health, since) = run.health_by_stages(episode)?;
         if health < Health::Writing {
             return Some((health, since));
         }
         let (now, diagnosis) = (run.own_time(self.now), episode.diagnosis());
-        let lagging =
-            diagnosis.and_then(|known| known.lagging_since(now, self.settings.lag_threshold()));
+        let lagging = diagnosis.and_then(|known| known.lagging_since(now, standard.max_lag));
         let recovered_at =
             diagnosis.and_then(|known| known.lagged.recovered_at).max(run.stepped_again_at);
         Some(match (self.silent_too_long(run, now), lagging) {
             (Some(at), _) => (Health::Degraded, at),
-            _ if health == Health::Writing => (health, since),
+            _ if health == Health::Writing && standard.needs_write => (health, since),
             (None, Some(at)) => (Health::Lagging, at.max(since)),
             (None, None) => (Health::Ready, recovered_at.map_or(since, |at| at.max(since))),
         })
@@ -110,13 +140,13 @@ impl Run {
             || episode.workers().any(|w| w.has(Stage::WriteBlocked) && !w.has(Stage::Written));
         Some(match episode.written_at() {
             Some(written_at) if !owes_a_write() => (Health::Ready, written_at.max(hydrated_at)),
-            None if !owes_a_write() && !is_sink(episode) => (Health::Ready, hydrated_at),
+            None if !owes_a_write() && !is_sink(episode.details()) => (Health::Ready, hydrated_at),
             _ => (Health::Writing, hydrated_at),
         })
     }
 }
 
-fn is_sink(episode: &Episode) -> bool {
-    let sink = episode.details().and_then(|details| details::member(details, "sink"));
+fn is_sink(details: Option<&str>) -> bool {
+    let sink = details.and_then(|details| details::member(details, "sink"));
     sink.as_deref() == Some("true")
 }

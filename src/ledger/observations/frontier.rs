@@ -36,6 +36,9 @@ pub struct Frontier {
 }
 
 impl Frontier {
+    /// The [`Self::time`] of an output that is complete.
+    pub(crate) const EMPTY: &str = "empty";
+
     /// A frontier of which only the time is known.
     pub fn new(time: impl Into<String>) -> Self {
         Self { time: time.into(), ..Self::default() }
@@ -74,6 +77,10 @@ pub struct Freshness {
 }
 
 impl Freshness {
+    pub(crate) fn is_complete(&self) -> bool {
+        self.frontier.as_deref() == Some(Frontier::EMPTY)
+    }
+
     /// A worker that `is_silent` cannot say that its inputs have moved on.
     pub(in crate::ledger) fn of<'a>(
         frontiers: impl Iterator<Item = &'a Frontier> + Clone,

@@ -162,6 +162,15 @@ impl Run {
         self.first_worker.unwrap_or(0)
     }
 
+    pub(crate) fn worker_ids(&self) -> std::ops::Range<u32> {
+        self.first_worker()..self.first_worker().saturating_add(self.workers)
+    }
+
+    /// Whether the worker has stopped stepping, and is using a core.
+    pub(crate) fn is_silent_and_busy(&self, worker: u32) -> bool {
+        self.silent_workers.get(&worker).is_some_and(|silence| silence.is_busy == Some(true))
+    }
+
     /// When the ledger first heard of it, on the ledger's clock.
     pub fn first_seen_at(&self) -> Option<Timestamp> {
         self.first_seen_at

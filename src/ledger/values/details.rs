@@ -78,7 +78,7 @@ fn write_object(object: &Map<String, Value>, out: &mut String) {
 }
 
 /// A member of canonical `details`, as SQL's `->>` gives it.
-pub(in crate::ledger) fn member(details: &str, key: &str) -> Option<String> {
+pub(crate) fn member(details: &str, key: &str) -> Option<String> {
     let mut object: Map<String, Value> =
         details.contains(key).then(|| serde_json::from_str(details).ok())??;
     match object.remove(key)? {

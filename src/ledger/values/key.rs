@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{Event, RunId};
 
+/// Begins the export id of a dataflow that its host did not name. Its number follows.
+pub(crate) const UNNAMED_DATAFLOW: &str = "dataflow-";
+
 /// The name of one episode. Keys sort by replica, run, export id and dataflow id.
 ///
 /// In JSON it is four members, and its numbers are text, since JavaScript would round them.

@@ -23,12 +23,11 @@ pub(super) struct App {
 }
 
 pub(super) fn json(status: StatusCode, body: &impl serde::Serialize) -> Response {
-    (
-        status,
-        [(CONTENT_TYPE, "application/json")],
-        serde_json::to_string(body).unwrap_or_default() + "\n",
-    )
-        .into_response()
+    json_text(status, serde_json::to_string(body).unwrap_or_default())
+}
+
+pub(super) fn json_text(status: StatusCode, body: String) -> Response {
+    (status, [(CONTENT_TYPE, "application/json")], body + "\n").into_response()
 }
 
 pub(super) fn refuse(status: StatusCode, error: impl std::fmt::Display) -> Response {

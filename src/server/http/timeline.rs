@@ -6,33 +6,34 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 
-use super::app::{App, json, refuse};
+use super::app::{App, json_text, refuse};
+use crate::insight::page::Filter;
+use crate::insight::question::Question;
+use crate::ledger::EpisodeKey;
 use crate::pg::SqlResult;
-use crate::timeline::{Filter, Timeline};
-use crate::why::Key;
+use crate::pg::template::answer_sql;
 
 pub(super) async fn episodes(
     State(app): State<Arc<App>>,
     Query(filter): Query<Filter>,
 ) -> Response {
-    answer(&app, filter).await
+    answer(&app, &Question::Timeline(filter)).await
 }
 
 /// A timeline of one episode, explained; or of none, if it is not recorded.
-pub(super) async fn episode(State(app): State<Arc<App>>, Query(key): Query<Key>) -> Response {
-    answer(&app, Filter { only: Some(key), ..Filter::default() }).await
+pub(super) async fn episode(
+    State(app): State<Arc<App>>,
+    Query(key): Query<EpisodeKey>,
+) -> Response {
+    answer(&app, &Question::Episode(key)).await
 }
 
-async fn answer(app: &App, filter: Filter) -> Response {
-    let database = app.context.database.clone();
+/// It runs as a statement, so that it shares their memory and their threads.
+async fn answer(app: &App, question: &Question) -> Response {
+    let (database, sql) = (app.context.database.clone(), answer_sql(question));
     let work = async move {
-        let database = &database;
-        let query = |sql: String| async move { database.query(&sql).await };
-        let mut timeline = Timeline::load(&filter, query).await?;
-        if filter.only.is_some() {
-            timeline = timeline.explain(query).await?;
-        }
-        SqlResult::Ok(json(StatusCode::OK, &timeline))
+        let cells = database.query(&sql).await?.rows.into_iter().flatten();
+        SqlResult::Ok(json_text(StatusCode::OK, cells.flatten().collect()))
     };
     // The set ends its task if the client hangs up.
     let mut task = tokio::task::JoinSet::new();

@@ -1,5 +1,5 @@
 "use strict";
-// The data, as `bar.rs` and `explanation.rs` write it, and its times in words.
+// The data, as `insight/page` writes it, and its times in words.
 // Times are microseconds since 1970.
 
 /**

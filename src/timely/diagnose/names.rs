@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use crate::ledger::Population;
+use crate::ledger::{Population, UNNAMED_DATAFLOW};
 use crate::recorder::ExportSpec;
 
 /// What timely calls a dataflow that the host did not name.
@@ -24,11 +24,11 @@ impl Names {
     /// `number` counts the host's dataflows.
     pub fn spec(&mut self, name: &str, number: usize) -> ExportSpec {
         if name == UNNAMED || name.is_empty() {
-            return ExportSpec::new(format!("dataflow-{number}"));
+            return ExportSpec::new(format!("{UNNAMED_DATAFLOW}{number}"));
         }
         let short = &name[..name.floor_char_boundary(NAME_BYTES)];
         // Such a name could be the id that another dataflow is given.
-        let is_reserved = short.starts_with("dataflow-") || short.contains('#');
+        let is_reserved = short.starts_with(UNNAMED_DATAFLOW) || short.contains('#');
         if self.is_new(short) && !is_reserved {
             return ExportSpec::new(short);
         }

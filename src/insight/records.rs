@@ -1,0 +1,128 @@
+//! Reads the ledger and history as one, so that no answer needs to know where an episode is.
+
+use std::collections::BTreeMap;
+
+use super::evidence::Evidence;
+use super::history::{Answer, Budget, History, Request, Selection};
+use super::lifecycle::{Lifecycle, WorkerTimes};
+use crate::ledger::{Episode, EpisodeKey, Snapshot};
+
+/// The budget hears from a scan after this many episodes.
+const EPISODES_BETWEEN_CHECKS: usize = 4096;
+
+/// Every episode known at one moment: those of `hydralog.history`, and the transient ones that are
+/// too routine for it and still linger.
+#[derive(Clone, Copy)]
+pub(crate) struct Records<'a> {
+    pub snapshot: &'a Snapshot,
+    history: Option<&'a dyn History>,
+    budget: Budget<'a>,
+}
+
+impl<'a> Records<'a> {
+    /// `history` is of the same moment as `snapshot`.
+    pub fn new(snapshot: &'a Snapshot, history: Option<&'a dyn History>) -> Self {
+        Self { snapshot, history, budget: &|_| Ok(()) }
+    }
+
+    pub fn within(self, budget: Budget<'a>) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// Says that the answer holds `bytes` more.
+    pub fn charge(&self, bytes: usize) -> Answer<()> {
+        (self.budget)(bytes)
+    }
+
+    pub(super) fn each_lifecycle(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(Lifecycle) -> Answer<()>,
+    ) -> Answer<()> {
+        self.in_memory(selection, |episode| visit(Lifecycle::of(episode, self.snapshot)))?;
+        self.in_files(selection, |history, request| history.lifecycles(request, &mut visit))
+    }
+
+    pub(super) fn each_evidence(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(EpisodeKey, Evidence) -> Answer<()>,
+    ) -> Answer<()> {
+        self.in_memory(selection, |episode| {
+            visit(episode.key(), Evidence::of(episode, self.snapshot))
+        })?;
+        self.in_files(selection, |history, request| history.evidence(request, &mut visit))
+    }
+
+    pub(super) fn lifecycles(&self, of: &Selection) -> Answer<BTreeMap<EpisodeKey, Lifecycle>> {
+        let mut all = BTreeMap::new();
+        self.each_lifecycle(of, |episode| {
+            self.charge(episode.bytes())?;
+            all.insert(episode.key.clone(), episode);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    pub(super) fn evidence(&self, of: &Selection) -> Answer<BTreeMap<EpisodeKey, Evidence>> {
+        let mut all = BTreeMap::new();
+        self.each_evidence(of, |key, evidence| {
+            self.charge(evidence.bytes())?;
+            all.insert(key, evidence);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    pub(super) fn worker_times(&self, of: &Selection) -> Answer<BTreeMap<EpisodeKey, WorkerTimes>> {
+        let mut all = BTreeMap::new();
+        self.in_memory(of, |episode| {
+            all.insert(episode.key(), WorkerTimes::of(episode));
+            self.charge(128 * usize::from(episode.worker_count()))
+        })?;
+        // Events are by far the largest part of the files, and are seldom needed from there.
+        let stored = Selection::keys(of.keys.iter().flatten().filter(|key| !all.contains_key(key)));
+        self.in_files(if of.keys.is_some() { &stored } else { of }, |history, request| {
+            history.events(request, &mut |event| {
+                let times: &mut WorkerTimes = all.entry(event.key).or_default();
+                times.add(event.worker, event.stage, event.at, event.details);
+            })
+        })?;
+        Ok(all)
+    }
+
+    fn in_memory(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(&Episode) -> Answer<()>,
+    ) -> Answer<()> {
+        if selection.is_empty() {
+            return Ok(());
+        }
+        let (settings, horizon) = (self.snapshot.settings(), self.snapshot.history_horizon());
+        let is_current = |episode: &&Episode| episode.ended_at().is_none_or(|at| at > horizon);
+        let held = self.snapshot.episodes();
+        let held =
+            held.filter(|episode| is_current(episode) || !settings.keeps_history_of(episode));
+        let departed = self.history.into_iter().flat_map(History::in_memory).filter(is_current);
+        for (count, episode) in held.chain(departed).enumerate() {
+            if count.is_multiple_of(EPISODES_BETWEEN_CHECKS) {
+                self.charge(0)?;
+            }
+            if selection.admits(episode.export_id(), || episode.key()) {
+                visit(episode)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn in_files(
+        &self,
+        selection: &Selection,
+        read: impl FnOnce(&dyn History, &Request) -> Answer<()>,
+    ) -> Answer<()> {
+        let Some(history) = self.history.filter(|_| !selection.is_empty()) else { return Ok(()) };
+        let horizon = self.snapshot.history_horizon();
+        read(history, &Request { selection, horizon, budget: self.budget })
+    }
+}

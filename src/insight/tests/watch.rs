@@ -1,0 +1,107 @@
+use std::ops::Range;
+
+use super::*;
+use crate::insight::watch::Watch;
+
+/// Looks at each of `seconds`, which are ticks. Gives each message's second and first line.
+fn said(watch: &mut Watch, scene: &mut Scene, seconds: Range<i64>) -> Vec<String> {
+    let messages = seconds.flat_map(|second| {
+        let messages = scene.ask(second, |records| watch.look(records));
+        messages.into_iter().map(move |lines| format!("{second}: {}", lines[0]))
+    });
+    messages.collect()
+}
+
+fn hydrating() -> (Watch, Scene, EpisodeKey) {
+    let (mut scene, export) = (Scene::new(), key("default", 1, "orders"));
+    scene.start(&export, None, 0);
+    (Watch::default(), scene, export)
+}
+
+#[test]
+fn a_cause_is_reported_once_after_five_ticks_and_once_when_it_clears() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.hold(&export, &[Cause::Input], 1);
+    assert_eq!(said(&mut watch, &mut scene, 1..50), ["6: orders has been hydrating for 6s."]);
+    scene.reach(&export, Stage::Hydrated, 50);
+    assert_eq!(
+        said(&mut watch, &mut scene, 50..99),
+        ["50: orders is no longer held back. It is ready: it hydrated in 50s."]
+    );
+}
+
+#[test]
+fn causes_that_keep_changing_are_not_reported_but_a_new_one_that_lasts_is() {
+    let (mut watch, mut scene, export) = hydrating();
+    for second in (0..40).step_by(4) {
+        scene.hold(&export, &[[Cause::Input, Cause::Capability][second as usize / 4 % 2]], second);
+        assert_eq!(said(&mut watch, &mut scene, second..second + 4), [""; 0]);
+    }
+    assert_eq!(said(&mut watch, &mut scene, 40..50).len(), 1);
+    scene.hold(&export, &[Cause::Capability, Cause::Input], 50);
+    assert_eq!(said(&mut watch, &mut scene, 50..70), ["55: orders has been hydrating for 55s."]);
+}
+
+#[test]
+fn an_idle_program_is_not_reported() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.reach(&export, Stage::Hydrated, 1);
+    scene.advance(&export, 1, false);
+    scene.hold(&export, &[Cause::Input], 2);
+    assert_eq!(said(&mut watch, &mut scene, 2..100), [""; 0]);
+    scene.fall_silent(&export, 100, false);
+    assert_eq!(said(&mut watch, &mut scene, 100..130), [""; 0]);
+}
+
+#[test]
+fn a_stall_after_hydration_is_reported_once_though_it_comes_to_lag() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.reach(&export, Stage::Hydrated, 1);
+    scene.advance(&export, 1, true);
+    scene.hold(&export, &[Cause::Capability], 2);
+    assert_eq!(said(&mut watch, &mut scene, 2..200).len(), 1);
+    scene.reach(&export, Stage::Dropped, 200);
+    assert_eq!(
+        said(&mut watch, &mut scene, 200..210),
+        ["200: orders hydrated in 1s, and was later dropped."]
+    );
+}
+
+#[test]
+fn a_lag_with_no_single_cause_is_reported() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.reach(&export, Stage::Hydrated, 1);
+    scene.advance(&export, 1, true);
+    let lines = said(&mut watch, &mut scene, 1..200);
+    assert!(
+        matches!(&lines[..], [only] if only.ends_with("has been lagging for 5s.")),
+        "{lines:?}"
+    );
+}
+
+#[test]
+fn of_many_long_batches_only_the_first_is_reported() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.reach(&export, Stage::Hydrated, 1);
+    let counts = [10, 20, 30].map(|second| {
+        scene.advance(&export, second, true);
+        scene.hold(&export, &[Cause::Computing], second);
+        let during = said(&mut watch, &mut scene, second..second + 8).len();
+        scene.advance(&export, second + 8, false);
+        scene.hold(&export, &[], second + 8);
+        (during, said(&mut watch, &mut scene, second + 8..second + 10).len())
+    });
+    assert_eq!(counts, [(1, 1), (0, 0), (0, 0)]);
+}
+
+#[test]
+fn a_thousand_exports_that_are_held_at_once_take_five_messages() {
+    let (mut watch, mut scene) = (Watch::default(), Scene::new());
+    for number in 0..1000 {
+        let export = key("default", 1, &format!("u{number}"));
+        scene.start(&export, None, 0);
+        scene.hold(&export, &[Cause::Input], 0);
+    }
+    let lines = said(&mut watch, &mut scene, 4..8);
+    assert_eq!((lines.len(), &*lines[4]), (5, "5: 996 more exports are held back."));
+}

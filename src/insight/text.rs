@@ -1,0 +1,53 @@
+//! Values as people read them.
+
+/// Microseconds as people write them: `850µs`, `4ms`, `2.001s`, `5m 3s`, `2d 4h`.
+pub fn human_duration(micros: impl Into<i128>) -> String {
+    let micros = micros.into();
+    let (sign, micros) = (if micros < 0 { "-" } else { "" }, micros.unsigned_abs());
+    let decimal = |unit: u128, places: usize| {
+        format!("{:.places$}", micros as f64 / unit as f64)
+            .trim_end_matches('0')
+            .trim_end_matches('.')
+            .to_owned()
+    };
+    let two = |(big, big_name), (small, small_name): (u128, &str)| match micros / 1_000_000 % big
+        / small
+    {
+        0 => format!("{}{big_name}", micros / 1_000_000 / big),
+        rest => format!("{}{big_name} {rest}{small_name}", micros / 1_000_000 / big),
+    };
+    let text = match micros / 1_000_000 {
+        0 if micros == 0 => "0s".into(),
+        0 if micros < 1000 => format!("{micros}µs"),
+        0 => decimal(1000, 1) + "ms",
+        1..60 => decimal(1_000_000, 3) + "s",
+        60..3600 => two((60, "m"), (1, "s")),
+        3600..86_400 => two((3600, "h"), (60, "m")),
+        _ => two((86_400, "d"), (3600, "h")),
+    };
+    format!("{sign}{text}")
+}
+
+/// `text` with the characters that would steer a terminal, or start a line of a log, spelled out.
+pub fn printable(text: &str) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+/// The items, with `separator` between them.
+pub(super) fn joined(items: impl IntoIterator<Item: ToString>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
+}
+
+/// `worker 3`, or `workers 0, 1`.
+pub(super) fn workers(ids: &[u32]) -> String {
+    format!("worker{} {}", if ids.len() == 1 { "" } else { "s" }, joined(ids, ", "))
+}
+
+/// The text in brackets after a space, or nothing.
+pub(super) fn in_brackets(text: Option<&str>) -> String {
+    text.map(|text| format!(" ({text})")).unwrap_or_default()
+}

@@ -1,0 +1,176 @@
+//! Decides what a host says unasked: once when an export is held for long, and once when that ends.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::history::Answer;
+use super::lifecycle::{Lifecycle, WorkerTimes};
+use super::records::Records;
+use super::trouble::urgency;
+use super::why::{Background, words};
+use crate::ledger::{Blocker, Cause, Episode, EpisodeKey, Health, Run, Snapshot, Stage, Timestamp};
+
+/// A root cause is reported once it has lasted this many ticks.
+const TICKS: u32 = 5;
+/// How many exports one look explains. It only counts the rest.
+const EXPLAINED: usize = 4;
+
+/// What holds an export back, without the details that change while it does.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum RootCause {
+    /// Something stands still.
+    Stall { cause: Cause, operator: Option<String>, address: Option<String> },
+    /// A worker has said nothing of it.
+    Unheard,
+    /// Operators are at work on one time. Which of them is makes no news.
+    Work,
+    /// It is lagging or degraded, whatever holds it.
+    Behind,
+}
+
+/// What has been said of one live export.
+#[derive(Debug, Default)]
+struct Reported {
+    /// The causes that have been reported, and have not all cleared since.
+    causes: BTreeSet<RootCause>,
+    /// Set if it was explained, and not only counted, so that its end is worth a line.
+    title: Option<String>,
+    /// Long work has been reported while it was ready. A program whose every batch is long would
+    /// otherwise be reported for each.
+    has_reported_work: bool,
+}
+
+/// Remembers what has been said.
+#[derive(Debug, Default)]
+pub(crate) struct Watch {
+    reported: BTreeMap<EpisodeKey, Reported>,
+}
+
+impl Watch {
+    /// What there is to say now. Each message is one or more lines.
+    pub fn look(&mut self, records: &Records) -> Vec<Vec<String>> {
+        let snapshot = records.snapshot;
+        let (mut messages, mut newly_held) = (self.forget_ended(snapshot), Vec::new());
+        for (episode, health, since) in snapshot.statuses() {
+            let Some(run) = snapshot.run(episode.run()) else { continue };
+            let present = root_causes(episode, health, since, run, snapshot);
+            let cutoff = run.own_time(snapshot.now()).minus(TICKS * snapshot.settings().interval());
+            let lasting = present.iter().filter(|(_, since)| **since <= cutoff);
+            let lasting = BTreeSet::from_iter(lasting.map(|(cause, _)| cause.clone()));
+            if lasting.is_empty() && !self.reported.contains_key(&episode.key()) {
+                continue;
+            }
+            let reported = self.reported.entry(episode.key()).or_default();
+            if reported.is_news(&lasting, health) {
+                reported.has_reported_work |=
+                    health == Health::Ready && lasting.contains(&RootCause::Work);
+                reported.causes.extend(lasting);
+                newly_held.push(Lifecycle::of(episode, snapshot));
+            } else if reported.has_cleared(&present, health) {
+                reported.causes.clear();
+                if let Some(title) = reported.title.take() {
+                    let state = words::state(&Lifecycle::of(episode, snapshot), snapshot.now());
+                    messages.push(vec![format!("{title} is no longer held back. It {state}.")]);
+                }
+            }
+        }
+        messages.extend(self.explain(newly_held, records));
+        messages
+    }
+
+    /// Says what became of each export that was explained, and is no longer live.
+    fn forget_ended(&mut self, snapshot: &Snapshot) -> Vec<Vec<String>> {
+        let mut messages = Vec::new();
+        self.reported.retain(|key, reported| {
+            let episode = snapshot.find(key);
+            let is_live = episode.is_some_and(|episode| snapshot.health(episode).is_some());
+            if let Some(title) = reported.title.as_ref().filter(|_| !is_live) {
+                let state = episode.map_or("has ended".into(), |episode| {
+                    words::state(&Lifecycle::of(episode, snapshot), snapshot.now())
+                });
+                messages.push(vec![format!("{title} {state}.")]);
+            }
+            is_live
+        });
+        messages
+    }
+
+    fn explain(&mut self, mut held: Vec<Lifecycle>, records: &Records) -> Vec<Vec<String>> {
+        held.sort_by_cached_key(|episode| urgency(episode, records.snapshot));
+        let counted = held.split_off(held.len().min(EXPLAINED));
+        let keys = Vec::from_iter(held.iter().map(|episode| episode.key.clone()));
+        let read = |records: &Records| -> Answer<Vec<_>> {
+            let background = Background::read(records, &keys)?;
+            Ok(keys.iter().filter_map(|key| background.explain(key)).collect())
+        };
+        // History only adds the usual time, so a file that cannot be read must not hide the cause.
+        let without_history = Records::new(records.snapshot, None);
+        let mut messages = read(records).or_else(|_| read(&without_history)).unwrap_or_default();
+        for episode in &held {
+            self.reported.entry(episode.key.clone()).or_default().title =
+                Some(words::title(episode));
+        }
+        match &counted[..] {
+            [] => {}
+            [only] => messages.push(vec![format!("{} is held back too.", words::title(only))]),
+            more => messages.push(vec![format!("{} more exports are held back.", more.len())]),
+        }
+        messages
+    }
+}
+
+impl Reported {
+    fn is_news(&self, lasting: &BTreeSet<RootCause>, health: Health) -> bool {
+        lasting.iter().any(|cause| match cause {
+            RootCause::Behind => self.causes.is_empty(),
+            RootCause::Work if health == Health::Ready => !self.has_reported_work,
+            other => !self.causes.contains(other),
+        })
+    }
+
+    fn has_cleared(&self, present: &BTreeMap<RootCause, Timestamp>, health: Health) -> bool {
+        // While it hydrates, the work goes from one operator to the next with gaps between.
+        let is_at_work = health == Health::Hydrating && self.causes.contains(&RootCause::Work);
+        !is_at_work
+            && !present.contains_key(&RootCause::Behind)
+            && !self.causes.iter().any(|cause| present.contains_key(cause))
+    }
+}
+
+/// What holds a live episode now, each with since when on its run's clock.
+fn root_causes(
+    episode: &Episode,
+    health: Health,
+    since: Timestamp,
+    run: &Run,
+    snapshot: &Snapshot,
+) -> BTreeMap<RootCause, Timestamp> {
+    let mut causes = BTreeMap::new();
+    let blockers = snapshot.blockers(episode);
+    if matches!(health, Health::Lagging | Health::Degraded) {
+        causes.insert(RootCause::Behind, since);
+    } else if blockers.is_empty()
+        && health == Health::Hydrating
+        && !WorkerTimes::of(episode).workers_short_of(Stage::Installed, run).is_empty()
+    {
+        causes.insert(RootCause::Unheard, since);
+    }
+    // Nothing has held it for longer than its frontier has stood.
+    let moved_at = snapshot.freshness(episode).advanced_at.unwrap_or(episode.installed_at());
+    for (worker, blocker) in blockers {
+        let since = blocker.since.map_or(moved_at, |since| since.max(moved_at));
+        let is_busy = worker.is_some_and(|worker| run.is_silent_and_busy(worker));
+        let Blocker { cause, operator, address, .. } = blocker;
+        let root = match cause {
+            _ if cause.is_work() => RootCause::Work,
+            Cause::WorkerSilent if is_busy => RootCause::Work,
+            // This is how an idle program looks.
+            Cause::Input | Cause::Dependency | Cause::WorkerSilent if health == Health::Ready => {
+                continue;
+            }
+            _ => RootCause::Stall { cause, operator, address },
+        };
+        let earliest = causes.entry(root).or_insert(since);
+        *earliest = since.min(*earliest);
+    }
+    causes
+}

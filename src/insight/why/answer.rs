@@ -1,0 +1,173 @@
+//! Chooses what to say of an episode, and follows its dependencies to the root.
+
+use super::background::{Background, EXPORTS};
+use super::words::{self, SHOWN};
+use crate::insight::lifecycle::Lifecycle;
+use crate::ledger::{Blocker, Cause, EpisodeKey, Fate, Health};
+
+const OFF: &str = "No cause is known: diagnosis is off for it, or it began less than a tick ago. \
+                   Call watch_all or diagnose on every worker, after the program has registered \
+                   its own loggers.";
+const UNREPORTED: &str = "No cause is known: no worker has reported on its operators, as when one \
+                          is inside a long call.";
+const NO_SINGLE_CAUSE: &str =
+    "No cause is known: at the last look, no single thing held its frontier.";
+const TOO_SLOW: &str =
+    "Nothing has held it for a whole tick: it moves, but too slowly or from too far behind.";
+
+impl Background {
+    /// The lines that explain one of the episodes that were read; `None` if it is not recorded.
+    pub fn explain(&self, key: &EpisodeKey) -> Option<Vec<String>> {
+        let mut answer = Answer { background: self, lines: Vec::new(), explained: Vec::new() };
+        answer.explain(self.episodes.get(key)?);
+        Some(answer.lines)
+    }
+}
+
+struct Answer<'a> {
+    background: &'a Background,
+    lines: Vec<String>,
+    explained: Vec<EpisodeKey>,
+}
+
+/// A blocker, and the workers that have it in common.
+struct Shared<'a> {
+    blocker: &'a Blocker,
+    workers: Vec<u32>,
+}
+
+/// Groups the blockers that would read alike, keeping their order.
+fn group(blockers: &[(Option<u32>, Blocker)]) -> Vec<Shared<'_>> {
+    let mut groups = Vec::<Shared>::new();
+    for (worker, blocker) in blockers {
+        let is_alike = |Shared { blocker: other, .. }: &&mut Shared| {
+            (other.cause, &other.address, &other.explanation)
+                == (blocker.cause, &blocker.address, &blocker.explanation)
+        };
+        match groups.iter_mut().find(is_alike) {
+            Some(group) => group.workers.extend(worker),
+            None => groups.push(Shared { blocker, workers: Vec::from_iter(*worker) }),
+        }
+    }
+    for group in &mut groups {
+        group.workers.sort_unstable();
+    }
+    groups
+}
+
+impl Answer<'_> {
+    fn say(&mut self, depth: usize, line: &str) {
+        self.lines.push("  ".repeat(depth) + line);
+    }
+
+    fn explain(&mut self, episode: &Lifecycle) {
+        let Background { now, hydrations, .. } = self.background;
+        let is_hydrated = episode.hydrated_at.is_some();
+        // Once it has fallen behind, how it hydrated is beside the point.
+        let has_fallen_behind =
+            is_hydrated && matches!(episode.health(), Some(Health::Lagging | Health::Degraded));
+        // Another replica's time helps only someone who is waiting for this one.
+        let is_awaited = !is_hydrated && episode.health().is_some();
+        let usual = hydrations
+            .usual(episode)
+            .filter(|usual| !has_fallen_behind && (is_awaited || usual.borrowed_from.is_empty()));
+        let usual = usual.as_ref().map(words::usually).unwrap_or_default();
+        self.say(0, &format!("{} {}{usual}.", words::title(episode), words::state(episode, *now)));
+        if let Some(line) = words::frontier(episode, *now) {
+            self.say(1, &line);
+        }
+        self.blame(episode, 1);
+        if !has_fallen_behind {
+            self.account_for_time(episode);
+        }
+    }
+
+    /// Says where the time of its hydration went, and how that compares with the one before.
+    fn account_for_time(&mut self, episode: &Lifecycle) {
+        let background = self.background;
+        let evidence = background.evidence(&episode.key);
+        let (is_hydrated, is_held) = (episode.hydrated_at.is_some(), !evidence.blockers.is_empty());
+        let has_worked =
+            is_hydrated || evidence.blockers.iter().any(|(_, blocker)| blocker.cause.is_work());
+        match &evidence.profile {
+            None if is_hydrated && !is_held => {
+                self.say(1, "Where its time went is not known: diagnosis is off for it.")
+            }
+            // What an export that stands still has cost is beside the point, unless it was killed.
+            Some(profile) if has_worked || !is_held || episode.fate == Fate::Lost => {
+                self.say(1, &words::profile(profile))
+            }
+            _ => {}
+        }
+        if has_worked {
+            for line in words::costs(&evidence.operators) {
+                self.say(1, &line);
+            }
+        }
+        if let Some(took) = episode.hydration_micros()
+            && let Some(previous) = background.hydrations.earlier(episode).last()
+        {
+            let earlier = &background.evidence(&previous.key).operators;
+            self.say(1, &words::change(took, &evidence.operators, previous.micros, earlier));
+        }
+    }
+
+    /// Says what holds the episode, and what holds whatever that waits for.
+    fn blame(&mut self, episode: &Lifecycle, depth: usize) {
+        let (background, now) = (self.background, self.background.now);
+        let blockers = &background.evidence(&episode.key).blockers;
+        self.explained.push(episode.key.clone());
+        let (waits, others): (Vec<_>, Vec<_>) =
+            group(blockers).into_iter().partition(|group| group.blocker.cause == Cause::Dependency);
+        for Shared { blocker, workers } in others.iter().take(SHOWN) {
+            self.say(depth, &words::blocker(episode, blocker, workers, now));
+        }
+        if others.len() > SHOWN {
+            self.say(depth, &format!("hydralog.blockers has {} more.", others.len() - SHOWN));
+        }
+        if let Some(wait) = waits.first() {
+            let lines_before = self.lines.len();
+            self.follow(episode, depth);
+            if self.lines.len() == lines_before {
+                self.say(depth, &words::blocker(episode, wait.blocker, &[], now));
+            }
+        }
+        if blockers.is_empty() {
+            self.explain_lack_of_blockers(episode, depth);
+        }
+    }
+
+    fn explain_lack_of_blockers(&mut self, episode: &Lifecycle, depth: usize) {
+        let evidence = self.background.evidence(&episode.key);
+        let unheard = self.background.unheard_workers(&episode.key);
+        let lagging = episode.status.as_ref().filter(|status| status.health == Health::Lagging);
+        if !unheard.is_empty() {
+            self.say(depth, &words::unheard(episode, unheard));
+        } else if episode.hydrated_at.is_none() {
+            let reason = match (&evidence.operators[..], &evidence.profile) {
+                ([], None) => OFF,
+                ([], Some(_)) => UNREPORTED,
+                _ => NO_SINGLE_CAUSE,
+            };
+            self.say(depth, reason);
+        } else if let Some(status) = lagging {
+            self.say(depth, if status.freshness.lag_micros.is_some() { TOO_SLOW } else { OFF });
+        }
+    }
+
+    /// Explains each export that the episode reads, and that is not ready or is itself held.
+    fn follow(&mut self, episode: &Lifecycle, depth: usize) {
+        let background = self.background;
+        for key in background.episodes_read_by(&episode.key) {
+            let Some(other) = background.episodes.get(&key) else { continue };
+            let is_held = !background.evidence(&key).blockers.is_empty();
+            let holds_it = !other.is_ready() || (episode.hydrated_at.is_some() && is_held);
+            if holds_it && self.explained.len() < EXPORTS && !self.explained.contains(&key) {
+                let waits = if episode.is_live() { "waits" } else { "waited" };
+                let (title, state) = (words::title(other), words::state(other, background.now));
+                self.say(depth, &format!("It {waits} for {title}, which {state}."));
+                self.blame(other, depth + 1);
+            }
+        }
+    }
+}

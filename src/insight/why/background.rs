@@ -1,0 +1,123 @@
+//! Gathers what is known of some episodes, and of all that they wait for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
+
+use crate::insight::evidence::Evidence;
+use crate::insight::history::{Answer, Selection};
+use crate::insight::lifecycle::Lifecycle;
+use crate::insight::records::Records;
+use crate::insight::trouble::MostTroubled;
+use crate::insight::usual::Hydrations;
+use crate::ledger::{Cause, Dependency, EpisodeKey, Stage, Timestamp};
+
+/// How many exports one answer explains, following dependencies.
+pub(super) const EXPORTS: usize = 8;
+
+/// All that explanations are made from. The number of scans does not grow with each episode.
+pub(in crate::insight) struct Background {
+    pub now: Timestamp,
+    pub episodes: BTreeMap<EpisodeKey, Lifecycle>,
+    pub hydrations: Hydrations,
+    evidence: BTreeMap<EpisodeKey, Evidence>,
+    /// For an episode that nothing is known to hold, the workers that have said nothing of it.
+    unheard_workers: BTreeMap<EpisodeKey, Vec<u32>>,
+    /// For an id that its reader's run never installed, the episode that stands in for it.
+    stand_ins: BTreeMap<Arc<str>, EpisodeKey>,
+}
+
+impl Background {
+    /// Reads what is needed to explain each of `keys`.
+    pub fn read(records: &Records, keys: &[EpisodeKey]) -> Answer<Self> {
+        let ids = Selection::ids(keys.iter().map(|key| key.export_id.clone()));
+        let mut background = Self {
+            now: records.snapshot.now(),
+            episodes: BTreeMap::new(),
+            hydrations: Hydrations::read(records, &ids)?,
+            evidence: BTreeMap::new(),
+            unheard_workers: BTreeMap::new(),
+            stand_ins: BTreeMap::new(),
+        };
+        let mut next = keys.to_vec();
+        for _ in 0..EXPORTS {
+            let selection = Selection::keys(&next);
+            background.episodes.extend(records.lifecycles(&selection)?);
+            background.evidence.extend(records.evidence(&selection)?);
+            background.find_unheard_workers(records, &next)?;
+            background.find_stand_ins(records, &next)?;
+            next = background.awaited_by(&next);
+        }
+        let episodes = keys.iter().filter_map(|key| background.episodes.get(key));
+        let previous = episodes.filter_map(|episode| background.hydrations.earlier(episode).last());
+        let previous = Selection::keys(previous.map(|hydration| &hydration.key));
+        background.evidence.extend(records.evidence(&previous)?);
+        Ok(background)
+    }
+
+    fn find_unheard_workers(&mut self, records: &Records, keys: &[EpisodeKey]) -> Answer<()> {
+        let is_unexplained = |key: &&EpisodeKey| {
+            let is_open =
+                |episode: &Lifecycle| episode.hydrated_at.is_none() && !episode.is_dropped();
+            self.episodes.get(key).is_some_and(is_open)
+                && self.evidence(key).blockers.is_empty()
+                && records.snapshot.run(&key.run).is_some()
+        };
+        let unexplained = Selection::keys(keys.iter().filter(is_unexplained));
+        for (key, times) in records.worker_times(&unexplained)? {
+            if let Some(run) = records.snapshot.run(&key.run) {
+                self.unheard_workers.insert(key, times.workers_short_of(Stage::Installed, run));
+            }
+        }
+        Ok(())
+    }
+
+    fn find_stand_ins(&mut self, records: &Records, keys: &[EpisodeKey]) -> Answer<()> {
+        let dependencies = keys.iter().flat_map(|key| &self.evidence(key).depends_on);
+        let unplaced = dependencies.filter(|on| on.dataflow_id.is_none());
+        let ids = Selection::ids(unplaced.map(|on| on.export_id.as_str().into()));
+        let mut by_id = BTreeMap::<_, MostTroubled>::new();
+        records.each_lifecycle(&ids, |episode| {
+            let candidates = by_id.entry(episode.key.export_id.clone()).or_default();
+            candidates.offer(episode, records.snapshot);
+            Ok(())
+        })?;
+        for (id, candidates) in by_id {
+            self.stand_ins.extend(candidates.choice(records.snapshot).map(|key| (id, key)));
+        }
+        Ok(())
+    }
+
+    /// What `keys` wait for, and has not been read.
+    fn awaited_by(&self, keys: &[EpisodeKey]) -> Vec<EpisodeKey> {
+        let waits = |key: &&EpisodeKey| {
+            self.evidence(key)
+                .blockers
+                .iter()
+                .any(|(_, blocker)| blocker.cause == Cause::Dependency)
+        };
+        let read = keys.iter().filter(waits).flat_map(|key| self.episodes_read_by(key));
+        let new = BTreeSet::from_iter(read.filter(|key| !self.episodes.contains_key(key)));
+        new.into_iter().collect()
+    }
+
+    pub fn evidence(&self, key: &EpisodeKey) -> &Evidence {
+        static NONE: LazyLock<Evidence> = LazyLock::new(Evidence::default);
+        self.evidence.get(key).unwrap_or(&NONE)
+    }
+
+    pub(super) fn unheard_workers(&self, key: &EpisodeKey) -> &[u32] {
+        self.unheard_workers.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// The episode that one of `reader`'s dependencies means, if one is known.
+    pub fn resolve(&self, reader: &EpisodeKey, on: &Dependency) -> Option<EpisodeKey> {
+        match on.dataflow_id {
+            Some(dataflow_id) => Some(EpisodeKey::new(&reader.run, &on.export_id, dataflow_id)),
+            None => self.stand_ins.get(&*on.export_id).cloned(),
+        }
+    }
+
+    pub(super) fn episodes_read_by(&self, reader: &EpisodeKey) -> impl Iterator<Item = EpisodeKey> {
+        self.evidence(reader).depends_on.iter().filter_map(|on| self.resolve(reader, on))
+    }
+}
