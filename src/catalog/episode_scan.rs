@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use datafusion::arrow::array::{Array, StringViewArray};
-use datafusion::arrow::datatypes::SchemaRef;
+use arrow::array::{Array, StringViewArray};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::hash_utils::create_hashes;
 use datafusion::error::{DataFusionError, Result, SharedResult};
 use datafusion::logical_expr::Expr;

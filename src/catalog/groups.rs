@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, make_comparator};
-use datafusion::arrow::compute::{SortOptions, partition};
-use datafusion::arrow::datatypes::Int64Type;
+use arrow::array::{Array, ArrayRef, AsArray, make_comparator};
+use arrow::compute::{SortOptions, partition};
+use arrow::datatypes::Int64Type;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::error::Result;
 use hashbrown::HashTable;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::*;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::array::*;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use super::types::{DURATION, UTC};
 use crate::ledger::Timestamp;

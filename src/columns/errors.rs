@@ -1,6 +1,6 @@
 //! Gives the errors of Arrow and DataFusion their SQLSTATEs.
 
-use datafusion::arrow::error::ArrowError;
+use arrow::error::ArrowError;
 use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use datafusion::arrow::array::*;
-use datafusion::arrow::compute::take;
+use arrow::array::*;
+use arrow::compute::take;
 use datafusion::error::Result;
 
 use super::column::{Column, Heading};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::*;
-use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::*;
-use datafusion::arrow::util::display::array_value_to_string;
+use arrow::array::*;
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::*;
+use arrow::util::display::array_value_to_string;
 use datafusion::common::ScalarValue;
 
 use super::types::{DURATION, UTC};

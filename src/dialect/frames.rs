@@ -1,6 +1,6 @@
 //! Windows that are ordered by a time or a duration, and frames that reach an interval far.
 
-use datafusion::arrow::datatypes::DataType;
+use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr::WindowFunctionParams;
 use datafusion::logical_expr::{WindowFrameBound, WindowFrameUnits, cast};

@@ -1,6 +1,6 @@
 //! `generate_series` of instants in `FROM`. DataFusion's takes only nanoseconds, and no NULL.
 
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, lit};
 

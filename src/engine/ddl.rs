@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::logical_expr::TableType;
 use datafusion::sql::sqlparser::ast::ColumnOption;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};

@@ -130,8 +130,7 @@ pub(super) async fn compute(
             .iter()
             .enumerate()
             .map(|(at, field)| field.as_ref().clone().with_name(format!("c{at}")));
-        let schema =
-            Arc::new(datafusion::arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
+        let schema = Arc::new(arrow::datatypes::Schema::new(fields.collect::<Vec<_>>()));
         let batches = results
             .next()
             .unwrap_or_default()

@@ -1,7 +1,7 @@
 //! Reads history's files as typed values, for answers.
 
-use datafusion::arrow::array::{Array, AsArray};
-use datafusion::arrow::datatypes::{Int64Type, TimestampMicrosecondType};
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 
 use super::key_columns::KeyColumns;
 use super::{Dataset, DiagnosisColumn, HistoryView, Part};

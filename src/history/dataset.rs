@@ -3,7 +3,7 @@
 //! Files are read by column name, so a column may be added to either list, before those that
 //! the relation lacks. It is NULL in the rows stored before. No stored column may change its name, type or meaning.
 
-use datafusion::arrow::datatypes::SchemaRef;
+use arrow::datatypes::SchemaRef;
 
 use super::diagnosis_columns::DiagnosisColumn;
 use crate::columns::column::{Column, Getter, Heading, arrow_schema};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Int64Array, StringViewArray};
+use arrow::array::{ArrayRef, AsArray, Int64Array, StringViewArray};
 
 use crate::columns::episodes::{DATAFLOW_ID, EXPORT_ID, REPLICA, RUN};
 use crate::ledger::{EpisodeKey, RunId};

@@ -133,5 +133,4 @@ impl Session {
     }
 }
 
-type InferredTypes =
-    std::collections::HashMap<String, Option<datafusion::arrow::datatypes::DataType>>;
+type InferredTypes = std::collections::HashMap<String, Option<arrow::datatypes::DataType>>;

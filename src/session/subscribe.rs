@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::datatypes::SchemaRef;
+use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::LogicalPlan;
 use futures::StreamExt;
 
@@ -75,7 +75,7 @@ fn stream_snapshot(
     options: Options,
     timestamp: i64,
     schema: SchemaRef,
-) -> impl futures::Stream<Item = SqlResult<datafusion::arrow::array::RecordBatch>> {
+) -> impl futures::Stream<Item = SqlResult<arrow::array::RecordBatch>> {
     futures::stream::try_unfold((rows, schema), move |(mut rows, schema)| async move {
         let Some(batch) = rows.next(BATCH_ROWS).await? else { return Ok(None) };
         let values = crate::columns::values::rows_of(&batch)?

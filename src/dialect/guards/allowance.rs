@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use datafusion::arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 
@@ -221,7 +221,7 @@ pub(crate) fn checkpoint() -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use datafusion::arrow::array::Int8Array;
+    use arrow::array::Int8Array;
 
     use super::*;
 

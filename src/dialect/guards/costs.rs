@@ -3,8 +3,8 @@
 //! A function of which nothing is known may compare, or pair, each byte of one argument with each
 //! of another. Only one that takes a number as a size needs a rule of its own.
 
-use datafusion::arrow::array::Array;
-use datafusion::arrow::datatypes::DataType;
+use arrow::array::Array;
+use arrow::datatypes::DataType;
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::sizes::{self, CELL_BYTES};
@@ -167,8 +167,8 @@ mod tests {
     use std::panic::{AssertUnwindSafe, catch_unwind};
     use std::sync::Arc;
 
-    use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-    use datafusion::arrow::datatypes::Schema;
+    use arrow::array::{RecordBatch, RecordBatchOptions};
+    use arrow::datatypes::Schema;
     use datafusion::common::{DFSchema, ScalarValue};
     use datafusion::logical_expr::lit;
 

@@ -1,8 +1,8 @@
 //! Measures arrays by what a copy of their values would take.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait};
-use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::DataType;
 
 /// Bytes in a cell, beside any text or list that it has.
 pub(super) const CELL_BYTES: usize = 16;

@@ -1,6 +1,6 @@
 //! Each operator and function for times and durations, with the types that it takes and gives.
 
-use datafusion::arrow::error::ArrowError;
+use arrow::error::ArrowError;
 
 use super::fields::{self, Unit};
 use super::{calendar, format};

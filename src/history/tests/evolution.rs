@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use minicbor::{Decode, Encode};
 
 use super::*;

@@ -84,7 +84,7 @@ fn rows<'a>(dataset: Dataset, episodes: impl Iterator<Item = &'a Episode>) -> Ve
     batch.map(|batch| lines_of(&batch.unwrap())).unwrap_or_default()
 }
 
-fn lines_of(batch: &datafusion::arrow::array::RecordBatch) -> Vec<String> {
+fn lines_of(batch: &arrow::array::RecordBatch) -> Vec<String> {
     rows_of(batch).unwrap().iter().map(|row| format!("{row:?}")).collect()
 }
 

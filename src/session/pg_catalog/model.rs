@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::datatypes::SchemaRef;
+use arrow::datatypes::SchemaRef;
 
 use super::declared::{INFORMATION_SCHEMA, PG_CATALOG};
 use super::stock::{Stock, stock};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Field;
+use arrow::datatypes::Field;
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::MemTable;
 
