@@ -8,7 +8,7 @@
 //! | have the host say why an export is held | [`Hydralog::to_stderr`], [`Hydralog::why`], [`insight`] | |
 //! | find what holds a frontier, in any engine | [`diagnosis`] | |
 //! | send to a collector | `Hydralog::to_collector` | `report` |
-//! | read and replay event files | [`events`] | |
+//! | read and replay event files | [`events`] | `replay` |
 //! | drive the state machine yourself | [`ledger`] | |
 //! | query in process, or keep history | `sql`, `Builder::data_dir` | `sql` |
 //! | serve the Postgres wire and HTTP | `Hydralog::serve`, `server` | `server` |

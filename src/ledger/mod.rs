@@ -62,6 +62,7 @@ pub use retention::pending::Retention;
 pub(crate) use retention::summary::Histogram;
 #[cfg(feature = "sql")]
 pub(crate) use retention::summary::Period;
+#[cfg(any(test, feature = "replay"))]
 pub(crate) use runs::clocks::EVENT_TOLERANCE;
 pub use runs::run::{EndedBy, Run};
 pub use settings::{Assignment, Setting, SettingError, Settings};
@@ -164,6 +165,7 @@ impl Ledger {
     }
 
     /// Ends a run whose writer is known to have died.
+    #[cfg(any(test, feature = "replay"))]
     pub(crate) fn note_killed(&mut self, id: &RunId) {
         self.lose(id);
         self.finish_step();

@@ -162,7 +162,7 @@ impl Hydralog {
         Builder::default()
     }
 
-    /// Serves `ledger`, such as a [replayed](crate::events::Replay) one, with its clock stopped.
+    /// Serves `ledger`, such as one that `events::Replay` gives, with its clock stopped.
     pub fn frozen(ledger: Ledger) -> Result<Self, Error> {
         Self::frozen_with(ledger, None)
     }

@@ -11,6 +11,7 @@ use crate::ledger::{Ledger, RunId, limits};
 impl Ledger {
     /// Takes events whatever their replicas hold, or stops doing so. That is for events that were
     /// stored, which must all be read.
+    #[cfg(any(test, feature = "replay"))]
     pub(crate) fn ignore_shares(&mut self, ignores: bool) {
         self.ignores_shares = ignores;
     }

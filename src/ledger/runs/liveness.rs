@@ -150,6 +150,7 @@ impl Ledger {
     }
 
     /// Notes that the run was alive at `at`, on its own clock.
+    #[cfg(any(test, feature = "replay"))]
     pub(crate) fn note_alive(&mut self, id: &RunId, at: Timestamp) {
         if let Some(run) = self.state.replicas.run(id) {
             run.alive_until = run.alive_until.max(Some(at));
