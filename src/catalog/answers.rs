@@ -8,7 +8,6 @@ use crate::columns::column::Getter::{Int, Span, Text, Time};
 use crate::columns::column::{Column, Getter};
 use crate::insight::Why;
 use crate::insight::gate::{Criteria, Look};
-use crate::insight::history::Answer;
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::page::Timeline;
 use crate::insight::question::Question;
@@ -116,9 +115,6 @@ fn look(criteria: &Criteria, records: Records, snapshot: &StatementSnapshot) -> 
     let replicas = named.flat_map(|cluster| &cluster.replicas);
     let clustered = Vec::from_iter(replicas.map(|replica| replica.run.replica.clone()));
     let began = Instant::now();
-    let budget = |bytes| -> Answer<()> {
-        records.charge(bytes)?;
-        if began.elapsed() < HISTORY_IN_A_LOOK { Ok(()) } else { Err("out of time".into()) }
-    };
-    criteria.look(&records.within(&budget), &clustered)
+    let has_time = || began.elapsed() < HISTORY_IN_A_LOOK;
+    records.while_there_is_time(has_time, |records| criteria.look(records, &clustered))
 }

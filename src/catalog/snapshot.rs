@@ -60,8 +60,10 @@ impl StatementSnapshot {
     /// Works out an answer from it, within the statement's memory and until that is interrupted.
     pub fn answer<T>(&self, work: impl FnOnce(Records) -> Answer<T>) -> SqlResult<T> {
         let reservation = Allowance::current().map(|allowance| allowance.reserve(0)).transpose()?;
-        let budget = |bytes: usize| -> Answer<()> {
-            let grown = reservation.as_ref().map_or(Ok(()), |held| held.try_grow(bytes));
+        let budget = |change: isize| -> Answer<()> {
+            let grown = reservation
+                .as_ref()
+                .map_or(Ok(()), |held| held.try_resize(held.size().saturating_add_signed(change)));
             Ok(grown.and_then(|()| checkpoint()).map_err(SqlError::from)?)
         };
         let history = self.history.as_deref().map(|view| view as _);

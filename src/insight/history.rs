@@ -11,9 +11,9 @@ use crate::ledger::{Episode, EpisodeKey, Stage, Timestamp};
 pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) type Answer<T> = Result<T, Failure>;
 
-/// Is told of each further number of bytes that an answer holds, and with 0 that it is still at
-/// work. It stops the answer by failing.
-pub(crate) type Budget<'a> = &'a dyn Fn(usize) -> Answer<()>;
+/// Is told of each change to the bytes that an answer holds, and with 0 that it is still at work. It
+/// stops the answer by failing.
+pub(crate) type Budget<'a> = &'a dyn Fn(isize) -> Answer<()>;
 
 /// Which episodes to read.
 #[derive(Debug, Default)]

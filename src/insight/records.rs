@@ -1,5 +1,6 @@
 //! Reads the ledger and history as one, so that no answer needs to know where an episode is.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::evidence::Evidence;
@@ -30,8 +31,27 @@ impl<'a> Records<'a> {
     }
 
     /// Says that the answer holds `bytes` more.
-    pub fn charge(&self, bytes: usize) -> Answer<()> {
-        (self.budget)(bytes)
+    pub(super) fn charge(&self, bytes: usize) -> Answer<()> {
+        (self.budget)(bytes as isize)
+    }
+
+    /// Runs `work`, which lets go of what it has read, and gives that back to the budget.
+    pub(super) fn briefly<T>(&self, work: impl FnOnce(&Records) -> Answer<T>) -> Answer<T> {
+        let held = Cell::new(0);
+        let counting = |change| (self.budget)(change).map(|()| held.set(held.get() + change));
+        let result = work(&self.within(&counting))?;
+        (self.budget)(-held.get()).map(|()| result)
+    }
+
+    /// Runs `work`, whose reading fails once `has_time` says no.
+    pub fn while_there_is_time<T>(
+        &self,
+        has_time: impl Fn() -> bool,
+        work: impl FnOnce(&Records) -> T,
+    ) -> T {
+        work(&self.within(&|change| {
+            if has_time() { (self.budget)(change) } else { Err("out of time".into()) }
+        }))
     }
 
     pub(super) fn each_lifecycle(

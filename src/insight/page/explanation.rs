@@ -35,6 +35,13 @@ pub(crate) struct EarlierHydration {
 }
 
 impl Explanation {
+    /// About the memory that it takes.
+    pub(super) fn bytes(&self) -> usize {
+        let parts: usize = self.operators.iter().map(|total| total.workers.len()).sum();
+        let items = self.dependencies.len() + self.operators.len() + self.earlier.len();
+        self.why.iter().map(String::len).sum::<usize>() + 128 * items + 16 * parts
+    }
+
     /// `None` unless `background` was read for `key`.
     pub(super) fn new(background: &Background, key: &EpisodeKey) -> Option<Self> {
         let evidence = background.evidence(key);

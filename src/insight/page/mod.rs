@@ -59,10 +59,16 @@ impl Timeline {
     pub(crate) fn explain(mut self, records: &Records) -> Answer<Self> {
         for bars in self.episodes.chunks_mut(EXPLAINED_TOGETHER) {
             let keys = Vec::from_iter(bars.iter().map(|bar| bar.key.clone()));
-            let background = Background::read(records, &keys)?;
-            for bar in bars {
-                bar.explanation = Explanation::new(&background, &bar.key);
-            }
+            records.briefly(|records| {
+                let background = Background::read(records, &keys)?;
+                for bar in &mut *bars {
+                    bar.explanation = Explanation::new(&background, &bar.key);
+                }
+                Ok(())
+            })?;
+            records.charge(
+                bars.iter().flat_map(|bar| &bar.explanation).map(Explanation::bytes).sum(),
+            )?;
         }
         Ok(self)
     }
