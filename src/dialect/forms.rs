@@ -295,7 +295,9 @@ pub(super) fn table(factor: &mut TableFactor) -> SqlResult<()> {
         }
         _ => return Ok(()),
     };
-    let Some(args) = args.filter(|_| !["range", "pg_get_keywords"].contains(&&*name)) else {
+    let gives_rows =
+        ["range", "pg_get_keywords"].contains(&&*name) || name.starts_with("hydralog_");
+    let Some(args) = args.filter(|_| !gives_rows) else {
         return Ok(());
     };
     let column = name_column(alias, &name);
