@@ -15,6 +15,8 @@ use self::programs::*;
 /// How much the host that `outgrows its memory` takes.
 pub const GREED: usize = 200 << 20;
 
+const HOSTILE_NAME: &str = "a\u{1b}[31m'; DROP TABLE t; --\n";
+
 pub fn work(worker: &mut Worker, role: &str, is_stopped: &dyn Fn() -> bool) {
     let (mut inputs, mut moving, index) = (Vec::new(), None, worker.index());
     let wait = |pass: fn(Duration)| {
@@ -42,8 +44,11 @@ pub fn work(worker: &mut Worker, role: &str, is_stopped: &dyn Fn() -> bool) {
             }
         }
         "has a capability kept" => {
-            let name = "a\u{1b}[31m'; DROP TABLE t; --\n";
-            inputs.push(feed(pipeline(worker, name, Place::Outermost, 0), false));
+            inputs.push(feed(pipeline(worker, HOSTILE_NAME, Place::Outermost, 0), false));
+        }
+        "has a late input" => {
+            inputs.push(feed(pipeline(worker, HOSTILE_NAME, Place::Outermost, NOBODY), true));
+            moving = Some(feed(pipeline(worker, "healthy", Place::Loop, NOBODY), false));
         }
         "has fallen behind" | "has fallen asleep" | "has no fault" => {
             return after_hydration(worker, role, is_stopped);

@@ -62,6 +62,7 @@ pub fn run_if_asked() {
         Some(("http", _)) => builder.collector(destination.as_str()).keep_ledger(false),
         Some(("dir", path)) => builder.data_dir(path).set("compute_lag_threshold", "1s"),
         Some(("file", path)) => builder.event_file(path).keep_ledger(false),
+        Some(("stderr", _)) => builder.stderr().keep_ledger(false),
         _ => builder,
     };
     // It works until its stdin closes, which it does when the test ends, however that is.

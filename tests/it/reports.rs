@@ -195,11 +195,14 @@ fn the_expected_time_is_the_median_on_the_replica_or_else_on_any_also_from_files
     server.post(&on("green", lines(1, "u1", &started) + &lines(1, "u2", &started)));
     server.post(&on("red", lines(1, "u1", &[("installed", 0), ("hydrated", 8)])));
     assert_eq!(
-        server.rows("SELECT replica, expected_hydration_time FROM status ORDER BY 1, export_id"),
-        "blue 00:00:26; green 00:00:06; green NULL; red 00:00:04"
+        server.rows("SELECT replica, expected_hydration_time, expected_from FROM status ORDER BY 1, export_id"),
+        "blue 00:00:26 NULL; green 00:00:06 blue,red; green NULL NULL; red 00:00:04 blue"
     );
     let (_, err) = wait(&server, &["--timeout", "0", "--replica", "green"]);
-    assert!(err.contains("not hydrated on worker 0; it usually takes 6s\n"), "{err}");
+    assert!(
+        err.contains("not hydrated on worker 0; it usually takes 6s on blue and red\n"),
+        "{err}"
+    );
     assert!(why(&["--url", &server.url], &["--replica", "green", "u1"]).contains("usually takes"));
 }
 
