@@ -70,7 +70,12 @@ pub use self::recorder::{Builder, Error, Export, ExportSpec, Hydralog, Recorder,
 #[cfg(feature = "timely-adapter")]
 pub use self::timely::Watched;
 
-/// The examples of the page for hosts run as tests.
+/// The examples of the manual run as tests, so a program that follows it keeps working.
 #[cfg(all(doctest, feature = "cli"))]
-#[doc = include_str!("../docs/embedding.md")]
-struct Embedding;
+mod manual {
+    #[doc = include_str!("../docs/embedding.md")]
+    struct Embedding;
+
+    #[doc = include_str!("../docs/diagnosis.md")]
+    struct Diagnosis;
+}
