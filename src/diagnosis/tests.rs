@@ -150,3 +150,20 @@ fn a_node_that_the_graph_lacks_is_an_error_in_an_edge_and_is_ignored_elsewhere()
         (vec![], false, vec![false])
     );
 }
+
+#[test]
+fn an_idle_operator_whose_thread_loses_its_core_once_is_not_taken_to_be_at_work() {
+    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]).unwrap();
+    let hold = Hold { time: 3, round: None, node: 1, held: Held::Capability { is_own: true } };
+    let mut analysis = Analysis::default();
+    let causes = [1, 1, 80, 1, 80, 80].map(|millis| {
+        let busy = Duration::from_millis(millis);
+        let activity =
+            [Activity::default(), Activity { steps: 50, busy, had_input: true, has_sent: false }];
+        let verdicts =
+            analysis.look(&graph, vec![hold], u64::le, &activity, Duration::from_millis(500));
+        verdicts.first().map(|verdict| verdict.cause)
+    });
+    let (idle, working) = (Some(Cause::Capability), Some(Cause::Computing));
+    assert_eq!(causes, [None, idle, idle, idle, idle, working]);
+}

@@ -79,11 +79,13 @@ impl<T: Debug> Verdict<T> {
 #[derive(Debug)]
 pub struct Analysis<T> {
     last_roots: Vec<Hold<T>>,
+    /// The nodes that the last look blamed for a capability, and saw to be idle.
+    seen_idle: Vec<usize>,
 }
 
 impl<T> Default for Analysis<T> {
     fn default() -> Self {
-        Self { last_roots: Vec::new() }
+        Self { last_roots: Vec::new(), seen_idle: Vec::new() }
     }
 }
 
@@ -104,6 +106,7 @@ impl<T: Clone + Ord> Analysis<T> {
     ) -> Vec<Verdict<T>> {
         let roots = graph.roots(holds, less_equal);
         let last_roots = std::mem::replace(&mut self.last_roots, roots.clone());
+        let seen_idle = std::mem::take(&mut self.seen_idle);
         let activity_of = |node: usize| activity.get(node).copied().unwrap_or_default();
         let mut verdicts = BTreeMap::new();
         for hold in roots {
@@ -116,8 +119,10 @@ impl<T: Clone + Ord> Analysis<T> {
                 && cycle.iter().any(|node| activity_of(*node).steps > 0);
             let node = activity_of(hold.node);
             let (is_busy, is_idle) = (node.is_busy(window), node.steps == 0);
+            // A thread that loses its core inside a call looks busy, so one such look is not enough.
+            let is_doubted = has_stood && seen_idle.contains(&hold.node);
             // One that is only woken by later input does nothing about the time that it holds.
-            let is_at_work = is_busy || !is_idle && !node.had_input;
+            let is_at_work = (is_busy && !is_doubted) || (!is_idle && !node.had_input);
             let (cause, is_shared) = match (graph.kinds[hold.node], hold.held) {
                 _ if is_looping => (Cause::Iterating, true),
                 (Kind::ClosedScope, _) if is_at_work => (Cause::Iterating, true),
@@ -134,6 +139,9 @@ impl<T: Clone + Ord> Analysis<T> {
                 (Kind::Import, _) => (Cause::Dependency, false),
                 (Kind::Operator, _) => (Cause::Capability, false),
             };
+            if cause == Cause::Capability && !is_busy {
+                self.seen_idle.push(hold.node);
+            }
             // A running loop is one cause, however many of its nodes hold the time.
             let blamed = if is_looping { cycle[0] } else { hold.node };
             let is_on_loop = !cycle.is_empty();
