@@ -27,11 +27,26 @@ enum RootCause {
     Behind,
 }
 
+/// Changes whenever an export moves on.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Progress {
+    stage: Option<Stage>,
+    advanced_at: Option<Timestamp>,
+}
+
+fn progress(episode: &Episode, snapshot: &Snapshot) -> Progress {
+    Progress { stage: Some(episode.stage()), advanced_at: snapshot.freshness(episode).advanced_at }
+}
+
 /// What has been said of one live export.
 #[derive(Debug, Default)]
 struct Reported {
     /// The causes that have been reported, and have not all cleared since.
     causes: BTreeSet<RootCause>,
+    /// How far it had come when it was last reported.
+    progress: Progress,
+    /// When one of them was last present.
+    last_seen_at: Timestamp,
     /// Set if it was explained, and not only counted, so that its end is worth a line.
     title: Option<String>,
     /// Long work has been reported while it was ready. A program whose every batch is long would
@@ -53,7 +68,8 @@ impl Watch {
         for (episode, health, since) in snapshot.statuses() {
             let Some(run) = snapshot.run(episode.run()) else { continue };
             let present = root_causes(episode, health, since, run, snapshot);
-            let cutoff = run.own_time(snapshot.now()).minus(TICKS * snapshot.settings().interval());
+            let now = run.own_time(snapshot.now());
+            let cutoff = now.minus(TICKS * snapshot.settings().interval());
             let lasting = present.iter().filter(|(_, since)| **since <= cutoff);
             let lasting = BTreeSet::from_iter(lasting.map(|(cause, _)| cause.clone()));
             if lasting.is_empty() && !self.reported.contains_key(&episode.key()) {
@@ -64,8 +80,12 @@ impl Watch {
                 reported.has_reported_work |=
                     health == Health::Ready && lasting.contains(&RootCause::Work);
                 reported.causes.extend(lasting);
+                reported.progress = progress(episode, snapshot);
+                reported.last_seen_at = now;
                 newly_held.push(Lifecycle::of(episode, snapshot));
-            } else if reported.has_cleared(&present, health) {
+            } else if reported.goes_on(&present, health) {
+                reported.last_seen_at = now;
+            } else if reported.last_seen_at <= cutoff || reported.is_overtaken(episode, snapshot) {
                 reported.causes.clear();
                 if let Some(title) = reported.title.take() {
                     let state = words::state(&Lifecycle::of(episode, snapshot), snapshot.now());
@@ -127,12 +147,18 @@ impl Reported {
         })
     }
 
-    fn has_cleared(&self, present: &BTreeMap<RootCause, Timestamp>, health: Health) -> bool {
+    /// Whether what was reported is still so.
+    fn goes_on(&self, present: &BTreeMap<RootCause, Timestamp>, health: Health) -> bool {
         // While it hydrates, the work goes from one operator to the next with gaps between.
         let is_at_work = health == Health::Hydrating && self.causes.contains(&RootCause::Work);
-        !is_at_work
-            && !present.contains_key(&RootCause::Behind)
-            && !self.causes.iter().any(|cause| present.contains_key(cause))
+        is_at_work
+            || present.contains_key(&RootCause::Behind)
+            || self.causes.iter().any(|cause| present.contains_key(cause))
+    }
+
+    /// Whether it has moved on. Without that, a cause may only be out of sight for a moment.
+    fn is_overtaken(&self, episode: &Episode, snapshot: &Snapshot) -> bool {
+        progress(episode, snapshot) != self.progress
     }
 }
 

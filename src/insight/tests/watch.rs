@@ -43,6 +43,22 @@ fn causes_that_keep_changing_are_not_reported_but_a_new_one_that_lasts_is() {
 }
 
 #[test]
+fn a_cause_that_goes_out_of_sight_for_a_moment_has_not_cleared() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.hold(&export, &[Cause::Capability], 0);
+    assert_eq!(said(&mut watch, &mut scene, 0..10).len(), 1);
+    scene.hold(&export, &[], 10);
+    assert_eq!(said(&mut watch, &mut scene, 10..12), [""; 0]);
+    scene.hold(&export, &[Cause::Capability], 12);
+    assert_eq!(said(&mut watch, &mut scene, 12..30), [""; 0]);
+    scene.hold(&export, &[], 30);
+    assert_eq!(
+        said(&mut watch, &mut scene, 30..50),
+        ["34: orders is no longer held back. It has been hydrating for 34s."]
+    );
+}
+
+#[test]
 fn an_idle_program_is_not_reported() {
     let (mut watch, mut scene, export) = hydrating();
     scene.reach(&export, Stage::Hydrated, 1);
