@@ -16,9 +16,10 @@ fn scene_of(replicas: &[&str]) -> Scene {
     let keys = Vec::from_iter(replicas.iter().map(|replica| key(replica, 1, "u1")));
     for (key, replica) in keys.iter().zip(replicas) {
         scene.start(key, None, 0);
-        // The healthy one is the slowest, which puts it first among equals.
+        // The mildest are the slowest, which would put them first among equals.
         match *replica {
             "stuck" | "killed" => {}
+            "died" => scene.reach(key, Stage::Hydrated, 5),
             "healthy" => scene.reach(key, Stage::Hydrated, 9),
             _ => scene.reach(key, Stage::Hydrated, 1),
         }
