@@ -61,7 +61,11 @@ impl ClientError {
     #[must_use]
     pub fn blame_version(mut self) -> Self {
         if self.code.as_deref() == Some(code::UNDEFINED_FUNCTION) {
-            self.message += "; the server is older than this client, or is not hydralog: upgrade the server first";
+            // Further lines only guess at a misspelling.
+            let lack = self.message.lines().next().unwrap_or_default();
+            self.message = format!(
+                "the server is older than this client, or is not hydralog; upgrade it first: {lack}"
+            );
         }
         self
     }
