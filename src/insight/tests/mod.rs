@@ -89,6 +89,7 @@ impl Scene {
 
     fn kill(&mut self, key: &EpisodeKey, second: i64) {
         self.0.advance(at(second));
+        self.0.note_alive(&key.run, at(second));
         self.0.note_killed(&key.run);
     }
 
