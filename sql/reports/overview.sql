@@ -13,6 +13,8 @@
 -- * writing: Its exports that are `writing`, and may write.
 -- * degraded: Those that are `degraded`.
 -- * lagging: Those that are `lagging`.
+-- * unknown: Those whose health is `unknown`.
+-- * trouble: What is wrong with its newest run as a whole.
 WITH newest AS (
     SELECT DISTINCT ON (replica) * FROM hydralog.replicas WHERE {is_chosen}
     ORDER BY replica, run DESC
@@ -39,7 +41,9 @@ SELECT coalesce(e.replica, r.replica) AS replica,
             THEN 'at least' END AS bound,
        count(*) FILTER (WHERE health = 'writing' AND stage <> 'write_blocked') AS writing,
        count(*) FILTER (WHERE health = 'degraded') AS degraded,
-       count(*) FILTER (WHERE health = 'lagging') AS lagging
+       count(*) FILTER (WHERE health = 'lagging') AS lagging,
+       count(*) FILTER (WHERE health = 'unknown') AS unknown,
+       max(r.trouble) AS trouble
 FROM known AS e
 FULL JOIN newest AS r ON r.replica = e.replica
 GROUP BY 1

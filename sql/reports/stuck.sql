@@ -1,9 +1,9 @@
 -- What is not ready, since when, on which workers, and why; oldest first.
 -- * replica: The replica's name.
--- * export_id: The export's id.
--- * dataflow_id: The episode.
+-- * export_id: The export's id; NULL if the row is about its run as a whole.
+-- * dataflow_id: The episode, if it has one.
 -- * name: The name that the host gave, if any.
--- * state: `waiting`, `hydrating`, `write_blocked`, `writing`, `lagging` or `degraded`; `silent` for workers that have said nothing of it; `lost` between two runs of a crash loop.
+-- * state: `waiting`, `hydrating`, `write_blocked`, `writing`, `lagging`, `degraded` or `unknown`; `held` if it is `ready` but stalled; `silent` for workers that have said nothing of it; `lost` or `panicked` if it has ended so, and has no successor; or a `trouble` of `hydralog.replicas`.
 -- * since: When that state began.
 -- * stuck_for: From then to now.
 -- * workers: The workers that are in it, or are to blame for it.

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::Relations;
 use crate::columns::column::Column;
-use crate::columns::column::Getter::{Int, Span, Text, Time};
-use crate::ledger::{Anomaly, EndedBy, Period, Population, Retention, Run, Setting};
+use crate::columns::column::Getter::{Int, MaybeInt, Span, Text, Time};
+use crate::ledger::{
+    Anomaly, EndedBy, Period, Population, Retention, Run, RunTrouble, Setting, Snapshot,
+};
 
 const POPULATION: &str = "`user` or `transient`.";
 
@@ -100,44 +102,78 @@ static ANOMALIES: [Column<Anomaly>; 4] = [
     Column::new("example", Text(|a| Some(&a.example)), "The latest case."),
 ];
 
-static REPLICAS: [Column<Run>; 10] = [
-    Column::new("replica", Text(|r| Some(&r.id().replica)), "The replica's name."),
-    Column::new("run", Int(|r| r.id().run), "Which start of the replica; larger is newer."),
+struct RunRow {
+    run: Run,
+    trouble: Option<String>,
+}
+
+impl RunRow {
+    fn new(run: &Run, ledger: &Snapshot) -> Self {
+        let mut kinds = Vec::from_iter(ledger.troubles_of(run).iter().map(RunTrouble::kind));
+        kinds.dedup();
+        Self { run: run.clone(), trouble: (!kinds.is_empty()).then(|| kinds.join(",")) }
+    }
+}
+
+static REPLICAS: [Column<RunRow>; 14] = [
+    Column::new("replica", Text(|r| Some(&r.run.id().replica)), "The replica's name."),
+    Column::new("run", Int(|r| r.run.id().run), "Which start of the replica; larger is newer."),
     Column::new(
         "workers",
-        Int(|r| r.workers().into()),
+        Int(|r| r.run.workers().into()),
         "How many workers it has, as far as is known.",
     ),
     Column::new(
         "status",
-        Text(|r| Some(if r.is_live() { "live" } else { "lost" })),
+        Text(|r| Some(if r.run.is_live() { "live" } else { "lost" })),
         "`live`, or `lost` once it is replaced, stopped or silent.",
     ),
     Column::new(
         "last_seen_at",
-        Time(|r| Some(r.last_seen_at())),
+        Time(|r| Some(r.run.last_seen_at())),
         "When it last spoke, on the ledger's clock.",
     ),
     Column::new(
         "ended_by",
-        Text(|r| r.ended_by().map(EndedBy::name)),
+        Text(|r| r.run.ended_by().map(EndedBy::name)),
         "NULL while it is live; `exit` if it said goodbye or was retired, `silence`, or `successor`.",
     ),
     Column::new(
         "clock_offset",
-        Span(Run::clock_offset_micros),
+        Span(|r| r.run.clock_offset_micros()),
         "A process's clock less the ledger's, by its heartbeats, for the process furthest off.",
     ),
-    Column::new("first_seen_at", Time(Run::first_seen_at), "When the ledger first heard of it."),
+    Column::new(
+        "first_seen_at",
+        Time(|r| r.run.first_seen_at()),
+        "When the ledger first heard of it.",
+    ),
     Column::new(
         "all_heard_at",
-        Time(Run::all_heard_at),
+        Time(|r| r.run.all_heard_at()),
         "Each of its processes has been heard at or after this time; NULL if none sends heartbeats.",
     ),
     Column::new(
         "first_worker",
-        Int(|r| r.first_worker().into()),
+        Int(|r| r.run.first_worker().into()),
         "The lowest id among its `workers`: 0, except in the ledger of one process of a cluster.",
+    ),
+    Column::new(
+        "executable",
+        Text(|r| r.run.program()?.executable.as_deref()),
+        "Its executable's file name, if it has said. With several processes, this is of the first.",
+    ),
+    Column::new(
+        "host",
+        Text(|r| r.run.program()?.host.as_deref()),
+        "The name of that process's machine.",
+    ),
+    Column::new("pid", MaybeInt(|r| r.run.program()?.pid.map(Into::into)), "Its process id."),
+    Column::new(
+        "trouble",
+        Text(|r| r.trouble.as_deref()),
+        "What is wrong with a replica's newest run as a whole, with commas between: `dead`, \
+         `panicked`, `crash_loop`, `name_clash`, `refused`, `missing` or `shed`. NULL if nothing is.",
     ),
 ];
 
@@ -176,9 +212,9 @@ pub(super) fn define(relations: &mut Relations) {
     });
     relations.add_small(
         "replicas",
-        "Each run that is known to be running, or whose replica still has episodes.",
+        "Each run that is known to be running, still has episodes, or is its replica's last and is not retired.",
         &REPLICAS,
-        |snapshot| snapshot.ledger.runs().cloned().collect(),
+        |snapshot| snapshot.ledger.runs().map(|run| RunRow::new(run, &snapshot.ledger)).collect(),
     );
     relations.add_small("settings", "The system settings in force.", &SETTINGS, |snapshot| {
         Setting::all().map(|own| (own, snapshot.ledger.settings().show(own))).collect()

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Relations;
 use super::snapshot::StatementSnapshot;
-use crate::columns::column::Getter::{Int, Span, Text, Time};
+use crate::columns::column::Getter::{Int, MaybeInt, Span, Text, Time};
 use crate::columns::column::{Column, Getter};
 use crate::insight::Why;
 use crate::insight::gate::{Criteria, Look};
@@ -31,13 +31,13 @@ static LINES: [Column<String>; 1] = [column("line", Text(|line| Some(line)))];
 static ANSWER: [Column<String>; 1] = [column("answer", Text(|json| Some(json)))];
 
 static STUCK: [Column<Stuck>; 10] = [
-    column("replica", Text(|row| Some(&row.key.run.replica))),
-    column("export_id", Text(|row| Some(&row.key.export_id))),
-    column("dataflow_id", Int(|row| row.key.dataflow_id)),
+    column("replica", Text(|row| Some(&row.replica))),
+    column("export_id", Text(|row| row.export_id.as_deref())),
+    column("dataflow_id", MaybeInt(|row| row.dataflow_id)),
     column("name", Text(|row| row.name.as_deref())),
     column("state", Text(|row| Some(row.state))),
     column("since", Time(|row| row.since)),
-    column("workers", Text(|row| Some(&row.workers))),
+    column("workers", Text(|row| row.workers.as_deref())),
     column("cause", Text(|row| row.causes.as_deref())),
     column("not_ready_since", Time(|row| Some(row.not_ready_since))),
     column("runs", Int(|row| row.runs as u64)),

@@ -44,7 +44,8 @@ static STATUS: [Column<Row>; 14] = [
         "health",
         Text(|r| Some(r.health.name())),
         "The first that applies: `degraded` if some workers have let go of it and others have not, \
-         or it has hydrated and a worker is silent; `waiting` until a worker starts it; \
+         or it has hydrated and a worker is silent; `unknown` if it cannot be followed, or would \
+         be `ready` on a collector that cannot store; `waiting` until a worker starts it; \
          `hydrating` until all have hydrated it; `writing` if it is a sink that has not written; \
          `lagging` if either lag is over `compute_lag_threshold`; `ready`.",
     ),
@@ -63,13 +64,14 @@ static STATUS: [Column<Row>; 14] = [
     Column::new(
         "lag",
         Span(|r| r.freshness.lag_micros),
-        "How long ago all its inputs passed that frontier; 0 if they have not. NULL without \
+        "How long ago its inputs passed that frontier, or one did while another has stopped; else 0. \
+         NULL without \
          diagnosis, or if a silent worker leaves it open.",
     ),
     Column::new(
         "wallclock_lag",
         Span(|r| r.freshness.wallclock_lag_micros),
-        "Now, less the time of day that the frontier stands for; NULL unless the host says which.",
+        "Now, less the time of day that the frontier stands for; NULL if its times are not times of day.",
     ),
     Column::new(
         EXPECTED,

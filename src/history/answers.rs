@@ -134,7 +134,9 @@ impl History for HistoryView {
                 details: details.json().map(String::from),
                 alive_until: alive_until.time(),
                 cause: cause.text().map(String::from),
-                ended_held: blockers.is_present(),
+                // Whether a hydrated one was only idle is not worth decoding its blockers for.
+                ended_held: blockers.is_present() && hydrated_at.time().is_none(),
+                workers: 0..0,
                 status: None,
                 key,
             })

@@ -37,16 +37,19 @@ pub use episodes::episode::{Episode, Fate};
 pub(crate) use episodes::visibility::PerWorker;
 pub use health::ready::Health;
 pub(crate) use health::ready::{Standard, is_ready};
+pub(crate) use health::run_trouble::RunTrouble;
+pub(crate) use health::stalls::{NOTICEABLE, Stall};
 #[cfg(feature = "server")]
 pub(crate) use health::vitals::{ExportVitals, Vitals};
 pub(crate) use intake::anomalies::describe;
 pub use intake::anomalies::{Anomaly, AnomalyKind};
+#[cfg(any(test, feature = "report", feature = "sql"))]
+pub(crate) use intake::input::Heartbeat;
 pub(crate) use intake::input::Input;
 pub use intake::input::Receipt;
+pub(crate) use intake::input::Sender;
 #[cfg(feature = "sql")]
 pub(crate) use intake::input::Sign;
-#[cfg(any(test, feature = "report", feature = "sql"))]
-pub(crate) use intake::input::{Heartbeat, Sender};
 pub(crate) use intake::refusal::Limit;
 pub use observations::blocker::{Blocker, Cause};
 pub use observations::costs::OperatorCost;
@@ -74,7 +77,9 @@ pub(crate) use values::details::member as details_member;
 #[cfg(any(feature = "client", feature = "sql"))]
 pub(crate) use values::details::write_jsonb;
 pub use values::event::{Event, Population, RunId, Stage};
-pub(crate) use values::key::{EpisodeKey, UNNAMED_DATAFLOW};
+pub(crate) use values::key::{EpisodeKey, UNNAMED_DATAFLOW, lasting_id};
+pub use values::note::Program;
+pub(crate) use values::note::{News, Note, describe_panic};
 pub use values::time::Timestamp;
 pub(crate) use values::time_text;
 pub(crate) use values::units::spell_micros;
@@ -97,6 +102,7 @@ impl Ledger {
             to_prune: Vec::new(),
             due: Timestamp::MAX,
             over_budget: false,
+            has_overdue: false,
             keep_all: false,
             live: Default::default(),
             ignores_shares: false,
@@ -150,6 +156,9 @@ impl Ledger {
 
     #[inline]
     fn finish_step(&mut self) {
+        if std::mem::take(&mut self.has_overdue) {
+            self.due = self.due.min(self.expire());
+        }
         self.evict();
         self.prune();
     }
@@ -171,6 +180,13 @@ impl Ledger {
         self.finish_step();
     }
 
+    /// Says why nothing can be stored, or that that is over.
+    pub(crate) fn set_storage_failure(&mut self, message: Option<String>) {
+        let since = self.state.storage_failure.as_ref().map_or(self.state.now, |known| known.since);
+        self.state.storage_failure =
+            message.map(|message| state::StorageFailure { since, message: message.into() });
+    }
+
     /// The highest number among the held runs of the ledger's own process.
     pub(crate) fn latest_own_run(&self) -> Option<u64> {
         self.state.replicas.runs().filter(|run| run.in_process).map(|run| run.id.run).max()
@@ -178,7 +194,11 @@ impl Ledger {
 
     /// The ledger as it is now.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { state: self.state.clone(), pages: self.store.pages.clone() }
+        Snapshot {
+            state: self.state.clone(),
+            pages: self.store.pages.clone(),
+            held_readers: Default::default(),
+        }
     }
 
     pub(crate) fn apply(&mut self, now: Timestamp, input: &Input) -> Receipt {
@@ -193,6 +213,7 @@ impl Ledger {
             Input::Event(event) => receipt = self.fold(event),
             Input::Observe(observed) => _ = self.observe(observed, &mut receipt),
             Input::Worker(state) => self.note_worker(state),
+            Input::Note(note) => _ = self.take_note(note),
             Input::Heartbeat(heartbeat) => receipt = self.heartbeat_with_sign(heartbeat),
             Input::SyncBegin { sender, worker_ids, id } => self.sync_begin(sender, worker_ids, *id),
             Input::SyncEnd { sender, through, id } => self.sync_end(sender, *through, *id),
@@ -201,7 +222,10 @@ impl Ledger {
             Input::Narrow { run, first_worker, workers } => {
                 self.narrow(run, *first_worker, *workers)
             }
-            Input::Retire(run) => self.retire(run),
+            Input::Retire(run) => {
+                self.retire(run);
+                self.dismiss(run);
+            }
             Input::Dismiss(run) => self.dismiss(run),
             Input::Sign(sign) => self.restore_sign(sign),
             Input::Set(assignment) => {

@@ -9,8 +9,10 @@ pub(crate) use super::episodes::stage_times::{Presence, WorkerStages};
 pub(crate) use super::retention::past::Past;
 pub(crate) use super::retention::summary::{Histogram, Period};
 pub(crate) use super::runs::jumps::Jump;
+pub(crate) use super::runs::roster::{Awaited, Kept, Reason, Roster};
 pub(crate) use super::runs::run::{Process, Replica, Status};
 pub(crate) use super::state::State;
+pub(crate) use super::values::note::Notes;
 use super::{Details, Episode, Facts, Ledger, Observation, Population, RunId, Snapshot, Stage};
 
 /// All of a ledger at one instant.

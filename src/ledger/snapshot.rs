@@ -1,6 +1,7 @@
 //! The whole ledger at one instant, sharing its memory.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
 use super::episodes::pages::Pages;
 use super::health::blockers::Surroundings;
@@ -17,6 +18,8 @@ use super::{
 pub struct Snapshot {
     pub(crate) state: State,
     pub(super) pages: Pages,
+    /// Worked out when a [stall](Self::stall) is first asked for.
+    pub(super) held_readers: OnceLock<BTreeSet<EpisodeKey>>,
 }
 
 impl Snapshot {
@@ -57,14 +60,14 @@ impl Snapshot {
         episode.blockers_from(inferred.as_ref().or(episode.diagnosis()))
     }
 
-    /// The runs that are live or still have episodes, by replica and then oldest first.
+    /// The runs that are live, still have episodes or are their replica's last, by replica and then oldest first.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.state.replicas.runs()
     }
 
     /// The newest run of `replica`.
     pub fn newest_run(&self, replica: &str) -> Option<&Run> {
-        self.state.replicas.0.get(replica)?.runs.back()
+        self.state.replicas.newest(replica)
     }
 
     /// What is held of `population`, and what has left.
@@ -91,6 +94,16 @@ impl Snapshot {
 
     pub(crate) fn run(&self, id: &RunId) -> Option<&Run> {
         self.state.replicas.get(id)
+    }
+
+    /// The newest run of each replica.
+    pub(crate) fn newest_runs(&self) -> impl Iterator<Item = &Run> {
+        self.state.replicas.newest_runs()
+    }
+
+    /// Why the data directory takes no writes, if it does not.
+    pub(crate) fn storage_failure(&self) -> Option<&str> {
+        Some(&self.state.storage_failure.as_ref()?.message)
     }
 
     pub(crate) fn find(&self, key: &EpisodeKey) -> Option<&Episode> {

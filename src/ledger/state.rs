@@ -39,6 +39,8 @@ pub struct Ledger {
     /// No episode expires and no run falls silent before this instant.
     pub(super) due: Timestamp,
     pub(super) over_budget: bool,
+    /// Episodes that were kept may be due to leave.
+    pub(super) has_overdue: bool,
     pub(super) keep_all: bool,
     /// The sum over all replicas.
     pub(super) live: Live,
@@ -63,6 +65,16 @@ pub(crate) struct State {
     pub anomalies: Anomalies,
     /// How many ends there have been.
     pub ends: u64,
+    /// When the ledger's process started.
+    pub listening_since: Option<Timestamp>,
+    pub storage_failure: Option<StorageFailure>,
+}
+
+/// The data directory takes no writes, so the ledger takes no events from outside.
+#[derive(Clone, Debug)]
+pub(crate) struct StorageFailure {
+    pub since: Timestamp,
+    pub message: Arc<str>,
 }
 
 impl State {

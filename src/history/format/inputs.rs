@@ -6,7 +6,7 @@ use super::frames::{self, Unreadable};
 use super::v2;
 use super::values::setting;
 use crate::ledger::{
-    Details, EpisodeKey, Event, Heartbeat, Input, Observed, Origin, Sender, Sign, Silence,
+    Details, EpisodeKey, Event, Heartbeat, Input, Note, Observed, Origin, Sender, Sign, Silence,
     Timestamp, WorkerState,
 };
 
@@ -62,17 +62,24 @@ fn store(input: &Input) -> Option<v2::Input<'_>> {
             name: name.as_deref(),
             population: population.map(Into::into),
         },
-        Input::Heartbeat(Heartbeat { sender, workers, shed, sent_at }) => Stored::Heartbeat {
-            sender: stored(sender),
-            workers: *workers,
-            shed: *shed,
-            sent_at: sent_at.map(Timestamp::micros),
-        },
+        Input::Heartbeat(Heartbeat { sender, workers, shed, sent_at, has_backlog: _ }) => {
+            Stored::Heartbeat {
+                sender: stored(sender),
+                workers: *workers,
+                shed: *shed,
+                sent_at: sent_at.map(Timestamp::micros),
+            }
+        }
         Input::SyncBegin { sender, worker_ids, id } => {
             Stored::SyncBegin { sender: stored(sender), worker_ids: worker_ids.clone(), id: *id }
         }
         Input::SyncEnd { sender, through, id } => {
             Stored::SyncEnd { sender: stored(sender), through: *through, id: *id }
+        }
+        Input::Note(note) => {
+            let &Note { ref run, process, at, ref news } = &**note;
+            let (at, news) = (at.map(Timestamp::micros), v2::News::of(news.clone()));
+            Stored::Note { run: v2::RunId::of(run), process, at, news }
         }
         Input::Goodbye(sender) => Stored::Goodbye { sender: stored(sender) },
         &Input::Narrow { ref run, first_worker, workers } => {
@@ -129,7 +136,7 @@ pub fn restore(input: v2::Input) -> Result<Input, Unreadable> {
         }),
         Stored::Heartbeat { sender, workers, shed, sent_at } => {
             let (sender, sent_at) = (restored(sender), sent_at.map(Into::into));
-            Input::Heartbeat(Heartbeat { sender, workers, shed, sent_at })
+            Input::Heartbeat(Heartbeat { sender, workers, shed, sent_at, has_backlog: false })
         }
         Stored::SyncBegin { sender, worker_ids, id } => {
             Input::SyncBegin { sender: restored(sender), worker_ids, id }
@@ -150,6 +157,10 @@ pub fn restore(input: v2::Input) -> Result<Input, Unreadable> {
         Stored::SilentWorker { run, worker_id, since, is_busy } => {
             let silence = Some(Silence { since: since.into(), is_busy });
             Input::Worker(WorkerState { run: run.restore(), worker_id, at: since.into(), silence })
+        }
+        Stored::Note { run, process, at, news } => {
+            let (run, at, news) = (run.restore(), at.map(Into::into), news.restore());
+            Input::Note(Box::new(Note { run, process, at, news }))
         }
         Stored::Goodbye { sender } => Input::Goodbye(restored(sender)),
         Stored::Narrow { run, first_worker, workers } => {

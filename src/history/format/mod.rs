@@ -8,6 +8,7 @@ pub(super) mod frames;
 pub(super) mod inputs;
 mod observations;
 pub(super) mod restore;
+mod runs;
 pub(super) mod save;
 mod upgrade;
 pub(super) mod v1;

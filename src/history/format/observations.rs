@@ -56,10 +56,24 @@ impl v2::Observation {
             }
         };
         let frontier = frontier.map(|own| {
-            let Frontier { time, advanced_at, wallclock, inputs_passed_at, is_caught_up } = own;
+            let Frontier {
+                time,
+                advanced_at,
+                wallclock,
+                guessed_unit,
+                inputs_passed_at,
+                is_caught_up,
+            } = own;
             let [advanced_at, wallclock, inputs_passed_at] =
                 [advanced_at, wallclock, inputs_passed_at].map(|at| at.map(Timestamp::micros));
-            v2::Frontier { time, advanced_at, wallclock, inputs_passed_at, is_caught_up }
+            v2::Frontier {
+                time,
+                advanced_at,
+                wallclock,
+                inputs_passed_at,
+                is_caught_up,
+                guessed_unit,
+            }
         });
         Self {
             worker_id,
@@ -93,7 +107,6 @@ impl v2::Observation {
             peak_records: own.peak_records,
         };
         let dependency = |(export_id, dataflow_id)| Dependency { export_id, dataflow_id };
-        #[allow(clippy::needless_update, reason = "a new fact needs no line here")]
         let mut observation = Observation {
             blockers: self.blockers.map(|all| all.into_iter().map(blocker).collect()),
             operators: self.operators.map(|all| all.into_iter().map(cost).collect()),
@@ -106,6 +119,7 @@ impl v2::Observation {
                 wallclock: own.wallclock.map(Into::into),
                 inputs_passed_at: own.inputs_passed_at.map(Into::into),
                 is_caught_up: own.is_caught_up,
+                guessed_unit: own.guessed_unit,
             }),
             ..Default::default()
         };

@@ -82,6 +82,8 @@ impl Restored {
                     stepped_again_at: None,
                     panicked: life.panicked.into_iter().collect(),
                     is_dismissed: life.is_dismissed,
+                    notes: life.notes.map(|notes| notes.restore().into()).unwrap_or_default(),
+                    roster: life.roster.map(|roster| roster.restore().into()).unwrap_or_default(),
                 };
                 if is_past {
                     self.ledger.past.add_run(run);
@@ -219,6 +221,7 @@ fn process(stored: v2::Process) -> (u32, Process) {
         offsets: stored.offsets,
         sync_id: stored.sync_id,
         said_goodbye: stored.said_goodbye,
+        has_backlog: false,
     };
     (stored.number, process)
 }

@@ -16,8 +16,19 @@ use crate::ledger::{
 /// The records, made as they are taken. What follows from the episodes is left out.
 pub fn records<'a>(ledger: &'a SavedLedger, parts: &'a [Part]) -> impl Iterator<Item = Record<'a>> {
     let SavedLedger { snapshot, past } = ledger;
-    let State { now, jumps, settings, replicas, predecessors, retention, summary, anomalies, ends } =
-        &snapshot.state;
+    let State {
+        now,
+        jumps,
+        settings,
+        replicas,
+        predecessors,
+        retention,
+        summary,
+        anomalies,
+        ends,
+        listening_since: _,
+        storage_failure: _,
+    } = &snapshot.state;
     let Settings { configured, altered } = settings;
     let [configured, altered] =
         [configured, altered].map(|all| all.iter().map(v2::Assignment::of).collect());
@@ -113,6 +124,8 @@ fn run(run: &Run, is_past: bool) -> Record<'_> {
         stepped_again_at: _,
         panicked,
         is_dismissed,
+        notes,
+        roster,
     } = run;
     let life = v2::Life {
         departed_lost: *departed_lost,
@@ -124,6 +137,8 @@ fn run(run: &Run, is_past: bool) -> Record<'_> {
         clashed_at: clashed_at.map(Timestamp::micros),
         panicked: panicked.iter().copied().collect(),
         is_dismissed: *is_dismissed,
+        notes: Some(Box::new(v2::Notes::of((**notes).clone()))),
+        roster: Some(Box::new(v2::Roster::of(roster))),
     };
     Record::Run {
         id: v2::RunId::of(id),
@@ -150,6 +165,7 @@ fn process((number, process): (u32, Process)) -> v2::Process {
         offsets,
         sync_id,
         said_goodbye,
+        has_backlog: _,
     } = process;
     v2::Process {
         number,

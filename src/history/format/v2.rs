@@ -76,6 +76,27 @@ pub enum Input<'a> {
         #[n(3)] alive_until: Option<i64>,
         #[n(4)] offsets: [Option<i64>; 2],
     },
+    #[n(19)] Note {
+        #[b(0)] run: RunId<'a>,
+        #[n(1)] process: u32,
+        #[n(2)] at: Option<i64>,
+        #[n(3)] news: News,
+    },
+}
+
+#[derive(Debug, Encode, Decode)]
+pub enum News {
+    #[n(0)] Began(#[n(0)] Program),
+    #[n(1)] Panicked(#[n(0)] String),
+    #[n(2)] LeftOut,
+    #[n(3)] Exited,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub struct Program {
+    #[n(0)] pub executable: Option<String>,
+    #[n(1)] pub host: Option<String>,
+    #[n(2)] pub pid: Option<u32>,
 }
 
 /// The first frame of a checkpoint.
@@ -220,6 +241,41 @@ pub struct Life {
     #[n(6)] pub clashed_at: Option<i64>,
     #[n(7)] #[cbor(default)] pub panicked: Vec<u32>,
     #[n(8)] #[cbor(default)] pub is_dismissed: bool,
+    #[n(9)] pub notes: Option<Box<Notes>>,
+    #[n(10)] pub roster: Option<Box<Roster>>,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub struct Notes {
+    #[n(0)] pub program: Option<(u32, Program)>,
+    #[n(1)] pub began_at: Option<i64>,
+    #[n(2)] pub last_panic: Option<(i64, String)>,
+    #[n(3)] pub has_left_out: bool,
+    #[n(4)] pub exited_at: Option<i64>,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub struct Roster {
+    /// Each one's id, why it is awaited, and whether it is installed.
+    #[n(0)] pub awaited: Vec<(String, Reason, bool)>,
+    #[n(1)] pub began_at: Option<i64>,
+    #[n(2)] pub has_hydrated_any: bool,
+    #[n(3)] pub last_drops: Vec<Kept>,
+    #[n(4)] pub last_drop_at: Option<i64>,
+    #[n(5)] pub earlier_drops: u32,
+    #[n(6)] pub kept: Option<Vec<Kept>>,
+    #[n(7)] pub earlier_failures: u32,
+    #[n(8)] pub earlier_micros: i64,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub enum Reason { #[n(0)] Kept, #[n(1)] KeptUnhydrated, #[n(2)] Panicked(#[n(0)] String) }
+
+#[derive(Debug, Encode, Decode)]
+pub struct Kept {
+    #[n(0)] pub id: String,
+    #[n(1)] pub installed_at: i64,
+    #[n(2)] pub is_hydrated: bool,
 }
 
 /// Also what the columns `blockers` and `profile` of history's files hold, as an array.
@@ -243,6 +299,7 @@ pub struct Frontier {
     #[n(2)] pub wallclock: Option<i64>,
     #[n(3)] pub inputs_passed_at: Option<i64>,
     #[n(4)] pub is_caught_up: bool,
+    #[n(5)] pub guessed_unit: Option<String>,
 }
 
 #[derive(Debug, Encode, Decode)]

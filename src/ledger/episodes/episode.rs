@@ -8,6 +8,7 @@ use super::additions::{ARC, Additions, Loss, PANIC};
 use super::stage_times::{StageTimes, WorkerStages, Workers};
 use crate::ledger::observations::diagnosis::Diagnosis;
 use crate::ledger::runs::run::EndedBy;
+use crate::ledger::values::key::lasting_id;
 use crate::ledger::values::time;
 use crate::ledger::{
     Dependency, Details, EpisodeKey, Event, Facts, Observation, Population, RunId, Stage, Timestamp,
@@ -299,7 +300,7 @@ impl Episode {
     }
 
     /// Whether any worker has dropped it or moved on.
-    pub(in crate::ledger) fn is_closed_somewhere(&self) -> bool {
+    pub(crate) fn is_closed_somewhere(&self) -> bool {
         self.counts.closed > 0
     }
 
@@ -372,6 +373,15 @@ impl Episode {
     /// These facts, for each worker that has given an observation.
     pub(crate) fn observations(&self, facts: Facts) -> impl Iterator<Item = (u32, Observation)> {
         self.diagnosis().into_iter().flat_map(move |diagnosis| diagnosis.observations(facts))
+    }
+
+    /// Why its frontier cannot be followed, if it cannot.
+    pub(crate) fn unfollowed(&self) -> Option<&str> {
+        self.diagnosis()?.unfollowed()
+    }
+
+    pub(crate) fn lasting_id(&self) -> &str {
+        lasting_id(self.export_id(), self.name())
     }
 
     pub(crate) fn depends_on(&self) -> &[Dependency] {

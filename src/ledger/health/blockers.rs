@@ -6,7 +6,7 @@ use crate::ledger::observations::diagnosis::{Diagnosis, OnWorker};
 use crate::ledger::observations::observed::Silence;
 use crate::ledger::state::State;
 use crate::ledger::values::details;
-use crate::ledger::{Blocker, Cause, Dependency, Episode, PANIC, Stage, Timestamp};
+use crate::ledger::{Blocker, Cause, Dependency, Episode, PANIC, Stage, Timestamp, describe_panic};
 
 fn blocker(cause: Cause, since: Timestamp, explanation: String) -> Blocker {
     Blocker { since: Some(since), explanation: Some(explanation), ..Blocker::new(cause) }
@@ -36,9 +36,7 @@ impl Surroundings<'_> {
             let waits = blocker(Cause::Dependency, episode.installed_at(), explanation);
             blame_dependencies(&mut diagnosis, waits, episode.hydrated_at().is_some());
         }
-        for (id, silence) in
-            run.silent_workers.iter().filter(|(id, _)| !episode.worker(**id as u16).is_closed())
-        {
+        for (id, silence) in run.silent_workers_of(episode) {
             diagnosis.worker(*id).set_blockers(vec![silent(*silence)]);
         }
         Some(diagnosis)
@@ -133,30 +131,39 @@ impl Episode {
         rows
     }
 
-    /// The workers that let go of it while others had not. An orderly drop by all is no fault.
+    /// The first panic that dropped it on some worker, as [`describe_panic`] puts it.
+    pub(crate) fn panic(&self) -> Option<String> {
+        let is_panicked = self.cause() == Some(PANIC);
+        self.workers().filter(|_| is_panicked).find_map(|worker| self.panic_on(worker.id.into()))
+    }
+
+    fn panic_on(&self, worker: u32) -> Option<String> {
+        let details = self.row_details(worker, Stage::Dropped)?;
+        let member = |key| details::member(details, key);
+        (member("cause")? == PANIC)
+            .then(|| describe_panic(member("location").as_deref(), member("message").as_deref()))
+    }
+
+    /// The workers that panicked, or let go of it while others had not. An orderly drop by all is no
+    /// fault.
     fn gone_workers(&self) -> Vec<(Option<u32>, Blocker)> {
-        if !self.is_closed_somewhere() || self.end.is_some() && self.hydrated_at().is_some() {
+        let is_orderly = self.is_closed() && self.cause() != Some(PANIC);
+        if !self.is_closed_somewhere() || is_orderly {
             return Vec::new();
         }
         let gone = self.workers().filter_map(|worker| {
             let (at, details) =
                 (worker.at(Stage::Dropped)?, self.row_details(worker.id.into(), Stage::Dropped));
-            let member = |key| details.and_then(|details| details::member(details, key));
-            let explanation = match member("cause") {
-                Some(cause) if cause == PANIC => {
-                    let message = member("message").map(|text| format!(": {text:.200}"));
-                    let place = member("location").map(|place| format!(" at {place:.200}"));
-                    format!(
-                        "it panicked{}{}",
-                        place.unwrap_or_default(),
-                        message.unwrap_or_default()
-                    )
+            let explanation = match self.panic_on(worker.id.into()) {
+                Some(panic) => format!("it panicked{panic}"),
+                _ if self.is_closed() || self.end.is_some() && self.hydrated_at().is_some() => {
+                    return None;
                 }
-                _ if self.is_closed() => return None,
-                cause => format!(
-                    "it dropped the export{}",
-                    cause.map(|cause| format!(" ({cause:.200})")).unwrap_or_default()
-                ),
+                None => {
+                    let cause = details.and_then(|details| details::member(details, "cause"));
+                    let cause = cause.map(|cause| format!(" ({cause:.200})")).unwrap_or_default();
+                    format!("it dropped the export{cause}")
+                }
             };
             Some((Some(worker.id.into()), blocker(Cause::WorkerGone, at, explanation)))
         });

@@ -1,12 +1,13 @@
 //! The one definition of ready. `hydralog.status`, `why`, the gate, the reports and the metrics read it.
 //!
-//! It lies in the ledger, which stores an episode's blockers at its end only if it was not ready then.
+//! It lies in the ledger, which needs it to tell whether a dependency holds an episode back.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::ledger::state::State;
 use crate::ledger::values::details;
-use crate::ledger::{Episode, Freshness, Run, Stage, Timestamp};
+use crate::ledger::{Episode, Freshness, Run, Silence, Stage, Timestamp};
 
 /// How a live export is doing. It has the first of these that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +16,9 @@ pub enum Health {
     /// Some worker has let go of it and others have not; or it has hydrated, and a worker has been
     /// silent past `compute_worker_silence_threshold`.
     Degraded,
+    /// Its frontier cannot be followed; or it was ready, and the collector has since been unable to
+    /// take its news.
+    Unknown,
     /// No worker has started it.
     Waiting,
     /// Not all workers have hydrated it.
@@ -31,6 +35,7 @@ impl Health {
     /// Every one, in order.
     pub const ALL: &[Self] = &[
         Self::Degraded,
+        Self::Unknown,
         Self::Waiting,
         Self::Hydrating,
         Self::Writing,
@@ -42,6 +47,7 @@ impl Health {
     pub fn name(self) -> &'static str {
         match self {
             Self::Degraded => "degraded",
+            Self::Unknown => "unknown",
             Self::Waiting => "waiting",
             Self::Hydrating => "hydrating",
             Self::Writing => "writing",
@@ -91,32 +97,52 @@ impl State {
         let lagging = diagnosis.and_then(|known| known.lagging_since(now, standard.max_lag));
         let recovered_at =
             diagnosis.and_then(|known| known.lagged.recovered_at).max(run.stepped_again_at);
-        Some(match (self.silent_too_long(run, now), lagging) {
+        let silences = run.silent_workers_of(episode).map(|(_, silence)| silence);
+        Some(match (self.silent_too_long(silences, now), lagging) {
             (Some(at), _) => (Health::Degraded, at),
             _ if health == Health::Writing && standard.needs_write => (health, since),
             (None, Some(at)) => (Health::Lagging, at.max(since)),
-            (None, None) => (Health::Ready, recovered_at.map_or(since, |at| at.max(since))),
+            (None, None) => match self.storage_failure.as_ref().filter(|_| !run.in_process) {
+                Some(failure) => (Health::Unknown, run.own_time(failure.since).max(since)),
+                None => (Health::Ready, recovered_at.map_or(since, |at| at.max(since))),
+            },
         })
     }
 
-    /// Since when one of the run's workers has been silent past the threshold, if one is at `now`.
-    pub(in crate::ledger) fn silent_too_long(
+    /// Since when one of `silences` has been past the threshold, if one is at `now`.
+    pub(in crate::ledger) fn silent_too_long<'a>(
         &self,
-        run: &Run,
+        silences: impl Iterator<Item = &'a Silence>,
         now: Timestamp,
     ) -> Option<Timestamp> {
-        let since = run.silent_workers.values().map(|silence| silence.since).min()?;
+        let since = silences.map(|silence| silence.since).min()?;
         Some(since.plus(self.settings.worker_silence_threshold()?)).filter(|at| *at < now)
     }
 
     pub(in crate::ledger) fn freshness(&self, episode: &Episode) -> Option<Freshness> {
-        let (diagnosis, run) = (episode.diagnosis()?, self.replicas.get(&episode.run)?);
-        let is_silent = !run.silent_workers.is_empty();
+        let diagnosis = episode.diagnosis().filter(|_| episode.end.is_none())?;
+        let run = self.replicas.get(&episode.run)?;
+        let is_silent = run.silent_workers_of(episode).next().is_some();
         Some(Freshness::of(diagnosis.frontiers(), run.own_time(self.now), is_silent))
     }
 }
 
 impl Run {
+    /// The workers that run the episode: as many as its senders gave, or else all of the run's.
+    pub(crate) fn workers_of(&self, episode: &Episode) -> Range<u32> {
+        let count = episode.declared().map_or(self.workers, u32::from);
+        self.first_worker()..self.first_worker().saturating_add(count)
+    }
+
+    /// Those of them that have stopped stepping, and have not let go of it.
+    pub(in crate::ledger) fn silent_workers_of(
+        &self,
+        episode: &Episode,
+    ) -> impl Iterator<Item = (&u32, &Silence)> {
+        let end = episode.declared().map_or(u32::MAX, |_| self.workers_of(episode).end);
+        self.silent_workers.range(..end).filter(|(id, _)| !episode.worker(**id as u16).is_closed())
+    }
+
     fn health_by_stages(&self, episode: &Episode) -> Option<(Health, Timestamp)> {
         if !self.shows(episode) || episode.ended_at().is_some() {
             return None;
@@ -126,6 +152,9 @@ impl Run {
             let drops = episode.workers().filter_map(|worker| worker.at(Stage::Dropped));
             let since = drops.chain(gone.filter_map(|process| process.alive_until)).min();
             return Some((Health::Degraded, since.unwrap_or_else(|| episode.last_event_at())));
+        }
+        if episode.unfollowed().is_some() && episode.hydrated_at().is_none() {
+            return Some((Health::Unknown, episode.installed_at()));
         }
         let Some(started_at) = episode.started_at() else {
             return Some((Health::Waiting, episode.installed_at()));

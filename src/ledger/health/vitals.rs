@@ -3,26 +3,26 @@
 use std::collections::BTreeMap;
 
 use crate::ledger::runs::run::Tally;
-use crate::ledger::{EndedBy, Episode, Health, Snapshot, Timestamp};
+use crate::ledger::{Episode, Health, RunTrouble, Snapshot, Timestamp};
 
 /// The live exports of one population on one replica.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ExportVitals {
     /// In the order of [`Health::ALL`].
     pub by_health: [u64; Health::ALL.len()],
-    /// The longest that one has not been ready, in this run.
+    /// The longest that one has not been ready, with the time for which earlier runs tried in vain.
     pub not_ready_micros: i64,
     /// The largest `lag` or `wallclock_lag`, if any is known.
     pub lag_micros: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Vitals {
     /// By population.
     pub exports: [ExportVitals; 2],
     pub tally: Tally,
-    /// Its newest run fell silent, or exited after a panic, and has not been retired.
-    pub is_dead: bool,
+    /// Those of its newest run.
+    pub troubles: Vec<RunTrouble>,
 }
 
 impl Snapshot {
@@ -31,12 +31,8 @@ impl Snapshot {
         let mut all = BTreeMap::new();
         for (name, replica) in &self.state.replicas.0 {
             let Some(run) = replica.runs.back() else { continue };
-            let is_dead = match run.ended_by {
-                _ if run.is_dismissed => false,
-                Some(EndedBy::Exit) => !run.panicked.is_empty(),
-                other => other == Some(EndedBy::Silence),
-            };
-            all.insert(&**name, Vitals { tally: replica.tally, is_dead, ..Vitals::default() });
+            let troubles = self.troubles_of(run);
+            all.insert(&**name, Vitals { tally: replica.tally, troubles, ..Vitals::default() });
         }
         for (episode, health, since) in self.statuses() {
             let run = self.state.replicas.get(&episode.run);
@@ -48,6 +44,7 @@ impl Snapshot {
                 exports.lag_micros.max(freshness.lag_micros).max(freshness.wallclock_lag_micros);
             if health != Health::Ready {
                 let age = run.own_time(self.now()).micros_since(not_ready_since(episode, since));
+                let age = age.saturating_add(run.roster.micros_tried_before(episode));
                 exports.not_ready_micros = exports.not_ready_micros.max(age);
             }
         }

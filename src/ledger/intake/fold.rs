@@ -47,6 +47,7 @@ impl Ledger {
             Err(Refusal::Over(limit)) => {
                 receipt.refused = 1;
                 self.note_limit(limit, &describe(event), &mut receipt);
+                self.note_left_out(&event.run);
                 None
             }
         };
@@ -75,7 +76,7 @@ impl Ledger {
         receipt: &mut Receipt,
     ) -> Result<Option<AnomalyKind>, Refusal> {
         Limit::check(event)?;
-        let held = self.hear_of(event);
+        let held = self.hear_of(event).filter(|found| !self.gives_way_to(found.slot, event));
         let (found, is_new) = match held {
             Some(found) => (found, false),
             None => {
@@ -110,6 +111,7 @@ impl Ledger {
             Stage::Installed => self.on_installed(slot, run_lost, event, is_new),
             _ => Vec::new(),
         };
+        let was_hydrated = self.store.pages.get(slot).hydrated_at().is_some();
         self.amend(slot, run_lost, |episode| {
             episode.describe(event, narrowed_to.or(workers));
             episode.update(&old, new);
@@ -119,6 +121,9 @@ impl Ledger {
         });
         if event.stage == Stage::Dropped && event.details.is_some() {
             self.count_panic(event);
+        }
+        if self.store.pages.get(slot).population() == Population::User {
+            self.update_roster(slot, event.stage, is_new, was_hydrated);
         }
         self.release_if_closed(slot);
         if event.stage == Stage::Hydrated {
@@ -163,6 +168,19 @@ impl Ledger {
         Ok(Event { details: None, ..event.clone() })
     }
 
+    /// Tells the run's roster of a user episode that has just reached `stage` on one worker.
+    fn update_roster(&mut self, slot: Slot, stage: Stage, is_new: bool, was_hydrated: bool) {
+        let episode = self.store.pages.get(slot);
+        let Some(run) = self.state.replicas.run(&episode.run) else { return };
+        if is_new {
+            Arc::make_mut(&mut run.roster).note_installed(episode);
+        } else if !was_hydrated && episode.hydrated_at().is_some() {
+            Arc::make_mut(&mut run.roster).note_hydrated(episode);
+        } else if stage == Stage::Dropped && episode.is_dropped_everywhere() {
+            Arc::make_mut(&mut run.roster).note_dropped(episode, episode.panic());
+        }
+    }
+
     /// A panic drops all of its worker's exports, and counts once.
     fn count_panic(&mut self, event: &Event) {
         let cause = event.details.as_ref().and_then(|details| member(details.as_str(), "cause"));
@@ -188,6 +206,9 @@ impl Ledger {
 
     /// Has the ledger hold the event's episode, and says whether that is new.
     fn bring_in(&mut self, event: &Event) -> Result<bool, Refusal> {
+        if self.state.replicas.get(&event.run).is_none() {
+            self.make_room_for(&event.run);
+        }
         let earlier = self.look_back(event)?;
         self.state.replicas.check_room(&event.run)?;
         if let Earlier::Unfinished(key) = earlier {

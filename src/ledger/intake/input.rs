@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::refusal::Limits;
 use crate::ledger::observations::observed::{Observed, WorkerState};
 use crate::ledger::settings::{Assignment, Setting};
-use crate::ledger::{Event, RunId, Timestamp};
+use crate::ledger::{Event, Note, RunId, Timestamp};
 
 /// One of the operating-system processes that make up a run.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub(crate) struct Heartbeat {
     pub shed: u64,
     /// On its own clock.
     pub sent_at: Option<Timestamp>,
+    /// It has more to say than its request holds.
+    pub has_backlog: bool,
 }
 
 /// When a live run was last heard of.
@@ -44,6 +46,7 @@ pub(crate) enum Input {
     Event(Event),
     Observe(Box<Observed>),
     Worker(WorkerState),
+    Note(Box<Note>),
     Heartbeat(Heartbeat),
     /// The events that follow, up to `SyncEnd`, are all that is live on these workers. Each `id`
     /// of a sender is higher than its last.
@@ -71,7 +74,7 @@ pub(crate) enum Input {
         first_worker: u32,
         workers: u32,
     },
-    /// A run has stopped for good.
+    /// A run has stopped for good, and its replica is not expected back. A destination says goodbye for it.
     Retire(Arc<RunId>),
     /// `ALTER SYSTEM RETIRE REPLICA`.
     Dismiss(Arc<RunId>),

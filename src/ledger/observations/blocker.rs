@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::facts::{Fact, TEXT_BYTES, cut};
+use super::facts::{EXPLANATION_BYTES, Fact, TEXT_BYTES, cut};
 use crate::ledger::Timestamp;
 
 /// The most that one worker gives for one episode.
 const BLOCKERS: usize = 16;
-const EXPLANATION_BYTES: usize = 4 * TEXT_BYTES;
 
 /// Why a frontier does not move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,6 +37,11 @@ impl Cause {
     /// Whether it means that work is being done, and not that something stands still.
     pub(crate) fn is_work(self) -> bool {
         matches!(self, Self::Computing | Self::Iterating)
+    }
+
+    /// Whether an export that is merely idle has it too.
+    pub(crate) fn is_wait(self) -> bool {
+        matches!(self, Self::Input | Self::Dependency)
     }
 
     /// The value in the `cause` column of `hydralog.blockers`.

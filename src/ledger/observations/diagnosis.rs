@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::facts::{Kind, Scope, replace};
 use super::labels::Labels;
 use super::observation::Facts;
-use crate::ledger::{Blocker, Dependency, Frontier, Observation, Timestamp};
+use crate::ledger::{Blocker, Dependency, Frontier, NOTICEABLE, Observation, Timestamp};
 
 /// Names that are no longer used are let go when all take this many bytes, or twice as many as the
 /// last time.
@@ -42,6 +42,8 @@ pub(in crate::ledger) struct Lagged {
     pub since: Option<Timestamp>,
     /// When it last stopped lagging.
     pub recovered_at: Option<Timestamp>,
+    /// The longest that its frontier has stood behind its inputs, and then moved on.
+    pub longest_micros: i64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,6 +80,14 @@ impl Diagnosis {
 
     pub fn depends_on(&self) -> &[Dependency] {
         &self.shared.depends_on
+    }
+
+    pub(in crate::ledger) fn unfollowed(&self) -> Option<&str> {
+        self.shared.unfollowed.as_deref()
+    }
+
+    pub(in crate::ledger) fn has_blockers(&self) -> bool {
+        self.workers.iter().filter_map(OnWorker::blockers).any(|blockers| !blockers.is_empty())
     }
 
     /// Says which episodes some of its dependencies are.
@@ -151,6 +161,11 @@ impl Diagnosis {
         self.workers.iter().filter_map(|worker| worker.facts.frontier.as_ref())
     }
 
+    /// Since when it has been behind its inputs, if it is.
+    pub(super) fn inputs_passed_at(&self) -> Option<Timestamp> {
+        self.frontiers().filter_map(|frontier| frontier.inputs_passed_at).min()
+    }
+
     /// Since when it has been further behind than `threshold`, if it is at `now`.
     pub(in crate::ledger) fn lagging_since(
         &self,
@@ -168,10 +183,20 @@ impl Diagnosis {
     }
 
     /// The episode has ended, so the last values of its changing facts are now to be stored.
-    pub(super) fn end(&mut self, was_held: bool) {
+    pub(super) fn end(&mut self) {
         for worker in &mut self.workers {
-            worker.facts.fit_to_ended(was_held);
             worker.changed |= Facts::changing(true);
+        }
+    }
+
+    /// An episode that ended `at` keeps a frontier only as a sign that it was behind then.
+    pub(super) fn forget_frontiers_unless_behind(&mut self, at: Timestamp, threshold: Duration) {
+        let is_behind = |frontier: &Frontier| {
+            frontier.inputs_passed_at.is_some_and(|since| since.plus(NOTICEABLE) < at)
+                || frontier.behind_since().is_some_and(|since| since.plus(threshold) < at)
+        };
+        for worker in &mut self.workers {
+            worker.facts.frontier.take_if(|frontier| !is_behind(frontier));
         }
     }
 

@@ -12,6 +12,8 @@ use std::hash::Hash;
 
 /// Bytes in a name, an address or a time.
 pub(super) const TEXT_BYTES: usize = 100;
+/// Bytes in a sentence.
+pub(super) const EXPLANATION_BYTES: usize = 4 * TEXT_BYTES;
 
 /// How a fact is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,18 @@ impl Fact for Option<u64> {
     }
 }
 
+impl Fact for Option<String> {
+    fn bound(&mut self) {
+        if let Some(text) = self {
+            cut(text, EXPLANATION_BYTES);
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.as_ref().map_or(0, String::len)
+    }
+}
+
 pub(super) fn is_absent(fact: &impl Fact) -> bool {
     *fact == Default::default()
 }
@@ -68,7 +82,7 @@ pub(super) fn largest(held: &mut Option<u64>, later: Option<u64>) -> bool {
 }
 
 /// Shortens `text` to `bytes`, and replaces its control characters with spaces.
-pub(super) fn cut(text: &mut String, bytes: usize) {
+pub(in crate::ledger) fn cut(text: &mut String, bytes: usize) {
     text.truncate(text.floor_char_boundary(bytes));
     if text.contains(char::is_control) {
         *text = text.replace(char::is_control, " ");

@@ -26,7 +26,11 @@ pub struct Frontier {
     /// The time of day that it stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wallclock: Option<Timestamp>,
-    /// When all the export's inputs had passed it, if they have.
+    /// Set if `wallclock` is a guess: the unit that the time was taken to count, since 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guessed_unit: Option<String>,
+    /// When all the export's inputs had passed it, if they have; or when one had, if another has
+    /// stopped there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs_passed_at: Option<Timestamp>,
     /// Its inputs are known not to have passed it. With neither this nor `inputs_passed_at`, the lag is
@@ -53,12 +57,16 @@ impl Frontier {
 impl Fact for Option<Frontier> {
     fn bound(&mut self) {
         if let Some(frontier) = self {
-            cut(&mut frontier.time, TEXT_BYTES);
+            for text in frontier.guessed_unit.iter_mut().chain([&mut frontier.time]) {
+                cut(text, TEXT_BYTES);
+            }
         }
     }
 
     fn heap_bytes(&self) -> usize {
-        self.as_ref().map_or(0, |frontier| frontier.time.len())
+        let texts =
+            self.iter().flat_map(|frontier| frontier.guessed_unit.iter().chain([&frontier.time]));
+        texts.map(String::len).sum()
     }
 }
 
@@ -70,10 +78,12 @@ pub struct Freshness {
     pub frontier: Option<String>,
     /// When that last moved, on the sender's clock.
     pub advanced_at: Option<Timestamp>,
-    /// How long ago all its inputs passed that frontier; 0 if they have not.
+    /// How long ago its inputs passed that frontier, or one did while another has stopped; else 0.
     pub lag_micros: Option<i64>,
     /// Now, less the time of day that the frontier stands for.
     pub wallclock_lag_micros: Option<i64>,
+    /// See [`Frontier::guessed_unit`].
+    pub guessed_unit: Option<String>,
 }
 
 impl Freshness {
@@ -98,6 +108,7 @@ impl Freshness {
             frontier: stalest.map(|frontier| frontier.time.clone()),
             advanced_at: stalest.and_then(|frontier| frontier.advanced_at),
             lag_micros: lags.flatten().max().filter(|lag| *lag > 0 || !is_unknown),
+            guessed_unit: frontiers.clone().find_map(|frontier| frontier.guessed_unit.clone()),
             wallclock_lag_micros: frontiers.filter_map(|frontier| since(frontier.wallclock)).max(),
         }
     }

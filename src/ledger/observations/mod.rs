@@ -6,7 +6,7 @@ pub(super) mod blocker;
 pub(super) mod costs;
 pub(super) mod dependency;
 pub(super) mod diagnosis;
-mod facts;
+pub(super) mod facts;
 pub(super) mod frontier;
 mod labels;
 pub(super) mod observation;

@@ -107,6 +107,9 @@ observation! {
         pub depends_on: Vec<Dependency> = (Stored, Episode, add_by_id),
         /// Its output frontier.
         pub frontier: Option<Frontier> = (Latest, Worker, replace),
+        /// Why its frontier cannot be followed, and what to do about that. Until it hydrates, its
+        /// health is then `unknown`.
+        pub unfollowed: Option<String> = (Stored, Episode, replace),
         /// Lets tests follow a fact of this kind that no other code names.
         #[cfg(test)]
         pub trial_latest: Option<u64> = (Latest, Worker, replace),
@@ -132,14 +135,6 @@ impl Observation {
             let same = earlier.frontier.as_ref().filter(|old| old.time == frontier.time);
             let advanced_at = same.and_then(|old| old.advanced_at);
             frontier.advanced_at = frontier.advanced_at.or(advanced_at).or(Some(at));
-        }
-    }
-
-    /// An episode that has ended has no frontier, and has blockers only if it `was_held` at its end.
-    pub(super) fn fit_to_ended(&mut self, was_held: bool) {
-        self.frontier = None;
-        if !was_held {
-            self.blockers = None;
         }
     }
 }

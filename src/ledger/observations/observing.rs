@@ -18,7 +18,7 @@ impl Ledger {
         observed: &Observed,
         receipt: &mut Receipt,
     ) -> Option<()> {
-        let Observed { key, worker_id, at, observation, origin } = observed;
+        let Observed { key, worker_id, at, observation, .. } = observed;
         if self.past.unfinished(key).is_some() {
             self.open_run(&key.run)?;
             self.recall(key);
@@ -28,10 +28,6 @@ impl Ledger {
         let run_lost = !run.is_live();
         let (now, threshold) = (run.own_time(self.state.now), self.state.settings.lag_threshold());
         let (episode, mut observation) = (self.store.pages.get(slot), observation.clone());
-        if episode.end.is_some() {
-            // Whether a hydrated episode was held at its end was decided then.
-            observation.fit_to_ended(*origin == Origin::Stored || episode.hydrated_at().is_none());
-        }
         if episode.end.is_none() && self.has_full_share(&episode.run) {
             // A full replica may still replace a worker's latest values, which say whether it is ready.
             let is_known = episode.diagnosis().is_some_and(|known| known.knows(*worker_id));
@@ -47,13 +43,21 @@ impl Ledger {
             observation.merge(rest);
         }
         self.amend(slot, run_lost, |episode| {
-            let diagnosis = episode.diagnosis_mut();
+            let (ended_at, diagnosis) = (episode.alive_until(), episode.diagnosis_mut());
             let was_lagging = diagnosis.lagging_since(now, threshold);
+            let was_behind = diagnosis.inputs_passed_at();
             diagnosis.update(*worker_id, *at, observation);
-            let recovered_at = was_lagging.map(|_| now).or(diagnosis.lagged.recovered_at);
+            if let Some(ended_at) = ended_at {
+                diagnosis.forget_frontiers_unless_behind(ended_at, threshold);
+            }
+            let Lagged { recovered_at, mut longest_micros, .. } = diagnosis.lagged;
+            if let Some(since) = was_behind.filter(|_| was_behind != diagnosis.inputs_passed_at()) {
+                longest_micros = longest_micros.max(now.micros_since(since));
+            }
+            let recovered_at = was_lagging.map(|_| now).or(recovered_at);
             diagnosis.lagged = match diagnosis.lagging_since(now, threshold) {
-                Some(_) => Lagged { since: was_lagging, recovered_at: None },
-                None => Lagged { since: None, recovered_at },
+                Some(_) => Lagged { since: was_lagging, recovered_at: None, longest_micros },
+                None => Lagged { since: None, recovered_at, longest_micros },
             };
             episode.measure_diagnosis();
         });
@@ -64,8 +68,8 @@ impl Ledger {
         &mut self,
         WorkerState { run, worker_id, at, silence }: &WorkerState,
     ) {
-        let was_degraded =
-            self.state.replicas.get(run).and_then(|run| self.state.silent_too_long(run, *at));
+        let silences = self.state.replicas.get(run).map(|run| run.silent_workers.values());
+        let was_degraded = self.state.silent_too_long(silences.into_iter().flatten(), *at);
         if let Some(run) = self.state.replicas.run(run).filter(|_| *worker_id < limits::WORKERS) {
             run.stepped_again_at = was_degraded.and(Some(*at)).or(run.stepped_again_at);
             run.silent_workers.remove(worker_id);
@@ -91,7 +95,7 @@ impl Ledger {
         }
     }
 
-    /// Writes in what held it last: if it had not hydrated, or was lagging, or a worker was silent.
+    /// Writes in what held it last.
     fn end_diagnosis(&mut self, slot: Slot) -> Option<()> {
         let (state, episode) = (&self.state, self.store.pages.get(slot));
         let run = state.replicas.get(&episode.run)?;
@@ -100,19 +104,14 @@ impl Ledger {
         }
         let at =
             run.alive_until().filter(|_| !episode.is_closed()).unwrap_or(episode.last_event_at());
-        let threshold = state.settings.lag_threshold();
-        let was_held = episode.hydrated_at().is_none()
-            || episode
-                .diagnosis()
-                .is_some_and(|known| known.lagging_since(at, threshold).is_some())
-            || !episode.is_closed() && state.silent_too_long(run, at).is_some();
         let surroundings = Surroundings { state, pages: &self.store.pages };
-        let inferred = was_held.then(|| surroundings.with_inferred_blockers(episode)).flatten();
+        let inferred = surroundings.with_inferred_blockers(episode);
         let diagnosis = self.store.pages.get_mut(slot).diagnosis_mut();
         if let Some(inferred) = inferred {
             *diagnosis = inferred;
         }
-        diagnosis.end(was_held);
+        diagnosis.forget_frontiers_unless_behind(at, state.settings.lag_threshold());
+        diagnosis.end();
         Some(())
     }
 
@@ -135,11 +134,12 @@ impl Ledger {
         let episode = self.store.pages.get_mut(slot);
         let is_hydrated = episode.hydrated_at().is_some();
         let is_routine = is_hydrated && !self.state.settings.keeps_history_of(episode);
-        if is_routine && is_live {
+        if is_routine {
             episode.diagnosis_mut().forget_profile();
             episode.measure_diagnosis();
         }
-        if !is_live && (is_routine || episode.diagnosis_mut().is_empty()) {
+        let diagnosis = episode.diagnosis_mut();
+        if !is_live && (diagnosis.is_empty() || is_routine && !diagnosis.has_blockers()) {
             return episode.forget_diagnosis();
         }
         let durable = if is_live { !Facts::changing(is_hydrated) } else { Facts::ALL };

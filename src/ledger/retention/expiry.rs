@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 
+use super::pending::Queue;
 use crate::ledger::episodes::additions::Loss;
 use crate::ledger::episodes::episode::End;
 use crate::ledger::episodes::pages::Slot;
@@ -105,7 +106,7 @@ impl Ledger {
         retention.lingering_episodes += 1;
         retention.bytes += episode.bytes() + INDEX_BYTES;
         let notable = episode.is_notable(self.state.settings.slow_threshold());
-        self.pending[population as usize].insert(end, slot, notable);
+        self.pending[population as usize].insert(end, slot, Queue::by_notability(notable));
         self.due = self.due.min(end.at.plus(self.state.settings.delay(population)));
         self.over_budget |= retention.bytes > self.state.settings.budget(population);
     }
@@ -134,11 +135,37 @@ impl Ledger {
                     next = next.min(ended_at.plus(delay));
                     break;
                 }
-                self.state.retention[population as usize].expired += u64::from(!episode.has_left);
-                self.depart(slot);
+                match episode.end.filter(|_| self.is_kept(episode)) {
+                    Some(end) => {
+                        let pending = &mut self.pending[population as usize];
+                        pending.remove(end);
+                        pending.insert(end, slot, Queue::Kept);
+                    }
+                    None => self.expire_episode(slot),
+                }
             }
         }
-        next.min(self.trim_past())
+        next.min(self.expire_kept()).min(self.trim_past())
+    }
+
+    /// When the next kept episode leaves, having let go of those that history would have by now.
+    fn expire_kept(&mut self) -> Timestamp {
+        let horizon = self.state.history_horizon();
+        loop {
+            let Some(slot) = self.pending[Population::User as usize].kept().next() else {
+                return Timestamp::MAX;
+            };
+            match self.store.pages.get(slot).ended_at().filter(|at| *at > horizon) {
+                Some(at) => return (at.micros() + self.state.now.micros_since(horizon)).into(),
+                None => self.expire_episode(slot),
+            }
+        }
+    }
+
+    pub(super) fn expire_episode(&mut self, slot: Slot) {
+        let episode = self.store.pages.get(slot);
+        self.state.retention[episode.population() as usize].expired += u64::from(!episode.has_left);
+        self.depart(slot);
     }
 
     /// Lets go of episodes until each population fits its budget.
@@ -152,6 +179,13 @@ impl Ledger {
                 && let Some(slot) = self.pending[index].cheapest()
             {
                 let episode = self.store.pages.get(slot);
+                let is_due = |at: Timestamp| {
+                    at.plus(self.state.settings.delay(population)) <= self.state.now
+                };
+                if episode.ended_at().is_some_and(is_due) {
+                    self.expire_episode(slot);
+                    continue;
+                }
                 if let Some(ended_at) = episode.ended_at().filter(|_| !episode.has_left) {
                     self.state.summary.count_eviction(episode, ended_at);
                     self.state.retention[index].evicted += 1;
@@ -169,7 +203,7 @@ impl Ledger {
         for (slot, episode) in (0..).zip(self.store.pages.iter()) {
             if let Some(end) = episode.end {
                 let pending = &mut self.pending[episode.population() as usize];
-                pending.insert(end, slot, episode.is_notable(threshold));
+                pending.insert(end, slot, Queue::by_notability(episode.is_notable(threshold)));
             }
         }
     }
@@ -186,8 +220,9 @@ impl Ledger {
             let moved = self.store.pages.get(slot);
             if let Some(end) = moved.end {
                 let pending = &mut self.pending[moved.population() as usize];
-                let notable = pending.remove(end);
-                pending.insert(end, slot, notable);
+                if let Some(queue) = pending.remove(end) {
+                    pending.insert(end, slot, queue);
+                }
             }
         }
         self.remember(&episode);

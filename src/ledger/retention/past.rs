@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound;
 use std::sync::Arc;
 
+use crate::ledger::runs::roster::Roster;
 use crate::ledger::runs::run::{Process, Run};
 use crate::ledger::{Episode, EpisodeKey, Fate, Population, RunId, Timestamp};
 
@@ -15,6 +16,8 @@ const BYTES: u64 = 4 << 20;
 /// A population remembers one finished episode for this many bytes of its budget, in a thirtieth
 /// of them.
 const BUDGET_PER_FINISHED: u64 = 4096;
+/// About what a run's notes and its emptied roster take.
+const NOTES_BYTES: usize = 400;
 /// An entry's share of the maps that find it.
 const INDEX_BYTES: u64 = 256;
 
@@ -88,9 +91,10 @@ pub(in crate::ledger) struct Forgotten {
 
 impl Past {
     /// Gives the runs that this pushes out.
-    pub fn add_run(&mut self, run: Run) -> Vec<Run> {
+    pub fn add_run(&mut self, mut run: Run) -> Vec<Run> {
         let processes = run.processes.len() * size_of::<Process>() + run.synced_through.len() * 16;
-        let bytes = 2 * (size_of::<Run>() + processes) + run.id.replica.len();
+        run.roster = Arc::new(Roster { began_at: run.roster.began_at, ..Roster::default() });
+        let bytes = 2 * (size_of::<Run>() + processes) + run.id.replica.len() + NOTES_BYTES;
         self.runs.insert(RunId::clone(&run.id), run, bytes as u64);
         std::iter::from_fn(|| (self.runs.bytes > BYTES).then(|| self.runs.pop_oldest())?).collect()
     }

@@ -27,29 +27,48 @@ pub struct Retention {
     pub(crate) hydrations: Histogram,
 }
 
-/// A population's pending retractions: each lingering episode is in one queue, in order of ending.
-#[derive(Debug, Default)]
-pub(in crate::ledger) struct Pending {
-    routine: BTreeMap<NonZeroU64, Slot>,
-    notable: BTreeMap<NonZeroU64, Slot>,
+/// Where a lingering episode waits. Over budget, they leave in this order.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::ledger) enum Queue {
+    /// Its delay has run out, and it stays as part of its replica's last run.
+    Kept,
+    Routine,
+    Notable,
 }
 
+impl Queue {
+    pub fn by_notability(is_notable: bool) -> Self {
+        if is_notable { Self::Notable } else { Self::Routine }
+    }
+}
+
+/// A population's pending retractions: each lingering episode is in one queue, in order of ending.
+#[derive(Debug, Default)]
+pub(in crate::ledger) struct Pending([BTreeMap<NonZeroU64, Slot>; 3]);
+
 impl Pending {
-    pub fn insert(&mut self, end: End, slot: Slot, notable: bool) {
-        if notable { &mut self.notable } else { &mut self.routine }.insert(end.sequence, slot);
+    pub fn insert(&mut self, end: End, slot: Slot, queue: Queue) {
+        self.0[queue as usize].insert(end.sequence, slot);
     }
 
-    /// Says whether the episode was among the notable ones.
-    pub fn remove(&mut self, end: End) -> bool {
-        self.routine.remove(&end.sequence).is_none() && self.notable.remove(&end.sequence).is_some()
+    /// Says which queue the episode was in.
+    pub fn remove(&mut self, end: End) -> Option<Queue> {
+        let had_it = |queue: &Queue| self.0[*queue as usize].remove(&end.sequence).is_some();
+        [Queue::Routine, Queue::Notable, Queue::Kept].into_iter().find(had_it)
     }
 
+    /// The oldest of those that are not kept.
     pub fn oldest(&self) -> Option<Slot> {
-        let heads = [self.routine.first_key_value(), self.notable.first_key_value()];
-        heads.into_iter().flatten().min().map(|(_, slot)| *slot)
+        let heads = self.0[Queue::Routine as usize..].iter().filter_map(BTreeMap::first_key_value);
+        heads.min().map(|(_, slot)| *slot)
+    }
+
+    /// Oldest first.
+    pub fn kept(&self) -> impl Iterator<Item = Slot> {
+        self.0[Queue::Kept as usize].values().copied()
     }
 
     pub fn cheapest(&self) -> Option<Slot> {
-        self.routine.first_key_value().or(self.notable.first_key_value()).map(|(_, slot)| *slot)
+        self.0.iter().find_map(BTreeMap::first_key_value).map(|(_, slot)| *slot)
     }
 }

@@ -3,15 +3,17 @@
 
 use std::sync::Arc;
 
+use super::roster::{Kept, Roster};
 use super::run::{EndedBy, Replica, Run, Status, raise};
 use crate::ledger::episodes::additions::Loss;
-use crate::ledger::{Ledger, RunId, Timestamp, limits};
+use crate::ledger::{Ledger, Population, RunId, Timestamp, limits};
 
 impl Ledger {
     /// The run called `id`, brought back or added if it is not held. A newer run ends the one
     /// before it.
     pub(in crate::ledger) fn open_run(&mut self, id: &RunId) -> Option<&mut Run> {
         if self.state.replicas.get(id).is_none() {
+            self.make_room_for(id);
             self.state.replicas.check_room(id).ok()?;
             self.add_run(id);
         }
@@ -21,7 +23,10 @@ impl Ledger {
     fn add_run(&mut self, id: &RunId) {
         let now = self.state.now;
         let remembered = self.past.take_run(id);
-        let is_new = remembered.is_none();
+        // One that has only been refused is remembered too.
+        let is_new = remembered.as_ref().is_none_or(|run| {
+            run.is_live() && run.workers == 0 && run.processes.is_empty() && run.program().is_none()
+        });
         let mut run = remembered.unwrap_or_else(|| Run::new(id, now));
         run.bring_down_to(now);
         run.last_seen_at = now;
@@ -39,7 +44,34 @@ impl Ledger {
         self.state.replicas.count(id, |tally| tally.runs_begun += u64::from(is_new));
         if let Some(replaced) = replaced {
             self.change_status(&replaced, replace);
+            self.review_kept(&replaced);
+            if is_new {
+                self.hand_on_roster(&replaced, id);
+            }
         }
+    }
+
+    /// A run that was retired leaves its successor owing nothing.
+    fn hand_on_roster(&mut self, from: &RunId, to: &RunId) -> Option<()> {
+        let earlier = self.state.replicas.run(from)?;
+        let roster = earlier.roster.for_successor(earlier.alive_until().unwrap_or(Timestamp::MIN));
+        earlier.roster =
+            Arc::new(Roster { began_at: earlier.roster.began_at, ..Roster::default() });
+        if !earlier.is_dismissed {
+            self.state.replicas.run(to)?.roster = Arc::new(roster);
+        }
+        Some(())
+    }
+
+    /// Notes which exports the run has kept up to its end.
+    pub(super) fn close_roster(&mut self, id: &Arc<RunId>) -> Option<()> {
+        let open = self.store.open_of_run(id).into_iter().map(|slot| self.store.pages.get(slot));
+        let current = open.filter(|open| open.population() == Population::User && !open.superseded);
+        let kept = current.map(|episode| Kept::of(episode)).collect();
+        let run = self.state.replicas.run(id)?;
+        let (at, has_exited) = (run.alive_until().unwrap_or(Timestamp::MIN), run.has_exited());
+        Arc::make_mut(&mut run.roster).end(kept, at, has_exited);
+        Some(())
     }
 
     /// Ends a run for good.
@@ -53,9 +85,11 @@ impl Ledger {
     pub(in crate::ledger) fn dismiss(&mut self, id: &RunId) {
         let Some(run) = self.state.replicas.run(id) else { return };
         run.is_dismissed = true;
+        self.to_prune.push(run.id.clone());
         if run.is_live() {
             self.retire(id);
         }
+        self.review_kept(id);
     }
 
     /// Ends a live run that has stopped speaking.
@@ -90,6 +124,12 @@ impl Ledger {
         if let Some(by) = loss.by.filter(|_| was_live && lost) {
             self.state.replicas.count(&id, |tally| tally.runs_ended[by as usize] += 1);
         }
+        if was_live && lost {
+            self.close_roster(&id);
+        } else if let Some(run) = self.state.replicas.run(&id).filter(|_| !was_live && !lost) {
+            Arc::make_mut(&mut run.roster).kept = None;
+            self.review_kept(&id);
+        }
         for slot in self.store.open_of_run(&id) {
             if is_new_cause || self.store.pages.get(slot).end.is_some() != lost {
                 self.amend(slot, lost, |episode| episode.set_loss(Some(loss)));
@@ -108,7 +148,7 @@ impl Ledger {
             let at = runs.binary_search_by_key(&id.run, |run| run.id.run).ok();
             let at = at.filter(|at| at + 1 < runs.len() && runs[*at].holds_nothing());
             let mut spent = Vec::from_iter(at.and_then(|at| runs.remove(at)));
-            if runs.len() == 1 && runs[0].holds_nothing() {
+            if runs.len() == 1 && runs[0].holds_nothing() && !runs[0].is_kept() {
                 spent.extend(runs.pop_back());
                 replicas.remove(&id.replica);
                 self.state.summary.bound(|name| replicas.contains_key(name));
@@ -175,6 +215,7 @@ impl Ledger {
             replica.tally = Default::default();
         }
         self.resume_clock(now);
+        self.state.listening_since = Some(now);
         self.excuse_silence(now);
         self.advance(now);
         for id in in_process {
@@ -214,7 +255,7 @@ impl Ledger {
 /// Ends a run that has a successor. One that had ended keeps its reason.
 fn replace(run: &mut Run) {
     if run.is_live() {
-        run.ended_by = Some(EndedBy::Successor);
+        run.ended_by = Some(if run.has_exited() { EndedBy::Exit } else { EndedBy::Successor });
     }
     run.status = Status::Over;
 }

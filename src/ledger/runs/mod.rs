@@ -3,6 +3,8 @@
 pub(super) mod clocks;
 pub(super) mod jumps;
 pub(super) mod liveness;
+pub(super) mod notes;
+pub(super) mod roster;
 pub(super) mod run;
 pub(super) mod senders;
 pub(super) mod signs;

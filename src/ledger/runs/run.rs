@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use super::roster::Roster;
 use crate::ledger::intake::refusal::Limit;
 use crate::ledger::observations::observed::Silence;
-use crate::ledger::{RunId, Timestamp, limits};
+use crate::ledger::values::note::Notes;
+use crate::ledger::{Program, RunId, Timestamp, limits};
 
 /// Whether a run's episodes can be live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +63,8 @@ pub(crate) struct Process {
     /// The highest `sync_id` that it has begun.
     pub sync_id: Option<u64>,
     pub said_goodbye: bool,
+    /// By its latest heartbeat.
+    pub has_backlog: bool,
 }
 
 impl Process {
@@ -109,6 +113,8 @@ pub struct Run {
     pub(crate) panicked: BTreeSet<u32>,
     /// An operator has retired it, alive or dead.
     pub(crate) is_dismissed: bool,
+    pub(crate) notes: Arc<Notes>,
+    pub(crate) roster: Arc<Roster>,
 }
 
 impl Run {
@@ -134,6 +140,8 @@ impl Run {
             stepped_again_at: None,
             panicked: BTreeSet::new(),
             is_dismissed: false,
+            notes: Arc::default(),
+            roster: Arc::default(),
         }
     }
 
@@ -152,6 +160,50 @@ impl Run {
         self.ended_by
     }
 
+    /// Which process it is, if it has said.
+    pub fn program(&self) -> Option<&Program> {
+        self.notes.program.as_ref().map(|(_, program)| program)
+    }
+
+    /// Whether it is live, and has not said in an event file that it exited.
+    pub(crate) fn is_running(&self) -> bool {
+        self.is_live() && self.notes.exited_at.is_none()
+    }
+
+    /// Whether anything but its events says that it is there.
+    pub(crate) fn gives_signs_of_life(&self) -> bool {
+        self.in_process || !self.processes.is_empty() || self.program().is_some()
+    }
+
+    pub(crate) fn has_exited(&self) -> bool {
+        self.ended_by == Some(EndedBy::Exit) || self.notes.exited_at.is_some()
+    }
+
+    /// Whether it fell silent, or exited after a panic.
+    pub(crate) fn is_dead(&self) -> bool {
+        self.ended_by == Some(EndedBy::Silence) || self.has_exited() && !self.panicked.is_empty()
+    }
+
+    /// Whether it has ended, and stays for as long as it is its replica's newest.
+    pub(in crate::ledger) fn is_kept(&self) -> bool {
+        !self.is_live() && !self.is_dismissed
+    }
+
+    /// When it began, as far as is known, on its own clock.
+    pub(crate) fn began_at(&self) -> Option<Timestamp> {
+        self.notes.began_at.into_iter().chain(self.roster.began_at).min()
+    }
+
+    /// Whether it ought to have this user export, and has not hydrated it.
+    pub(crate) fn awaits(&self, lasting_id: &str) -> bool {
+        self.roster.awaited.contains_key(lasting_id)
+    }
+
+    /// Whether some process of it has said that it has more to send.
+    pub(crate) fn is_partly_known(&self) -> bool {
+        self.processes.values().any(|process| process.syncing.is_some() || process.has_backlog)
+    }
+
     /// How many workers it has, as far as the ledger knows.
     pub fn workers(&self) -> u32 {
         self.workers
@@ -160,10 +212,6 @@ impl Run {
     /// The lowest id among [`Self::workers`]: 0, unless the rest of a cluster reports elsewhere.
     pub fn first_worker(&self) -> u32 {
         self.first_worker.unwrap_or(0)
-    }
-
-    pub(crate) fn worker_ids(&self) -> std::ops::Range<u32> {
-        self.first_worker()..self.first_worker().saturating_add(self.workers)
     }
 
     /// Whether the worker has stopped stepping, and is using a core.
@@ -198,7 +246,7 @@ impl Run {
     }
 
     /// The last moment at which all of it is known to have been alive, on its own clock.
-    pub(in crate::ledger) fn alive_until(&self) -> Option<Timestamp> {
+    pub(crate) fn alive_until(&self) -> Option<Timestamp> {
         let heartbeats = self.processes.values().map(|process| process.alive_until).min().flatten();
         // An event does not say which process sent it.
         heartbeats.max(self.alive_until.filter(|_| self.processes.len() < 2))
@@ -226,7 +274,7 @@ impl Run {
 
     /// Whether it has no episodes, and nothing says that it is still there.
     pub(in crate::ledger) fn holds_nothing(&self) -> bool {
-        self.episodes == 0 && !(self.is_live() && (self.in_process || !self.processes.is_empty()))
+        self.episodes == 0 && !(self.is_running() && self.gives_signs_of_life())
     }
 }
 
@@ -272,8 +320,16 @@ impl Replicas {
         self.0.values().flat_map(|replica| &replica.runs)
     }
 
+    pub fn newest(&self, replica: &str) -> Option<&Run> {
+        self.0.get(replica)?.runs.back()
+    }
+
+    pub fn newest_runs(&self) -> impl Iterator<Item = &Run> {
+        self.0.values().filter_map(|replica| replica.runs.back())
+    }
+
     pub fn live_runs(&self) -> impl Iterator<Item = &Run> {
-        self.0.values().filter_map(|replica| replica.runs.back()).filter(|run| run.is_live())
+        self.newest_runs().filter(|run| run.is_live())
     }
 
     pub fn runs_mut(&mut self) -> impl Iterator<Item = &mut Run> {

@@ -35,7 +35,7 @@ impl Ledger {
     }
 
     pub(in crate::ledger) fn heartbeat(&mut self, heartbeat: &Heartbeat) -> Receipt {
-        let Heartbeat { sender, workers, shed, sent_at } = heartbeat;
+        let Heartbeat { sender, workers, shed, sent_at, has_backlog } = heartbeat;
         let mut receipt = Receipt::default();
         let Some(process) = self.hear(sender) else {
             receipt.limits.insert(self.limit_on(sender));
@@ -44,6 +44,8 @@ impl Ledger {
         // A request that was overtaken may install what later live state has already left out.
         if process.has_overtaken(*sent_at) {
             (process.synced, process.syncing) = (false, None);
+        } else {
+            process.has_backlog = *has_backlog;
         }
         let is_restarted = process.said_goodbye && *sent_at > process.alive_until;
         process.said_goodbye &= !is_restarted;
@@ -88,19 +90,23 @@ impl Ledger {
         let is_gone = |run: &Run| {
             run.holds_nothing() && (run.has_said_goodbye() || run.last_seen_at <= quiet_since)
         };
-        if is_replaced
-            && !run.in_process
-            && replica.runs.range(after..).chain(self.past.runs_after(id)).all(is_gone)
-        {
+        if !is_replaced || run.in_process {
+            return;
+        }
+        if replica.runs.range(after..).chain(self.past.runs_after(id)).all(is_gone) {
             replica.runs[after - 1].status = Status::Silent;
             let newer = replica.runs.split_off(after);
-            self.remember_runs(newer);
+            return self.remember_runs(newer);
+        }
+        let newest = self.state.replicas.newest(&id.replica).filter(|run| self.is_only_kept(run));
+        if let Some(newest) = newest.map(|run| run.id.clone()).filter(|newest| **newest != *id) {
+            self.dismiss(&newest);
         }
     }
 
     /// Says whether the run, which was active at `at`, shares its replica's name with another
     /// program: an older run is at work beside a live one.
-    pub(in crate::ledger) fn check_name(&mut self, id: &RunId, at: Timestamp) -> bool {
+    pub(crate) fn check_name(&mut self, id: &RunId, at: Timestamp) -> bool {
         let (now, timeout) = (self.state.now, self.state.settings.heartbeat_timeout());
         let Some(replica) = self.state.replicas.0.get_mut(&id.replica) else { return false };
         let index = replica.runs.binary_search_by_key(&id.run, |run| run.id.run);

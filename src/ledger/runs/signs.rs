@@ -22,7 +22,7 @@ impl Ledger {
 
     /// The sender, if the heartbeat has no news of it.
     fn steady(&self, heartbeat: &Heartbeat) -> Option<(&Run, &Process)> {
-        let Heartbeat { sender, workers, shed, sent_at } = heartbeat;
+        let Heartbeat { sender, workers, shed, sent_at, .. } = heartbeat;
         let run = self.state.replicas.get(&sender.run).filter(|run| run.is_live())?;
         let process = run.processes.get(&sender.process)?;
         let is_overtaken = process.has_overtaken(*sent_at);

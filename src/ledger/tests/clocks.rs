@@ -26,7 +26,7 @@ fn a_clock_that_is_ahead_for_a_while_expires_no_history_and_freezes_nothing() {
 
     give(&mut ledger, TODAY, [Input::Restarted]);
     assert_eq!((ledger.snapshot().now(), reach_in_days(&ledger)), (at(TODAY), 30));
-    ledger.advance(at(TODAY + 300 * SECOND));
+    give(&mut ledger, TODAY + 300 * SECOND, [Input::Dismiss(sender(1, 0).run)]);
     let snapshot = ledger.snapshot();
     assert_eq!((snapshot.episodes().count(), snapshot.runs().count()), (0, 0));
     assert_eq!(

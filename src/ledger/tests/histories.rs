@@ -149,6 +149,7 @@ fn any_input_in_any_order_keeps_the_rules_and_the_counts() {
             let workers = [None, Some(2), Some(3)][random.usize(..3)];
             let input = match random.u8(..14) {
                 0 => Input::Heartbeat(Heartbeat {
+                    has_backlog: false,
                     sender,
                     workers,
                     shed: 0,

@@ -90,15 +90,20 @@ fn a_silent_worker_degrades_what_has_hydrated_until_it_steps_again() {
 }
 
 #[test]
-fn only_an_episode_that_ends_lagging_keeps_what_held_it() {
-    for (second, blockers) in [(30, 0), (90, 1)] {
+fn an_episode_keeps_its_last_blockers_however_young_and_knows_whether_it_was_only_idle() {
+    let (leak, rest) = (Cause::Capability, Cause::Input);
+    for (cause, passed, was_held) in
+        [(leak, None, true), (rest, Some(5), true), (rest, None, false)]
+    {
+        let second = 11;
         let mut ledger = hydrated();
-        let held = Some(vec![Blocker::new(Cause::Capability)]);
-        observe(&mut ledger, 10, 0, Observation { blockers: held, ..frontier("3", Some(10)) });
+        let held = Some(vec![Blocker::new(cause)]);
+        observe(&mut ledger, 10, 0, Observation { blockers: held, ..frontier("3", passed) });
         let drop = |at| reach(1, "u1", at, &[Stage::Dropped], second * SECOND);
         give(&mut ledger, second * SECOND, [0, 1].into_iter().flat_map(drop));
         let snapshot = ledger.snapshot();
-        assert_eq!(snapshot.blockers(snapshot.episodes().next().unwrap()).len(), blockers);
+        let episode = snapshot.episodes().next().unwrap();
+        assert_eq!((snapshot.blockers(episode).len(), episode.ended_held()), (1, was_held));
     }
 }
 

@@ -5,6 +5,7 @@ mod endings;
 mod facts;
 mod histories;
 mod lagging;
+mod last_runs;
 pub(crate) mod model;
 mod returns;
 mod rules;
@@ -40,7 +41,13 @@ fn sender(run: u64, process: u32) -> Sender {
 }
 
 fn heartbeat(sender: Sender, sent_at: Option<i64>) -> Input {
-    Input::Heartbeat(Heartbeat { sender, workers: None, shed: 0, sent_at: sent_at.map(at) })
+    Input::Heartbeat(Heartbeat {
+        sender,
+        workers: None,
+        shed: 0,
+        sent_at: sent_at.map(at),
+        has_backlog: false,
+    })
 }
 
 /// One of two workers of `run` reaches each of `stages` with dataflow 1 of `id`.
@@ -79,8 +86,8 @@ pub(crate) fn check_indexes(ledger: &Ledger) {
     assert_eq!(ledger.live, sum(None));
     for (name, replica) in ledger.state.replicas.0.iter().take(4) {
         assert_eq!(replica.live, sum(Some(name)));
-        let kept_for_order = usize::from(replica.runs.len() > 1);
-        assert!(!replica.runs.iter().rev().skip(kept_for_order).any(Run::holds_nothing));
+        let is_newest_kept = replica.runs.len() > 1 || replica.runs[0].is_kept();
+        assert!(!replica.runs.iter().rev().skip(is_newest_kept.into()).any(Run::holds_nothing));
         for run in &replica.runs {
             let mut open = ledger.store.of_run(&run.id);
             open.retain(|slot| !ledger.store.pages.get(*slot).is_closed());

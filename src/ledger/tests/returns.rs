@@ -14,6 +14,7 @@ fn a_lost_episode_comes_back_whole_and_is_counted_once() {
     let (mut ledger, state) =
         (Ledger::new(), |w| live_state(sender(1, w), reach(1, "u1", w, &HYDRATE, 0)));
     give(&mut ledger, 0, [state(0), state(1)].concat());
+    give(&mut ledger, LATER, [Input::Dismiss(sender(1, 0).run)]);
     assert_eq!(give(&mut ledger, LATER, state(0)).repeated, 3);
     assert_eq!(
         (ledger.snapshot().episodes().count(), counted(&ledger)),
@@ -99,6 +100,7 @@ fn past_its_memory_the_ledger_still_knows_a_resend_and_takes_a_live_export_back(
     };
     give(&mut ledger, 0, (0..1100).map(lost).chain((2000..11_000).flat_map(finished)));
     give(&mut ledger, 0, [heartbeat(sender(0, 0), None)]);
+    give(&mut ledger, LATER, [Input::Dismiss(sender(0, 0).run)]);
     assert_eq!(give(&mut ledger, LATER, finished(2000).into_iter().chain([lost(0)])).repeated, 3);
     assert_eq!(give(&mut ledger, LATER, live_state(sender(0, 0), vec![lost(0)])).accepted, 1);
     assert_eq!(ledger.snapshot().statuses().count(), 1);

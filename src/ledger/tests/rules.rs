@@ -84,7 +84,7 @@ fn a_silent_run_is_lost_and_lives_again_once_it_sends_its_live_state() {
     ledger.apply(at(9000 * SECOND), &Input::CollectorWasDown);
     assert_eq!(fates(&ledger), [(2, "live")], "the ledger's own downtime is nobody's silence");
     ledger.advance(at(9330 * SECOND));
-    assert_eq!(ledger.snapshot().runs().count(), 0, "lost, expired, and forgotten");
+    assert_eq!(fates(&ledger), [(2, "lost")], "its replica's last run is kept");
 }
 
 #[test]

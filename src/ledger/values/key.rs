@@ -63,6 +63,14 @@ impl TryFrom<KeyAsText> for EpisodeKey {
     }
 }
 
+/// An export's id, less the `#N` that tells it from earlier exports of its name.
+pub(crate) fn lasting_id<'a>(export_id: &'a str, name: Option<&str>) -> &'a str {
+    match export_id.rsplit_once('#') {
+        Some((stem, number)) if name == Some(stem) && number.parse::<u64>().is_ok() => stem,
+        _ => export_id,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

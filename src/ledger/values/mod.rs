@@ -3,6 +3,7 @@
 pub(super) mod details;
 pub(super) mod event;
 pub(super) mod key;
+pub(super) mod note;
 pub(super) mod time;
 pub(crate) mod time_text;
 pub(super) mod units;
