@@ -5,7 +5,8 @@ use std::path::Path;
 
 use crate::events::{SideFile, write_observation};
 use crate::ledger::{
-    Diagnosis, EpisodeKey, Event, Facts, Input, Observation, Observed, Origin, Timestamp,
+    Diagnosis, EpisodeKey, Event, Facts, Input, NOTICEABLE, Observation, Observed, Origin,
+    Timestamp,
 };
 
 /// What one worker has last said of one episode, and when.
@@ -32,17 +33,32 @@ pub(super) struct ChangingFacts {
     /// By episode and worker.
     latest: BTreeMap<(EpisodeKey, u32), LastSaid>,
     has_changed: bool,
+    is_urgent: bool,
 }
 
 impl ChangingFacts {
     pub fn new(events: &Path) -> Self {
-        Self { file: SideFile::new(events), latest: BTreeMap::new(), has_changed: false }
+        Self {
+            file: SideFile::new(events),
+            latest: BTreeMap::new(),
+            has_changed: false,
+            is_urgent: false,
+        }
     }
 
     pub fn add(&mut self, Observed { key, worker_id, at, observation, .. }: &Observed) {
-        let latest = self.latest.entry((key.clone(), *worker_id)).or_default();
+        let wallclock = observation.frontier.as_ref().and_then(|frontier| frontier.wallclock);
+        let latest = self.latest.entry((key.clone(), *worker_id)).or_insert_with(|| {
+            self.is_urgent |= wallclock.is_some_and(|time| time.plus(NOTICEABLE) < *at);
+            LastSaid::default()
+        });
         latest.diagnosis.update(*worker_id, *at, observation.clone());
         (latest.at, self.has_changed) = (*at, true);
+    }
+
+    /// Whether an export's first frontier is behind the time of day, and is not stored yet.
+    pub fn is_urgent(&self) -> bool {
+        self.is_urgent
     }
 
     /// Forgets the worker's part in the export, and appends its last line if that tells something.
@@ -57,6 +73,7 @@ impl ChangingFacts {
 
     /// Failing to store these loses no event, and is passed over.
     pub fn store(&mut self) {
+        self.is_urgent = false;
         if std::mem::take(&mut self.has_changed) {
             let mut lines = String::new();
             for ((key, _), latest) in &self.latest {

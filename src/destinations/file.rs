@@ -8,19 +8,18 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use super::changing_facts::ChangingFacts;
-use crate::events::{AliveLine, SideFile, Unwritable, write_line, write_observation};
-use crate::ledger::{Input, Origin, RunId, Stage};
+use crate::events::{SideFile, SignOfLife, Unwritable, write_line, write_observation};
+use crate::ledger::{Input, News, Note, Origin, RunId, Stage};
 use crate::recorder::{Builder, Clock, Destination, Error, Hydralog};
 use crate::sync::lock;
 
 /// How many events may wait for a slow disk. Past that they are lost, and `flush` says so.
 const BACKLOG: usize = 1 << 20;
-/// How often the file beside the events says that their writer is alive.
+/// How often the folder beside the events says that their writer is alive.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 
 enum Job {
     Write(Vec<Input>),
-    Begin(Arc<RunId>),
     End(Arc<RunId>),
     /// Answered with the latest write error.
     Flush(mpsc::Sender<Option<String>>),
@@ -63,10 +62,7 @@ impl EventFile {
         let (failure, alive) = Default::default();
         // The host may change its directory later.
         let place = std::path::absolute(&path).map_err(|error| Error::at(&path, error))?;
-        let changing = place
-            .symlink_metadata()
-            .is_ok_and(|metadata| metadata.is_file())
-            .then(|| ChangingFacts::new(&place));
+        let changing = place.is_file().then(|| ChangingFacts::new(&place));
         let writer =
             Writer { path: place, file, clock, counts: counts.clone(), failure, alive, changing };
         crate::recorder::spawn("hydralog-file", move || writer.run(&inbox))?;
@@ -82,7 +78,7 @@ fn open_for_lines(path: &Path) -> io::Result<File> {
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
     } else {
-        AliveLine::clear(path);
+        SignOfLife::clear(path);
         SideFile::clear(path);
     }
     if last != [b'\n'] {
@@ -98,7 +94,7 @@ struct Writer {
     counts: Arc<Counts>,
     failure: Option<String>,
     /// Failing to keep one of these loses no event, and is passed over.
-    alive: Vec<AliveLine>,
+    alive: Vec<SignOfLife>,
     /// `None` for a pipe or a device, beside which nothing is kept.
     changing: Option<ChangingFacts>,
 }
@@ -109,7 +105,6 @@ impl Writer {
         loop {
             match jobs.recv_timeout(SIGN_OF_LIFE.saturating_sub(last_sign.elapsed())) {
                 Ok(Job::Write(events)) => self.write(&events),
-                Ok(Job::Begin(run)) => self.begin(run),
                 Ok(Job::End(run)) => self.end(|other| *other == *run),
                 Ok(Job::Flush(reply)) => {
                     self.store_changing_facts();
@@ -121,9 +116,7 @@ impl Writer {
             if last_sign.elapsed() >= SIGN_OF_LIFE {
                 last_sign = Instant::now();
                 self.store_changing_facts();
-                for line in &mut self.alive {
-                    let _ = line.update(self.clock.now(), false);
-                }
+                self.give_signs_of_life();
             }
         }
     }
@@ -134,24 +127,39 @@ impl Writer {
         }
     }
 
-    fn begin(&mut self, run: Arc<RunId>) {
-        self.end(|other| other.replica == run.replica && other.run < run.run);
-        let is_file = self.path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
-        if is_file && self.alive.iter().all(|line| line.run != run) {
-            self.alive.extend(AliveLine::add(&self.path, run, self.clock.now()));
+    fn give_signs_of_life(&mut self) {
+        for sign in self.alive.iter_mut().filter(|_| self.changing.is_some()) {
+            let _ = sign.update(self.clock.now());
         }
     }
 
+    /// The sign of life comes before the line, or a reader would take the run for killed.
+    fn begin(&mut self, Note { run, process, .. }: &Note) {
+        self.alive.push(SignOfLife::new(&self.path, run.clone(), *process));
+        self.give_signs_of_life();
+    }
+
     fn end(&mut self, has_ended: impl Fn(&RunId) -> bool) {
-        for line in self.alive.extract_if(.., |line| has_ended(&line.run)) {
-            let _ = line.close(self.clock.now());
+        for sign in Vec::from_iter(self.alive.extract_if(.., |sign| has_ended(&sign.run))) {
+            let (run, at, mut line) = (sign.run.clone(), Some(self.clock.now()), String::new());
+            let note = Note { run, process: sign.process, at, news: News::Exited };
+            write_observation(&Input::Note(Box::new(note)), &mut line);
+            self.append(&line, 1);
+            sign.remove();
         }
     }
 
     fn write(&mut self, events: &[Input]) {
-        let (mut text, mut unwritable) = (String::new(), lock(&self.counts.unwritable));
+        let (mut text, counts) = (String::new(), self.counts.clone());
+        let mut unwritable = lock(&counts.unwritable);
         for input in events {
             match input {
+                Input::Note(note) => {
+                    write_observation(input, &mut text);
+                    if matches!(note.news, News::Began(_)) {
+                        self.begin(note);
+                    }
+                }
                 Input::Event(event) => {
                     if let Some(changing) = &mut self.changing
                         && event.stage == Stage::Dropped
@@ -171,41 +179,55 @@ impl Writer {
             }
         }
         drop(unwritable);
+        // An export that hydrates far behind the clock must not read as ready for a moment.
+        if self.changing.as_ref().is_some_and(ChangingFacts::is_urgent) {
+            self.store_changing_facts();
+        }
+        self.append(&text, events.len());
+        for input in events {
+            if let Input::Note(note) = input
+                && matches!(note.news, News::Began(_))
+            {
+                self.end(|other| other.replica == note.run.replica && other.run < note.run.run);
+            }
+        }
+        self.counts.waiting.fetch_sub(events.iter().map(weight).sum(), Relaxed);
+    }
+
+    /// `text` has `lines` lines.
+    fn append(&mut self, text: &str, lines: usize) {
         let length = self.file.metadata().map(|metadata| metadata.len());
         if let Err(error) = self.file.write_all(text.as_bytes()) {
             // Half a line would take the next one with it.
             let _ = length.and_then(|length| self.file.set_len(length));
-            self.counts.lost.fetch_add(events.len(), Relaxed);
+            self.counts.lost.fetch_add(lines, Relaxed);
             if self.failure.replace(error.to_string()).is_none() {
                 tracing::error!("cannot write the event file: {error}");
             }
         }
-        self.counts.waiting.fetch_sub(events.iter().map(weight).sum(), Relaxed);
     }
 }
 
 /// How many events an input counts as in the backlog; none if it has no line.
 fn weight(input: &Input) -> usize {
     match input {
-        Input::Event(_) | Input::Worker(_) => 1,
+        Input::Event(_) | Input::Worker(_) | Input::Note(_) => 1,
         Input::Observe(observed) => 1 + observed.observation.operators.as_ref().map_or(0, Vec::len),
         _ => 0,
     }
 }
 
 impl Destination for EventFile {
-    fn attach(&self, run: &Arc<RunId>, _worker_id: u32, _workers: u32) {
-        let _ = self.jobs.send(Job::Begin(run.clone()));
-    }
-
     fn take(&self, inputs: &[Input]) {
         let events = inputs.iter().filter(|input| weight(input) > 0);
-        if self.counts.waiting.load(Relaxed) > BACKLOG {
-            self.counts.lost.fetch_add(events.count(), Relaxed);
-        } else {
-            let events: Vec<_> = events.cloned().collect();
-            self.counts.waiting.fetch_add(events.iter().map(weight).sum(), Relaxed);
-            let _ = self.jobs.send(Job::Write(events));
+        let has_room = self.counts.waiting.load(Relaxed) <= BACKLOG;
+        // Notes are few, and without them a killed run would read as live.
+        let (taken, lost): (Vec<_>, Vec<_>) =
+            events.partition(|input| has_room || matches!(input, Input::Note(_)));
+        self.counts.lost.fetch_add(lost.len(), Relaxed);
+        if !taken.is_empty() {
+            self.counts.waiting.fetch_add(taken.iter().copied().map(weight).sum(), Relaxed);
+            let _ = self.jobs.send(Job::Write(taken.into_iter().cloned().collect()));
         }
         for input in inputs {
             if let Input::Retire(run) = input {

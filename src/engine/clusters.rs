@@ -157,6 +157,8 @@ impl Controller {
             name.push('_');
         }
         let (id, full_name) = (next(&mut self.last.replica), format!("{}.{name}", owner.name));
+        // The engine's catalog does not outlive its process.
+        self.hydralog.retire_last_run(&full_name);
         let reporting = self.hydralog.replica(&full_name);
         let entry = extension::ClusterReplica {
             id: format!("u{id}"),

@@ -92,6 +92,8 @@ impl Workers {
             let seat = lock(&seats)[worker.index()].take();
             if let Some((inbox, recorder)) = seat {
                 recorder.diagnose::<Time>(worker);
+                // Its times are read off the clock, but move only with a write.
+                recorder.no_wallclock::<Time>();
                 let mut state = State {
                     replica: id,
                     recorder,

@@ -1,97 +1,120 @@
-//! The file beside an event file, in which each writer says until when it was alive.
+//! The file in which a writer of events says until when it was alive.
 //!
-//! A run's writer appends a line and rewrites it in place, under a shared lock that dies with its
-//! process. So a line that does not say `exited`, in a file that nobody has locked, is a kill.
+//! The writer rewrites its one line in place, under a lock that dies with its process, and removes
+//! the file when it exits. So a file that nobody has locked was left by a kill.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::parse_time;
+use super::side_files::{self, ALIVE};
 use crate::ledger::{RunId, Timestamp};
 
-fn beside(events: &Path) -> PathBuf {
-    events.with_added_extension("alive")
-}
-
-/// One writer's line.
-pub(crate) struct AliveLine {
+/// One process's sign of life, for one run.
+pub(crate) struct SignOfLife {
     path: PathBuf,
-    file: File,
-    offset: u64,
+    /// `None` while it cannot be made.
+    file: Option<File>,
     pub run: Arc<RunId>,
+    pub process: u32,
 }
 
-impl AliveLine {
-    pub fn add(events: &Path, run: Arc<RunId>, now: Timestamp) -> io::Result<Self> {
-        let (path, text) = (beside(events), line(&run, now, false));
-        let mut appending = File::options().create(true).append(true).open(&path)?;
-        let file = File::options().write(true).open(&path)?;
-        file.lock_shared()?;
-        appending.write_all(text.as_bytes())?;
-        let offset = appending.stream_position()?.saturating_sub(text.len() as u64);
-        Ok(Self { path, file, offset, run })
+impl SignOfLife {
+    pub fn new(events: &Path, run: Arc<RunId>, process: u32) -> Self {
+        Self { path: side_files::new_path(events, ALIVE), file: None, run, process }
     }
 
-    pub fn update(&mut self, now: Timestamp, exited: bool) -> io::Result<()> {
-        self.file.seek(SeekFrom::Start(self.offset))?;
-        self.file.write_all(line(&self.run, now, exited).as_bytes())
+    /// Makes the file again if it has gone, since the run reads as lost without it.
+    pub fn update(&mut self, now: Timestamp) -> io::Result<()> {
+        let mut file = match self.file.take().filter(|_| self.path.exists()) {
+            Some(file) => file,
+            None => {
+                fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+                let file = File::create(&self.path)?;
+                file.lock().map(|()| file)?
+            }
+        };
+        let RunId { replica, run } = &*self.run;
+        let line = Line {
+            replica: replica.clone(),
+            run: *run,
+            process: Some(self.process),
+            alive_until: now,
+            exited: false,
+        };
+        let text = serde_json::to_string(&line)? + "\n";
+        let written = file.rewind().and_then(|()| file.write_all(text.as_bytes()));
+        self.file = Some(file);
+        written
     }
 
-    /// Says that the run has exited, and removes the file if that leaves it nothing to tell.
-    pub fn close(mut self, now: Timestamp) -> io::Result<()> {
-        self.update(now, true)?;
-        self.file.unlock()?;
-        if self.file.try_lock().is_ok() && unfinished(&fs::read(&self.path)?).next().is_none() {
-            fs::remove_file(&self.path)?;
-        }
-        Ok(())
+    pub fn remove(self) {
+        side_files::remove(&self.path);
     }
 
-    /// Removes what is left beside an event file that has been emptied or removed.
+    /// Removes those that killed writers have left beside an event file that has been emptied.
     pub fn clear(events: &Path) {
-        if File::open(beside(events)).is_ok_and(|file| file.try_lock().is_ok()) {
-            let _ = fs::remove_file(beside(events));
+        for (path, _) in read_all(events).filter(|(_, left)| left.was_killed) {
+            let _ = fs::remove_file(&path);
+            if let Some(folder) =
+                path.parent().filter(|_| path != side_files::beside(events, ALIVE))
+            {
+                let _ = fs::remove_dir(folder);
+            }
         }
     }
 }
 
 /// Each of a run's lines is as long as any other.
-fn line(RunId { replica, run }: &RunId, now: Timestamp, exited: bool) -> String {
-    let replica = serde_json::to_string(replica).unwrap_or_default();
-    format!(
-        "{{\"replica\":{replica},\"run\":{run},\"alive_until\":\"{now}\",\"exited\":{exited:5}}}\n"
-    )
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Line {
+    replica: Arc<str>,
+    run: u64,
+    process: Option<u32>,
+    alive_until: Timestamp,
+    /// Format 2 kept the line of a writer that had exited.
+    #[serde(default, skip_serializing)]
+    exited: bool,
 }
 
-/// A writer that has not exited.
+/// A writer that had not exited.
 #[derive(Clone, Debug)]
 pub(super) struct Writer {
     pub run: RunId,
+    /// `None` in format 2.
+    pub process: Option<u32>,
     pub alive_until: Timestamp,
     pub was_killed: bool,
 }
 
-/// The writers of an event file that have not exited. The file beside it is only evidence, so
-/// whatever cannot be read of it says nothing.
-pub(super) fn writers(events: &Path) -> Vec<Writer> {
-    // The lock is tried first, or a writer that exits meanwhile would read as killed.
-    let was_killed = File::open(beside(events)).is_ok_and(|file| file.try_lock().is_ok());
-    let bytes = fs::read(beside(events)).unwrap_or_default();
-    unfinished(&bytes).map(|(run, alive_until)| Writer { run, alive_until, was_killed }).collect()
+/// What one file says.
+struct Left {
+    bytes: Vec<u8>,
+    was_killed: bool,
 }
 
-fn unfinished(bytes: &[u8]) -> impl Iterator<Item = (RunId, Timestamp)> {
-    #[derive(serde::Deserialize)]
-    struct Line {
-        replica: String,
-        run: u64,
-        alive_until: String,
-        exited: bool,
-    }
-    bytes.split(|byte| *byte == b'\n').filter_map(|line| {
-        let line = serde_json::from_slice::<Line>(line).ok().filter(|line| !line.exited)?;
-        Some((RunId::new(&line.replica, line.run), parse_time(&line.alive_until).ok()?))
+fn read_all(events: &Path) -> impl Iterator<Item = (PathBuf, Left)> + use<> {
+    let of_format_2 = side_files::beside(events, ALIVE);
+    let paths = side_files::files(events, ALIVE).chain([of_format_2.clone()]);
+    paths.filter_map(move |path| {
+        let (mut file, mut bytes) = (File::open(&path).ok()?, Vec::new());
+        // Format 2's writers share their lock. With that of today, readers can share theirs.
+        let lock = if path == of_format_2 { file.try_lock() } else { file.try_lock_shared() };
+        file.read_to_end(&mut bytes).ok()?;
+        let was_killed = !matches!(lock, Err(fs::TryLockError::WouldBlock));
+        Some((path, Left { bytes, was_killed }))
     })
+}
+
+/// The writers of an event file that had not exited. Whatever cannot be read says nothing.
+pub(super) fn writers(events: &Path) -> Vec<Writer> {
+    let mut writers = Vec::new();
+    for (_, Left { bytes, was_killed }) in read_all(events) {
+        let lines = bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Line>);
+        for Line { replica, run, process, alive_until, .. } in lines.filter(|line| !line.exited) {
+            writers.push(Writer { run: RunId { replica, run }, process, alive_until, was_killed });
+        }
+    }
+    writers
 }

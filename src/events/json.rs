@@ -1,5 +1,6 @@
 //! Reads and writes events as JSON, one object to a line.
 
+mod notes;
 pub(super) mod observations;
 #[cfg(any(feature = "report", feature = "server"))]
 pub(crate) mod protocol;
@@ -100,10 +101,10 @@ fn read_object(text: &str, record: &Record, reader: &mut Reader) -> Result<Optio
     }
 }
 
-/// The run of `line`, if that is a whole line about a worker.
+/// The run of `line`, if that is a whole line about a worker or a process.
 pub(super) fn read_run(line: &[u8]) -> Option<Arc<RunId>> {
     let record = record(std::str::from_utf8(line).ok()?.trim()).ok()?;
-    record.text(Field::Event).and(record.text(Field::WorkerId))?;
+    record.text(Field::Event).and(record.text(Field::WorkerId).or(record.text(Field::Process)))?;
     Reader::default().run(&record).ok()
 }
 

@@ -7,6 +7,8 @@
 mod alive;
 #[cfg(any(test, feature = "replay"))]
 mod decode;
+#[cfg(any(test, feature = "replay"))]
+mod endings;
 mod error;
 mod json;
 #[cfg(any(test, feature = "replay"))]
@@ -25,7 +27,7 @@ mod tests;
 mod torn;
 mod writable;
 
-pub(crate) use alive::AliveLine;
+pub(crate) use alive::SignOfLife;
 #[cfg(any(test, feature = "replay"))]
 pub(crate) use decode::decode;
 pub use error::{FileError, LINE_BYTES, LineError};
@@ -42,6 +44,7 @@ pub use recording::Recording;
 #[cfg(any(test, feature = "replay"))]
 pub use replay::{Replay, Replayed};
 pub(crate) use side_files::SideFile;
+pub use side_files::is_side_file;
 pub(crate) use writable::Unwritable;
 
 pub use crate::ledger::time_text::{TimeError, parse_time};

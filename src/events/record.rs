@@ -29,9 +29,10 @@ pub(super) enum Field {
     Through,
     SyncId,
     Goodbye,
+    Backlog,
 }
 
-const FIELDS: [(Field, &str); 18] = [
+const FIELDS: [(Field, &str); 19] = [
     (Field::ExportId, "export_id"),
     (Field::WorkerId, "worker_id"),
     (Field::DataflowId, "dataflow_id"),
@@ -50,6 +51,7 @@ const FIELDS: [(Field, &str); 18] = [
     (Field::Through, "through"),
     (Field::SyncId, "sync_id"),
     (Field::Goodbye, "goodbye"),
+    (Field::Backlog, "backlog"),
 ];
 
 impl Field {

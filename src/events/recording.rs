@@ -22,15 +22,18 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Adds a JSON Lines, CSV or TSV file. If it cannot be read, nothing is added.
+    /// Adds a JSON Lines, CSV or TSV file, with what its host keeps beside it. If it cannot be read, nothing is added.
     pub fn add_file(&mut self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        let (name, writers) = (path.as_ref().display().to_string(), writers(path.as_ref()));
+        let (name, earlier) = (path.as_ref().display().to_string(), writers(path.as_ref()));
         let bytes =
             std::fs::read(&path).map_err(|error| FileError::Io { path: name.clone(), error })?;
         self.add_bytes(&name, bytes)?;
-        self.writers.extend(writers);
+        // A writer may have exited, or begun, while the file was read.
+        let is_earlier = |later: &Writer| earlier.iter().any(|writer| writer.run == later.run);
+        self.writers.extend(writers(path.as_ref()).into_iter().filter(|later| !is_earlier(later)));
+        self.writers.extend(earlier);
         // These are only evidence, so one that cannot be read says nothing.
-        for bytes in side_files::files(path.as_ref()).flat_map(std::fs::read) {
+        for bytes in side_files::files_of_facts(path.as_ref()).flat_map(std::fs::read) {
             let _ = self.add_bytes(&name, bytes);
         }
         Ok(())

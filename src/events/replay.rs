@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use super::Recording;
-use crate::ledger::{Assignment, EVENT_TOLERANCE, Input, Ledger, Population, Receipt, Timestamp};
+use super::endings::{self, run_of, time_of};
+use crate::ledger::{
+    Assignment, EVENT_TOLERANCE, Input, Ledger, News, Population, Receipt, Timestamp,
+};
 
 /// How to replay a recording.
 #[derive(Clone, Debug, Default)]
@@ -56,18 +59,23 @@ impl Replay {
         self
     }
 
-    /// Replays a recording, whose events may come in any order. A run whose writer is known to have
-    /// been killed ends as lost.
+    /// Replays a recording, whose events may come in any order. A run whose host has neither
+    /// exited nor is known to be running ends as lost.
     pub fn play(
         self,
-        Recording { mut events, writers, mut observations, .. }: Recording,
+        Recording { mut events, mut writers, mut observations, .. }: Recording,
     ) -> Replayed {
         events.sort_by_key(|event| {
             (event.occurred_at, event.run.run, event.dataflow_id, event.stage)
         });
+        observations.sort_by_key(time_of);
+        endings::settle(&mut writers, &mut observations, &events);
         let credible = self.today.map_or(Timestamp::MAX, |now| now.plus(EVENT_TOLERANCE));
         let mut times = events.iter().map(|event| event.occurred_at);
         let last = times.clone().rfind(|at| *at <= credible).or(times.next_back());
+        let is_beginning = |input: &&Input| matches!(input, Input::Note(note) if matches!(note.news, News::Began(_)));
+        let beginnings = observations.iter().filter(is_beginning).map(time_of);
+        let last = last.max(beginnings.filter(|at| *at <= credible).max());
         // With expiry on, a later clock would only make episodes leave.
         let running = writers.iter().filter(|writer| self.keep_all && !writer.was_killed);
         let last = last.max(running.map(|writer| writer.alive_until.min(credible)).max());
@@ -81,14 +89,14 @@ impl Replay {
             let run = alive.entry(&writer.run).or_insert(until);
             *run = writer.alive_until.min(*run);
         }
-        observations.sort_by_key(time_of);
         let mut observations =
-            observations.iter().take_while(|own| time_of(own) <= until).peekable();
+            observations.iter().take_while(|input| time_of(input) <= until).peekable();
         let mut observe_before = |ledger: &mut Ledger, time| {
             while let Some(input) = observations.next_if(|input| time_of(input) < time) {
                 ledger.apply(time_of(input).min(at), input);
-                if let Input::Observe(observed) = input {
-                    ledger.note_alive(&observed.key.run, observed.at.min(credible));
+                if let Some(run) = run_of(input) {
+                    let sign = alive.get(&**run).copied().unwrap_or(Timestamp::MIN);
+                    ledger.note_alive(run, time_of(input).min(credible).max(sign));
                 }
             }
         };
@@ -101,24 +109,21 @@ impl Replay {
             if let Some(today) = self.today.filter(|_| now > credible) {
                 ledger.note_future(event, today);
             }
-            alive.remove(&*event.run).into_iter().for_each(|at| ledger.note_alive(&event.run, at));
+            if let Some(sign) = alive.get(&*event.run) {
+                ledger.note_alive(&event.run, *sign);
+            }
         }
         observe_before(&mut ledger, Timestamp::MAX);
         ledger.advance(at);
-        let killed =
-            writers.iter().filter(|writer| writer.was_killed && writer.alive_until <= until);
-        killed.for_each(|writer| ledger.note_killed(&writer.run));
+        for writer in writers.iter().filter(|writer| !writer.was_killed) {
+            ledger.check_name(&writer.run, writer.alive_until.min(until));
+        }
+        for writer in writers.iter().filter(|w| w.was_killed && w.alive_until <= until) {
+            ledger.note_killed(&writer.run);
+        }
         ledger.ignore_shares(self.keep_all);
         let snapshot = ledger.snapshot();
         let left = Population::ALL.map(|population| snapshot.retention(population));
         Replayed { ledger, receipt, departed: left.iter().map(|r| r.expired + r.evicted).sum() }
-    }
-}
-
-fn time_of(observation: &Input) -> Timestamp {
-    match observation {
-        Input::Observe(observed) => observed.at,
-        Input::Worker(state) => state.at,
-        _ => Timestamp::MIN,
     }
 }

@@ -1,41 +1,80 @@
-//! The folder beside an event file, in which each writer keeps the facts that keep changing.
+//! The folder beside an event file, in which each writer keeps what keeps changing.
 //!
-//! Those, such as frontiers, are lines in a file that is replaced. A clean exit removes it.
+//! A writer has two files there: the latest facts, such as frontiers, and [its sign of life](super::alive).
+//! A clean exit removes them, and the folder if they were the last.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-fn beside(events: &Path) -> PathBuf {
-    events.with_added_extension("frontiers")
+const FOLDER: &str = "live";
+/// The extension of a file of facts.
+const FACTS: &str = "jsonl";
+/// The extension of a sign of life. Format 2 kept all in one such file, beside the events.
+pub(super) const ALIVE: &str = "alive";
+/// The folder in which format 2 kept its facts.
+const FORMAT_2_FOLDER: &str = "frontiers";
+
+/// It lies beside the file itself, by whichever link that was reached.
+pub(super) fn beside(events: &Path, extension: &str) -> PathBuf {
+    events.canonicalize().as_deref().unwrap_or(events).with_added_extension(extension)
 }
 
-/// One writer's file.
+/// Whether a host keeps `path` beside an event file, which is read with that and not by itself. A
+/// pattern such as `events*` takes in both.
+pub fn is_side_file(path: &Path) -> bool {
+    let is_side =
+        |extension| [FOLDER, ALIVE, FORMAT_2_FOLDER].iter().any(|side| *side == extension);
+    path.extension().is_some_and(is_side) && path.with_extension("").is_file()
+}
+
+/// A name for a new file in the folder.
+pub(super) fn new_path(events: &Path, extension: &str) -> PathBuf {
+    beside(events, FOLDER).join(format!("{:016x}.{extension}", fastrand::u64(..)))
+}
+
+/// Removes a file of the folder, and the folder if that was the last.
+pub(super) fn remove(path: &Path) {
+    let _ = fs::remove_file(path).and_then(|()| fs::remove_dir(path.parent().unwrap_or(path)));
+}
+
+/// The files with this extension.
+pub(super) fn files(
+    events: &Path,
+    extension: &'static str,
+) -> impl Iterator<Item = PathBuf> + use<> {
+    let folders = [FOLDER, FORMAT_2_FOLDER].map(|folder| fs::read_dir(beside(events, folder)));
+    let paths = folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
+    paths.filter(move |path| path.extension().is_some_and(|found| found == extension))
+}
+
+pub(super) fn files_of_facts(events: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    files(events, FACTS)
+}
+
+/// One writer's file of facts.
 pub(crate) struct SideFile(PathBuf);
 
 impl SideFile {
     pub fn new(events: &Path) -> Self {
-        Self(beside(events).join(format!("{:016x}.jsonl", fastrand::u64(..))))
+        Self(new_path(events, FACTS))
     }
 
-    /// With no lines it removes the file, and the folder if that was the last.
+    /// With no lines it removes the file.
     pub fn replace(&self, lines: &str) -> io::Result<()> {
-        let (folder, draft) = (self.0.parent().unwrap_or(&self.0), self.0.with_extension("new"));
         if lines.is_empty() {
-            return fs::remove_file(&self.0).and_then(|()| fs::remove_dir(folder));
+            remove(&self.0);
+            return Ok(());
         }
-        fs::create_dir_all(folder)?;
+        let draft = self.0.with_extension("new");
+        fs::create_dir_all(self.0.parent().unwrap_or(&self.0))?;
         fs::write(&draft, lines).and_then(|()| fs::rename(&draft, &self.0))
     }
 
-    /// Removes what is left beside an event file that has been emptied or removed.
+    /// Removes those that are left beside an event file that has been emptied or removed.
     pub fn clear(events: &Path) {
-        files(events).for_each(|path| drop(fs::remove_file(path)));
-        let _ = fs::remove_dir(beside(events));
+        for path in files_of_facts(events) {
+            remove(&path);
+        }
     }
-}
-
-pub(super) fn files(events: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let paths = fs::read_dir(beside(events)).into_iter().flatten().flatten().map(|own| own.path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
 }

@@ -4,7 +4,7 @@ use super::thread::LedgerThread;
 use super::{Error, Hydralog};
 use crate::insight::history::Answer;
 use crate::insight::records::Records;
-use crate::insight::{Why, printable};
+use crate::insight::{Why, printable_lines};
 
 impl Hydralog {
     /// The text that `hydralog why` prints: what holds back the export in most trouble, or where
@@ -24,7 +24,7 @@ impl Hydralog {
     pub fn why(&self) -> Result<String, Error> {
         let question = Why::default();
         let lines = self.explain(&question)?.unwrap_or_else(|| vec![question.nothing_recorded()]);
-        Ok(lines.iter().map(|line| printable(line) + "\n").collect())
+        Ok(printable_lines(&lines))
     }
 
     /// As [`Self::why`], for a chosen export or replica. The lines hold users' text as it was given.

@@ -41,7 +41,7 @@ pub struct Builder {
 impl Default for Builder {
     fn default() -> Self {
         Self {
-            replica: "default".into(),
+            replica: super::program::default_replica(),
             run: None,
             settings: Vec::new(),
             keep_ledger: true,
@@ -61,7 +61,7 @@ impl std::fmt::Debug for Builder {
 }
 
 impl Builder {
-    /// Names the host's replica. Default: `default`.
+    /// Names the host's replica. Default: its executable's file name.
     pub fn replica(mut self, name: impl Into<String>) -> Self {
         self.replica = name.into();
         self

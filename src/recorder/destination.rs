@@ -14,7 +14,8 @@ pub(crate) type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
 
 /// A destination for this process's own events, with a thread of its own.
 pub(crate) trait Destination: Send + Sync {
-    fn attach(&self, run: &Arc<RunId>, worker_id: u32, workers: u32);
+    /// Hears of each worker, before any of its inputs.
+    fn attach(&self, _run: &Arc<RunId>, _worker_id: u32, _workers: u32) {}
 
     /// Takes inputs without waiting for anything slow.
     fn take(&self, inputs: &[Input]);

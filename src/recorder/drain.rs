@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use super::clock::Clock;
@@ -13,9 +14,10 @@ use super::pacing::is_growth;
 use super::queue::{Extra, Queue, Record};
 use super::run::RunSlot;
 use super::spec::ExportSpec;
-use super::watchdog::Watchdog;
+use super::watchdog::{Watchdog, resident_bytes};
 use crate::ledger::{
-    Details, EpisodeKey, Event, Input, Observation, Population, RunId, Settings, Stage, WorkerState,
+    Details, EpisodeKey, Event, Input, News, Note, Observation, Population, RunId, Settings, Stage,
+    Timestamp, WorkerState,
 };
 
 /// What the drains of one turn share.
@@ -29,7 +31,12 @@ pub(super) struct Turn<'a> {
     pub spoken_for: Vec<Arc<RunId>>,
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    pub fn new(clock: &'a Clock, settings: &'a Settings, is_flushing: bool) -> Self {
+        let resident_bytes = LazyCell::new(resident_bytes as fn() -> _);
+        Self { clock, settings, is_flushing, resident_bytes, spoken_for: Vec::new() }
+    }
+
     fn resident_bytes(&self) -> u64 {
         self.resident_bytes.unwrap_or(0)
     }
@@ -50,6 +57,10 @@ pub(super) struct Drain {
     pub worker_id: u32,
     pub workers: u32,
     pub announced: bool,
+    /// The thread that made its recorder.
+    pub thread: ThreadId,
+    /// Some of its exports were turned away, and that has been noted.
+    pub has_left_out: bool,
     pub watchdog: Option<Watchdog>,
     spare: Vec<Record>,
     /// By handle.
@@ -73,6 +84,8 @@ impl Drain {
             worker_id,
             workers,
             announced: false,
+            thread: std::thread::current().id(),
+            has_left_out: false,
             watchdog: None,
             spare: Vec::new(),
             open: Default::default(),
@@ -120,6 +133,21 @@ impl Drain {
         if !self.active.is_empty() || !self.hydrating.is_empty() {
             self.pace(run, turn, out);
         }
+    }
+
+    /// Drops every export that is open, for a worker that will not do so itself.
+    pub fn drop_all(&mut self, details: Option<&Details>, turn: &Turn, out: &mut Vec<Input>) {
+        for handle in BTreeSet::from_iter(self.open.keys().copied()) {
+            let record = Record { handle, stage: Stage::Dropped, at: Instant::now(), extra: None };
+            let description = Description { details: details.cloned(), ..Description::default() };
+            self.reach_stage(&record, description, turn, out);
+        }
+    }
+
+    /// A note of this process, at `at`, on the drain's run. `None` until that is announced.
+    pub fn note(&self, at: Timestamp, news: News) -> Option<Input> {
+        let (run, process) = (self.run.agreed.get()?.clone(), *self.run.process.get()?);
+        Some(Input::Note(Box::new(Note { run, process, at: Some(at), news })))
     }
 
     fn read(&mut self, mut record: Record, run: &Arc<RunId>, turn: &Turn, out: &mut Vec<Input>) {

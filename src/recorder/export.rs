@@ -44,9 +44,14 @@ impl Export {
 
     #[inline]
     fn report(&mut self, stage: Stage, extra: Option<Box<Extra>>) {
+        self.report_at(stage, Instant::now, extra);
+    }
+
+    #[inline]
+    fn report_at(&mut self, stage: Stage, at: impl FnOnce() -> Instant, extra: Option<Box<Extra>>) {
         if !self.has_reached(stage) {
             self.reported |= stage.bit();
-            let record = Record { handle: self.handle, stage, at: Instant::now(), extra };
+            let record = Record { handle: self.handle, stage, at: at(), extra };
             self.is_refused = self.is_refused || !self.recorder.push(record);
         }
     }
@@ -65,6 +70,19 @@ impl Export {
         if self.blocked || self.wrote {
             self.report_writes();
         }
+    }
+
+    /// Its frontier passed `as_of`, which the host did not give, at `at`.
+    #[cfg(feature = "timely-adapter")]
+    pub(crate) fn hydrated_past(&mut self, as_of: &str, at: Instant) {
+        let details = [("inferred_as_of".into(), as_of.into())].into_iter().collect();
+        self.report_at(Stage::Hydrated, || at, Some(Box::new(Extra::Details(details))));
+    }
+
+    /// Gives up the handle, and leaves the export live until recording stops.
+    #[cfg(feature = "timely-adapter")]
+    pub(crate) fn leave_open(mut self) {
+        self.reported |= Stage::Dropped.bit();
     }
 
     /// The sink is not allowed its first write. Call it on the one worker that owns the sink.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Error;
 use super::destination::{Destination, Journal};
+use super::panic::{Listener, Report};
 use super::run::RunSlot;
 use super::thread::{Command, LedgerThread};
 use crate::ledger::{Assignment, Event, Input, Receipt, Settings, Snapshot};
@@ -167,6 +168,14 @@ impl Hydralog {
     #[cfg(feature = "testdrive-remote")]
     pub(crate) fn freeze_clock(&self) {
         self.run_on_thread(|thread| thread.clock = super::clock::Clock::frozen(thread.clock.now()));
+    }
+}
+
+impl Listener for Shared {
+    fn report(self: Arc<Self>, Report { thread, words, fatal }: Report, deadline: Instant) {
+        let hydralog = Hydralog(self);
+        hydralog.run_on_thread(move |ledger| ledger.note_panic(thread, &words, fatal.as_ref()));
+        hydralog.deliver(deadline);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use crate::insight::printable;
+use crate::insight::{printable, printable_lines};
 use crate::ledger::{AnomalyKind, Ledger, Timestamp, spell_micros};
 
 /// Each kind of anomaly is logged at most this often.
@@ -26,8 +26,7 @@ pub(super) fn to_stderr(message: &str) {
 
 /// Writes a message at once, so that the host's own lines do not come between its lines.
 pub(super) fn lines_to_stderr(lines: &[String]) {
-    let text: String = lines.iter().map(|line| printable(line) + "\n").collect();
-    let _ = std::io::stderr().write_all(format!("hydralog: {text}").as_bytes());
+    let _ = std::io::stderr().write_all(format!("hydralog: {}", printable_lines(lines)).as_bytes());
 }
 
 /// When each kind of anomaly was last logged.

@@ -19,6 +19,7 @@ mod log;
 mod open_export;
 mod pacing;
 mod panic;
+mod program;
 mod queue;
 mod replica;
 mod run;
@@ -31,7 +32,7 @@ mod watchdog;
 
 pub use builder::Builder;
 pub(crate) use clock::Clock;
-#[cfg(feature = "sql")]
+#[cfg(any(feature = "sql", feature = "timely-adapter"))]
 pub(crate) use clock::wall_clock;
 pub(crate) use destination::Destination;
 #[cfg(feature = "sql")]

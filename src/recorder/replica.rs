@@ -28,7 +28,7 @@ impl Replica {
 
     /// A recorder whose events wait in its queue until the run's number is agreed.
     pub(crate) fn recorder_awaiting_number(&self, worker_id: u32, workers: u32) -> Recorder {
-        super::panic::listen();
+        super::panic::listen(Arc::downgrade(&self.hydralog.0) as _);
         let queue = Arc::new(Queue::default());
         let drain = Drain::new(queue.clone(), self.run.clone(), worker_id, workers);
         self.hydralog.run_on_thread(move |thread| thread.attach(drain));
@@ -50,7 +50,8 @@ impl Replica {
     }
 
     /// Says that the run has stopped for good. Its open episodes end as lost, with the cause
-    /// `exit`, and the replica is forgotten once its last episode has left.
+    /// `exit`. This process's ledger forgets the replica once its last episode has left; a
+    /// collector takes it for an exit.
     pub fn retire(&self) {
         let retire = Input::Retire(self.run.fix_number().clone());
         self.hydralog.run_on_thread(move |thread| thread.record(vec![retire]));
@@ -144,6 +145,16 @@ impl Hydralog {
     pub fn recorder(&self, worker_id: u32, workers: u32) -> Recorder {
         let run = lock(&self.0.run).clone();
         Replica { hydralog: self.clone(), run }.recorder(worker_id, workers)
+    }
+
+    /// Retires the newest run of the replica `name`, whose successor is then to owe nothing.
+    #[cfg(feature = "engine")]
+    pub(crate) fn retire_last_run(&self, name: &str) {
+        let name = name.to_owned();
+        self.run_on_thread(move |thread| {
+            let run = thread.ledger.state.replicas.newest(&name).map(|run| run.id.clone());
+            thread.record(Vec::from_iter(run.map(Input::Dismiss)));
+        });
     }
 
     /// Starts a new run of the replica called `name`, for a host that has several.

@@ -19,9 +19,15 @@ pub(crate) struct RunSlot {
     pub agreed: OnceLock<Arc<RunId>>,
     pub created: Instant,
     pub local_workers: Mutex<LocalWorkers>,
+    /// The first of this process's workers that the ledger's thread heard of, which numbers the process.
+    pub process: OnceLock<u32>,
     /// The first of this process's workers to ask. All see the same frontiers, so one reports them.
     #[cfg(feature = "timely-adapter")]
     pub speaker: OnceLock<u32>,
+    /// The latest sources, each by its dataflow and its place there, that on some worker here sent
+    /// records before they jumped to a large time.
+    #[cfg(feature = "timely-adapter")]
+    pub loaded_at_minimum: Mutex<std::collections::VecDeque<(usize, usize)>>,
     /// The host chose its number.
     #[cfg(feature = "timely-adapter")]
     is_numbered_by_host: bool,
@@ -43,6 +49,9 @@ impl RunSlot {
             proposal,
             created: Instant::now(),
             local_workers: Mutex::default(),
+            process: OnceLock::new(),
+            #[cfg(feature = "timely-adapter")]
+            loaded_at_minimum: Mutex::default(),
             #[cfg(feature = "timely-adapter")]
             speaker: OnceLock::new(),
             #[cfg(feature = "timely-adapter")]

@@ -156,6 +156,78 @@ fn the_event_file_is_complete_once_the_last_handle_is_gone() {
     assert!(events[2].run.run > events[0].run.run && &*events[0].export_id == "u\"1\n");
 }
 
+/// The health of each export in the file, or the cause of its end.
+fn as_replayed(path: &std::path::Path) -> Vec<String> {
+    let snapshot =
+        crate::events::Replay::default().keep_all(true).play(recording(path)).ledger.snapshot();
+    let state =
+        |episode| snapshot.health(episode).map(|(health, _)| health.name()).or(episode.cause());
+    snapshot.episodes().map(|episode| state(episode).unwrap_or("dropped").into()).collect()
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_reads_as_ready_only_while_its_host_shows_that_it_is_alive() {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, link, copy] = ["events.jsonl", "link", "copy"].map(|name| folder.path().join(name));
+    std::os::unix::fs::symlink(&path, &link).unwrap();
+    let hydralog = Hydralog::to_file(&link).unwrap();
+    let mut export = hydralog.recorder(0, 1).install("u1", 0);
+    export.hydrated();
+    hydralog.flush().unwrap();
+    std::fs::copy(&path, &copy).unwrap();
+    assert_eq!(
+        [&path, &link, &copy].map(|path| as_replayed(path).concat()),
+        ["ready", "ready", "silence"]
+    );
+
+    drop((export, hydralog));
+    std::fs::copy(&path, &copy).unwrap();
+    let replayed = crate::events::Replay::default().play(recording(&copy)).ledger.snapshot();
+    assert!(replayed.runs().all(|run| run.has_exited() && !run.is_dead()));
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 3, "nothing is left beside it");
+}
+
+#[test]
+fn what_format_2_left_beside_a_file_is_still_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("events.jsonl");
+    let line = |members: &str| {
+        format!(
+            r#"{{"export_id":"u1","worker_id":0,"dataflow_id":0,"run":7,"occurred_at":"2026-03-01T09:00:00Z",{members}}}"#
+        ) + "\n"
+    };
+    std::fs::write(&path, line(r#""event":"installed""#) + &line(r#""event":"hydrated""#)).unwrap();
+    let alive = r#"{"replica":"default","run":7,"alive_until":"2026-03-01T09:00:09.000000Z","exited":false}"#;
+    std::fs::write(path.with_added_extension("alive"), alive).unwrap();
+    std::fs::create_dir(path.with_added_extension("frontiers")).unwrap();
+    let held = line(r#""event":"observation","blockers":[{"cause":"capability"}]"#);
+    std::fs::write(
+        path.with_added_extension("frontiers").join("1.jsonl"),
+        held.replace(":00Z", ":05Z"),
+    )
+    .unwrap();
+    let snapshot = crate::events::Replay::default().play(recording(&path)).ledger.snapshot();
+    let episode = snapshot.episodes().next().unwrap();
+    assert_eq!((episode.cause(), episode.ended_held()), (Some("silence"), true));
+    assert_eq!(episode.alive_until().unwrap().to_string(), "2026-03-01T09:00:09.000000Z");
+}
+
+#[test]
+fn a_host_is_named_after_its_executable_and_says_which_process_it_is() {
+    let hydralog = Hydralog::start().unwrap();
+    let _recorder = hydralog.recorder(0, 1);
+    hydralog.flush().unwrap();
+    let snapshot = hydralog.snapshot().unwrap();
+    let (run, path) = (snapshot.runs().next().unwrap(), std::env::current_exe().unwrap());
+    let program = run.program().unwrap();
+    assert!(path.ends_with(&*run.id().replica) && program.host.is_some());
+    assert_eq!(
+        (program.executable.as_deref(), program.pid),
+        (Some(&*run.id().replica), Some(std::process::id()))
+    );
+}
+
 #[test]
 fn the_event_file_has_only_lines_that_read_and_flush_says_what_that_cost() {
     let folder = tempfile::tempdir().unwrap();
@@ -301,7 +373,13 @@ fn hearing_a_sender() -> (Hydralog, Vec<Input>) {
     let event =
         Event { run: run.clone(), ..Event::new("u1", 0, 0, Installed, clock::wall_clock()) };
     let sender = Sender { run, process: 0 };
-    let beat = Input::Heartbeat(Heartbeat { sender, workers: None, shed: 0, sent_at: None });
+    let beat = Input::Heartbeat(Heartbeat {
+        sender,
+        workers: None,
+        shed: 0,
+        sent_at: None,
+        has_backlog: false,
+    });
     hydralog.submit(vec![beat.clone(), Input::Event(event)], drop);
     (hydralog, vec![beat])
 }

@@ -1,9 +1,9 @@
 //! The one thread that owns the ledger. It never waits for a query, a disk or a network.
 
-use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::sync::{Arc, Mutex};
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use super::Error;
@@ -12,8 +12,11 @@ use super::clock::Clock;
 use super::destination::{Destination, Done, Journal, Moment};
 use super::drain::{Drain, Turn};
 use super::log::{self, AnomalyLog};
-use super::watchdog::resident_bytes;
-use crate::ledger::{Input, Ledger, Limit, Receipt, RunId, Settings, Timestamp, describe};
+use super::program::this_program;
+use crate::ledger::{
+    Details, Input, Ledger, Limit, News, Note, Receipt, RunId, Sender, Settings, Timestamp,
+    describe,
+};
 use crate::sync::lock;
 
 /// How long the thread sleeps between looks at the queues while events flow. Readers never wait for
@@ -91,14 +94,12 @@ impl LedgerThread {
             {
                 self.step_clock(micros);
             }
-            let refusing = self.journal.as_ref().is_some_and(|journal| journal.check(&[]).is_err());
+            let failure = self.journal.as_ref().and_then(|journal| journal.check(&[]).err());
+            self.ledger.set_storage_failure(failure.map(|error| error.to_string()));
             if last_turn.elapsed() > STALL {
                 for watchdog in self.drains.iter_mut().flat_map(|drain| &mut drain.watchdog) {
                     watchdog.restart_count();
                 }
-            }
-            if refusing {
-                self.apply(vec![Input::CollectorWasDown], None);
             }
             last_turn = Instant::now();
             // Draining after the command arrived is what lets it see every earlier event.
@@ -124,14 +125,28 @@ impl LedgerThread {
                 Err(TryRecvError::Disconnected) => break,
             }
         }
-        // Retiring the runs would make every export that is still open look lost.
+        // Ending the runs would make every export that is still open look lost.
         let last = self.announcer.take().map(|announcer| (announcer, self.moment()));
-        self.record(self.own_runs.values().cloned().map(Input::Retire).collect());
+        self.say_goodbye();
         if let Some(journal) = &self.journal {
             journal.close(&mut self.ledger);
         }
         if let Some((announcer, moment)) = last {
             announcer.finish(moment);
+        }
+    }
+
+    /// Ends this process's runs. Its own ledger keeps them, as a collector does, for their successors.
+    fn say_goodbye(&mut self) {
+        let runs = std::mem::take(&mut self.own_runs).into_values();
+        let (retired, goodbyes): (Vec<_>, Vec<_>) = runs
+            .map(|run| (Input::Retire(run.clone()), Input::Goodbye(Sender { run, process: 0 })))
+            .unzip();
+        for destination in &self.destinations {
+            destination.take(&retired);
+        }
+        if self.keeps_ledger {
+            self.apply(goodbyes, None);
         }
     }
 
@@ -182,10 +197,8 @@ impl LedgerThread {
 
     /// Folds in what the workers have recorded, and says whether there was any.
     pub(super) fn drain(&mut self, stopping: bool, is_flushing: bool) -> bool {
-        let (mut inputs, settings, clock) = (Vec::new(), self.ledger.settings(), &self.clock);
-        let resident_bytes = LazyCell::new(resident_bytes as fn() -> _);
-        let mut turn =
-            Turn { clock, settings, is_flushing, resident_bytes, spoken_for: Vec::new() };
+        let (mut inputs, clock) = (Vec::new(), &self.clock);
+        let mut turn = Turn::new(clock, self.ledger.settings(), is_flushing);
         self.drains.retain_mut(|drain| {
             let abandoned = drain.is_abandoned();
             let run = match drain.run.agreed.get() {
@@ -200,6 +213,10 @@ impl LedgerThread {
                 for destination in &self.destinations {
                     destination.attach(&run, drain.worker_id, drain.workers);
                 }
+                if drain.run.process.set(drain.worker_id).is_ok() {
+                    let began_at = clock.at(drain.run.created);
+                    inputs.extend(drain.note(began_at, News::Began(this_program())));
+                }
             }
             if let Some((first_worker, workers)) = lock(&drain.run.local_workers).take_news() {
                 inputs.push(Input::Narrow { run: run.clone(), first_worker, workers });
@@ -210,12 +227,37 @@ impl LedgerThread {
                 let message =
                     format!("worker {worker} left out {count} exports: its queue was full");
                 self.refusal = Some(Error::Refused(message));
+                if !std::mem::replace(&mut drain.has_left_out, true) {
+                    inputs.extend(drain.note(clock.now(), News::LeftOut));
+                }
             }
-            !abandoned
+            // An export that outlives its recorder was left open until the end.
+            if abandoned && stopping {
+                drain.drop_all(None, &turn, &mut inputs);
+            }
+            !abandoned || drain.has_open_exports()
         });
         let any = !inputs.is_empty();
         self.record(inputs);
         any
+    }
+
+    /// Notes a panic of `thread`. With `fatal`, the details of a drop, nothing will unwind: so this drops
+    /// that worker's exports, or all if the thread is no worker.
+    pub(super) fn note_panic(&mut self, thread: ThreadId, words: &str, fatal: Option<&Details>) {
+        let is_worker = self.drains.iter().any(|drain| drain.thread == thread);
+        let is_struck =
+            |drain: &&mut Drain| drain.thread == thread || fatal.is_some() && !is_worker;
+        let (turn, mut inputs) = (Turn::new(&self.clock, self.ledger.settings(), true), Vec::new());
+        let now = self.clock.now();
+        for drain in self.drains.iter_mut().filter(is_struck) {
+            let note = drain.note(now, News::Panicked(words.into()));
+            inputs.extend(note.filter(|note| !inputs.contains(note)));
+            if fatal.is_some() {
+                drain.drop_all(fatal, &turn, &mut inputs);
+            }
+        }
+        self.record(inputs);
     }
 
     /// Passes this process's own inputs to every destination.
@@ -243,22 +285,27 @@ impl LedgerThread {
         }
     }
 
-    /// Applies inputs from outside, unless they could not be made durable.
+    /// Applies inputs from outside, unless they could not be made durable. Heartbeats count even
+    /// then, so that a death still shows.
     pub(super) fn submit(
         &mut self,
-        inputs: Vec<Input>,
+        mut inputs: Vec<Input>,
         reply: impl FnOnce(Result<Receipt, Error>) + Send + 'static,
     ) {
         match self.journal.as_ref().map_or(Ok(()), |journal| journal.check(&inputs)) {
             Ok(()) => drop(self.apply(inputs, Some(Box::new(reply)))),
-            Err(error) => reply(Err(error)),
+            Err(error) => {
+                inputs.retain(|input| matches!(input, Input::Heartbeat(_)));
+                self.apply(inputs, None);
+                reply(Err(error));
+            }
         }
     }
 
     /// Describes the first event that was refused, and the limit that it met, if any.
     pub(super) fn apply(&mut self, mut inputs: Vec<Input>, reply: Option<Reply>) -> Option<String> {
         let (now, mut receipt, mut refused) = (self.time_for(&inputs), Receipt::default(), None);
-        let has_inputs = !inputs.is_empty();
+        let (has_inputs, mut left_out) = (!inputs.is_empty(), BTreeSet::new());
         inputs.retain_mut(|input| {
             let before = self.ledger.state.now;
             let outcome = self.ledger.apply(now, input);
@@ -275,7 +322,13 @@ impl LedgerThread {
                     let shares = [Limit::LiveBytes, Limit::LiveEpisodes];
                     if shares.into_iter().any(|limit| outcome.limits.contains(limit)) {
                         event.details = None;
-                        return outcome.accepted > 0;
+                        if outcome.accepted == 0 {
+                            let (run, news) = (event.run.clone(), News::LeftOut);
+                            let is_first = left_out.insert(run.clone());
+                            *input =
+                                Input::Note(Box::new(Note { run, process: 0, at: None, news }));
+                            return is_first;
+                        }
                     }
                 }
                 Input::Restarted | Input::ClockSet(_) => {

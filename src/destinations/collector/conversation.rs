@@ -121,6 +121,13 @@ impl Conversation {
                 inputs.extend(self.outbox.observe(now, bytes, &mut request.batch));
             }
         }
+        let has_backlog =
+            request.synced < self.sync.len() || !self.outbox.is_delivered_with(&request.batch);
+        for input in &mut request.inputs {
+            if let Input::Heartbeat(heartbeat) = input {
+                heartbeat.has_backlog = has_backlog;
+            }
+        }
         request
     }
 
@@ -153,8 +160,9 @@ impl Conversation {
 
     /// Says how long to wait before the next request.
     pub fn failed(&mut self, request: &Request, failure: Failure) -> Duration {
-        if request.inputs.iter().any(|input| matches!(input, Input::Observe(_) | Input::Worker(_)))
-        {
+        let is_observation =
+            |input: &Input| matches!(input, Input::Observe(_) | Input::Worker(_) | Input::Note(_));
+        if request.inputs.iter().any(is_observation) {
             self.request_bytes = self.request_bytes.div_ceil(2);
             if failure.is_too_large && request.events() <= 1 {
                 // Events matter more, so these observations are given up, and the rest is tried alone.
@@ -196,6 +204,11 @@ impl Conversation {
             self.sync.remove(at);
         }
         self.outbox.acknowledge(&request.batch);
+        for input in &request.inputs {
+            if let Input::Event(event) = input {
+                self.outbox.note_left_out(&event.run);
+            }
+        }
         self.refused += 1;
         self.latest_refusal = why;
     }

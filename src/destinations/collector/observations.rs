@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::ledger::{
-    Diagnosis, EpisodeKey, Facts, Input, Observed, Origin, RunId, Timestamp, WorkerState,
+    Diagnosis, EpisodeKey, Facts, Input, Note, Observed, Origin, RunId, Timestamp, WorkerState,
 };
 
 #[derive(Debug, Default)]
@@ -14,6 +14,9 @@ pub(super) struct Observations {
     /// Each worker's state, by its run and its id.
     workers: BTreeMap<(Arc<RunId>, u32), WorkerState>,
     unsent_workers: BTreeSet<(Arc<RunId>, u32)>,
+    /// The latest note of each kind for each run, oldest first.
+    notes: Vec<Note>,
+    has_unsent_notes: bool,
 }
 
 impl Observations {
@@ -29,6 +32,13 @@ impl Observations {
         self.unsent_workers.insert(worker);
     }
 
+    pub fn add_note(&mut self, note: Note) {
+        let kind = |note: &Note| std::mem::discriminant(&note.news);
+        self.notes.retain(|earlier| earlier.run != note.run || kind(earlier) != kind(&note));
+        self.notes.push(note);
+        self.has_unsent_notes = true;
+    }
+
     pub fn remove(&mut self, key: &EpisodeKey) {
         if self.by_episode.remove(key).is_some() {
             self.unsent.remove(key);
@@ -36,6 +46,7 @@ impl Observations {
     }
 
     pub fn forget_runs(&mut self, runs: &[Arc<RunId>]) {
+        self.notes.retain(|note| !runs.contains(&note.run));
         self.workers.retain(|(run, _), _| !runs.contains(run));
         self.unsent_workers.retain(|(run, _)| !runs.contains(run));
     }
@@ -49,7 +60,7 @@ impl Observations {
     }
 
     pub fn is_sent(&self) -> bool {
-        self.unsent.is_empty() && self.unsent_workers.is_empty()
+        self.unsent.is_empty() && self.unsent_workers.is_empty() && !self.has_unsent_notes
     }
 
     /// Has all of it sent again.
@@ -58,6 +69,7 @@ impl Observations {
             diagnosis.set_changed(Facts::ALL);
         }
         self.unsent = self.by_episode.keys().cloned().collect();
+        self.has_unsent_notes = !self.notes.is_empty();
         self.unsent_workers = self.workers.keys().cloned().collect();
     }
 
@@ -71,6 +83,9 @@ impl Observations {
         let workers = std::mem::take(&mut self.unsent_workers);
         let states = workers.iter().filter_map(|worker| self.workers.get(worker));
         let mut inputs: Vec<_> = states.cloned().map(Input::Worker).collect();
+        if std::mem::take(&mut self.has_unsent_notes) {
+            inputs.extend(self.notes.iter().cloned().map(Box::new).map(Input::Note));
+        }
         let (mut bytes, mut keys) = (0, Vec::new());
         for key in self.unsent.iter().filter(|key| is_known(key)) {
             if bytes >= limit {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::observations::Observations;
 use crate::events::Unwritable;
 use crate::ledger::{
-    EpisodeKey, Event, Heartbeat, Input, Population, RunId, Sender, Stage, Timestamp,
+    EpisodeKey, Event, Heartbeat, Input, News, Note, Population, RunId, Sender, Stage, Timestamp,
 };
 
 /// Hydrating for longer than this makes a transient episode worth keeping over others.
@@ -116,6 +116,16 @@ impl Outbox {
         self.unsent.is_empty() && !self.resync && self.observations.is_sent()
     }
 
+    /// Whether nothing is left to send once `batch` has arrived.
+    pub fn is_delivered_with(&self, batch: &[(u64, usize)]) -> bool {
+        // A batch takes episodes in order, so it has them all if it has the whole of the last.
+        let last = self
+            .unsent
+            .last()
+            .and_then(|number| Some((*number, self.held.get(number)?.events.len())));
+        last.is_none_or(|last| batch.contains(&last)) && !self.resync && self.observations.is_sent()
+    }
+
     pub fn owes_goodbye(&self) -> bool {
         self.runs.values().any(|local| local.retired)
     }
@@ -156,11 +166,11 @@ impl Outbox {
     pub fn take(&mut self, inputs: &[Input]) {
         for input in inputs {
             match input {
-                Input::Event(event) => {
-                    if let Some(event) = self.unwritable.fit(event) {
-                        self.add(&event);
-                    }
-                }
+                Input::Event(event) => match self.unwritable.fit(event) {
+                    Some(event) => self.add(&event),
+                    None => self.note_left_out(&event.run),
+                },
+                Input::Note(note) => self.add_note(&note.run, note.at, note.news.clone()),
                 Input::Observe(observed) if self.numbers.contains_key(&observed.key) => {
                     self.observations.add(observed)
                 }
@@ -188,6 +198,18 @@ impl Outbox {
         }
         // Live state says nothing of a dataflow that a slow worker here has yet to install.
         self.resync |= self.runs.values().any(Local::has_caught_up);
+    }
+
+    /// A note goes as a heartbeat, so it must have the number by which this process is known.
+    fn add_note(&mut self, run: &Arc<RunId>, at: Option<Timestamp>, news: News) {
+        if let Some(Local { process, .. }) = self.runs.get(run) {
+            self.observations.add_note(Note { run: run.clone(), process: *process, at, news });
+        }
+    }
+
+    /// Has the collector told that it will never hear all of the run.
+    pub fn note_left_out(&mut self, run: &Arc<RunId>) {
+        self.add_note(run, None, News::LeftOut);
     }
 
     fn add(&mut self, event: &Event) {
@@ -254,6 +276,7 @@ impl Outbox {
             workers: Some(local.workers),
             shed: local.shed,
             sent_at: Some(now),
+            has_backlog: false,
         };
         current.map(beat).map(Input::Heartbeat).collect()
     }

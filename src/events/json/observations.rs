@@ -1,7 +1,8 @@
-//! The two kinds of line that a diagnosis adds: an observation, and a worker's state.
+//! The lines that are no events: an observation, a worker's state, and a process's note.
 
 use serde_json::{Value, json};
 
+use super::notes;
 use crate::events::parse_time;
 use crate::events::record::{Field, Reader, Record};
 use crate::ledger::{EpisodeKey, Input, Observed, Origin, Silence, WorkerState};
@@ -12,9 +13,11 @@ pub(super) fn read(
     record: &Record,
     reader: &mut Reader,
 ) -> Option<Result<Input, String>> {
-    let kind =
-        record.text(Field::Event).filter(|kind| ["observation", "worker_state"].contains(kind))?;
-    Some(read_kind(kind, line, record, reader))
+    match record.text(Field::Event)? {
+        kind @ ("observation" | "worker_state") => Some(read_kind(kind, line, record, reader)),
+        notes::KIND => Some(notes::read(line, record, reader)),
+        _ => None,
+    }
 }
 
 fn read_kind(
@@ -67,7 +70,8 @@ pub(crate) fn write_observation(input: &Input, out: &mut String) {
         Input::Worker(WorkerState { run, worker_id, at, silence })
             if i64::try_from(run.run).is_ok() =>
         {
-            let (since, is_busy) = silence.map(|own| (own.since.to_string(), own.is_busy)).unzip();
+            let (since, is_busy) =
+                silence.map(|silence| (silence.since.to_string(), silence.is_busy)).unzip();
             (
                 "worker_state",
                 run,
@@ -76,13 +80,16 @@ pub(crate) fn write_observation(input: &Input, out: &mut String) {
                 json!({ "silent_since": since, "is_busy": is_busy }),
             )
         }
+        Input::Note(note) => return append(notes::line(note), out),
         _ => return,
     };
     (line["event"], line["worker_id"]) = (json!(kind), json!(worker_id));
     (line["replica"], line["run"]) = (json!(run.replica), json!(run.run));
     line["occurred_at"] = json!(at.to_string());
-    let line = format!("{line}\n");
-    if line.len() <= crate::events::LINE_BYTES {
-        out.push_str(&line);
-    }
+    append(Some(line), out);
+}
+
+fn append(line: Option<Value>, out: &mut String) {
+    let text = line.map(|line| format!("{line}\n"));
+    out.extend(text.filter(|text| text.len() <= crate::events::LINE_BYTES));
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::notes::Members;
 use crate::ledger::{Heartbeat, Input, Sender};
 
 /// The header in which each side states its protocol version.
@@ -9,6 +10,10 @@ pub(crate) const VERSION_HEADER: &str = "hydralog-protocol";
 pub(crate) const VERSION: &str = "1";
 pub(crate) const PATH: &str = "/v1/events";
 pub(crate) const CONTENT_TYPE: &str = "application/x-ndjson";
+
+/// The member in which a heartbeat carries a note. A collector of version 1 may not know the note's
+/// own kind of line, and would refuse the whole request for it.
+const NOTE: &str = "process_note";
 
 /// The collector's answer to a request that it took.
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,16 +66,25 @@ pub(crate) fn read(text: &str) -> Result<Vec<Input>, crate::events::LineError> {
         Ok(Sender { run: reader.run(record)?, process })
     }
 
+    fn carried(line: &str) -> Option<Members> {
+        let mut line: serde_json::Value = serde_json::from_str(line).ok()?;
+        serde_json::from_value(line.get_mut(NOTE)?.take()).ok()
+    }
+
     let mut reader = Reader::new(None);
     super::each_line(text.trim_start_matches('\u{feff}'), |line, record| {
         match record.text(Field::Event) {
             Some("heartbeat") if record.text(Field::Goodbye) == Some("true") => {
                 sender(&mut reader, record).map(Input::Goodbye)
             }
+            Some("heartbeat") if line.contains(NOTE) && carried(line).is_some() => {
+                carried(line).unwrap_or_default().into_input(record, &mut reader)
+            }
             Some("heartbeat") => Ok(Input::Heartbeat(Heartbeat {
                 sender: sender(&mut reader, record)?,
                 workers: record.small_number(Field::Workers)?,
                 shed: record.number(Field::Shed)?.unwrap_or(0),
+                has_backlog: record.text(Field::Backlog) == Some("true"),
                 // A heartbeat counts whatever its time says.
                 sent_at: record
                     .text(Field::OccurredAt)
@@ -98,13 +112,22 @@ pub(crate) fn read(text: &str) -> Result<Vec<Input>, crate::events::LineError> {
 pub(crate) fn write(input: &Input, out: &mut String) {
     use serde_json::json;
 
+    let noting;
     let (event, Sender { run, process }, mut line) = match input {
         Input::Event(event) => return super::write_line(event, out),
-        Input::Heartbeat(Heartbeat { sender, workers, shed, sent_at }) => {
+        Input::Heartbeat(Heartbeat { sender, workers, shed, sent_at, has_backlog }) => {
             let at = sent_at.map(|at| at.to_string());
-            ("heartbeat", sender, json!({ "workers": workers, "shed": shed, "occurred_at": at }))
+            (
+                "heartbeat",
+                sender,
+                json!({ "workers": workers, "shed": shed, "occurred_at": at, "backlog": has_backlog }),
+            )
         }
         Input::Goodbye(sender) => ("heartbeat", sender, json!({ "goodbye": true })),
+        Input::Note(note) => {
+            noting = Sender { run: note.run.clone(), process: note.process };
+            ("heartbeat", &noting, json!({ NOTE: Members::of(note) }))
+        }
         Input::SyncBegin { sender, worker_ids, id } => {
             ("sync_begin", sender, json!({ "worker_ids": worker_ids, "sync_id": id }))
         }

@@ -119,7 +119,11 @@ impl Collector {
             let is_in_live_run = snapshot.runs().any(|r| r.is_live() && r.id() == episode.run());
             match episode.ended_at() {
                 None => assert!(is_in_live_run, "R9: {episode:?} is live"),
-                Some(at) => assert!(now < at.plus(TIMEOUT), "R5: {episode:?} stays too long"),
+                Some(at) => {
+                    let is_last = Some(episode.run()) == newest && !is_in_live_run;
+                    let is_kept = is_last && episode.population() == Population::User;
+                    assert!(is_kept || now < at.plus(TIMEOUT), "R5: {episode:?} stays too long");
+                }
             }
         }
         assert!(snapshot.retention(Population::User).bytes <= 64 << 10, "R8");

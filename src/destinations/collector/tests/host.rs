@@ -116,6 +116,20 @@ impl Host {
         self.processes[process].has_exited = true;
     }
 
+    /// Whether each of the process's workers has hydrated every user export that it now runs.
+    pub fn is_well(&self, process: usize) -> bool {
+        self.processes[process].workers.values().all(|done| {
+            let mut current = BTreeMap::new();
+            for &(stage, id, dataflow) in self.script[..*done].iter().filter(|step| step.1 != "t1")
+            {
+                if current.get(id).is_none_or(|(newest, _)| *newest <= dataflow) {
+                    current.insert(id, (dataflow, stage));
+                }
+            }
+            current.values().all(|(_, stage)| *stage >= Stage::Hydrated)
+        })
+    }
+
     /// The episodes that are never dropped.
     pub fn lasting_exports(&self, only_current: bool) -> BTreeSet<Key> {
         let installs = self.script.iter().filter(|step| step.0 == Stage::Installed);

@@ -2,6 +2,7 @@
 //!
 //! `HYDRALOG_SEEDS=FROM..TO` chooses the seeds.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ use super::super::conversation::{Conversation, Failure};
 use super::collector::Collector;
 use super::host::Host;
 use super::{TIMEOUT, start};
+use crate::insight::gate::Judge;
+use crate::insight::records::Records;
 use crate::ledger::{EndedBy, Event, Health, Input, RunId, Stage, Timestamp};
 
 struct World {
@@ -21,8 +24,23 @@ struct World {
     down_until: Option<Timestamp>,
     hosts: Vec<Host>,
     /// Requests that will arrive, or arrive again, long after their senders have moved on.
-    in_the_network: Vec<String>,
+    in_the_network: Vec<(String, Truth)>,
     has_faults: bool,
+    /// By host and process, the truth as of the latest request to have arrived.
+    truths: BTreeMap<(usize, usize), Truth>,
+    requests: u64,
+    /// When the collector last started. A gate passes only on what it has heard since.
+    started_at: Timestamp,
+    /// How often the gate has passed.
+    passes: u64,
+}
+
+/// How a process was when it made a request.
+#[derive(Clone, Copy)]
+struct Truth {
+    sender: (usize, usize),
+    request: u64,
+    is_well: bool,
 }
 
 impl World {
@@ -44,7 +62,9 @@ impl World {
             10 => self.restart_host(),
             11..25 if !self.in_the_network.is_empty() && self.down_until.is_none() => {
                 let which = self.random.usize(..self.in_the_network.len());
-                self.collector.post(self.now, &self.in_the_network.swap_remove(which));
+                let (body, truth) = self.in_the_network.swap_remove(which);
+                self.collector.post(self.now, &body);
+                self.note_arrival(truth);
             }
             _ => {}
         }
@@ -71,6 +91,7 @@ impl World {
         }
         if self.down_until.take_if(|until| *until <= self.now).is_some() {
             self.collector.start(self.now);
+            self.started_at = self.now;
         } else if self.down_until.is_none() {
             self.collector.apply(self.now, &[]);
         }
@@ -86,8 +107,36 @@ impl World {
         }
     }
 
+    fn note_arrival(&mut self, truth: Truth) {
+        let known = self.truths.entry(truth.sender).or_insert(truth);
+        if known.request < truth.request {
+            *known = truth;
+        }
+        self.check_gate();
+    }
+
+    /// Never ready while broken: if the gate passes, each process was well when it last spoke.
+    fn check_gate(&mut self) {
+        let (snapshot, mut gate) = (self.collector.ledger.snapshot(), Judge::default());
+        gate.began = Some(self.started_at);
+        let look = gate.criteria.look(&Records::new(&snapshot, None), &[]);
+        if gate.judge(look).missing.is_empty() {
+            self.passes += 1;
+            let host = snapshot.newest_run("r").unwrap().id().run as usize;
+            for process in 0..self.hosts[host].processes.len() {
+                assert!(
+                    self.truths[&(host, process)].is_well,
+                    "ready while process {process} is not"
+                );
+            }
+        }
+    }
+
     /// One turn of a reporter's loop.
     fn speak(&mut self, host: usize, index: usize) {
+        self.requests += 1;
+        let is_well = self.hosts[host].is_well(index);
+        let truth = Truth { sender: (host, index), request: self.requests, is_well };
         let (now, process) = (self.now, &mut self.hosts[host].processes[index]);
         let conversation = &mut process.conversation;
         let has_news = !conversation.is_idle() && conversation.failure.is_none();
@@ -100,7 +149,8 @@ impl World {
             (request.body(), if self.has_faults { self.random.u8(..20) } else { 19 });
         let is_reachable = process.cut_off_until <= now && self.down_until.is_none();
         let reply = (is_reachable && luck > 1).then(|| self.collector.post(now, &body));
-        self.in_the_network.extend([0, 2, 4].contains(&luck).then_some(body));
+        self.in_the_network.extend([0, 2, 4].contains(&luck).then_some((body, truth)));
+        let has_arrived = reply.is_some();
         let pause = match reply.filter(|_| luck > 3) {
             Some(reply) => {
                 conversation.succeeded(&request, &reply);
@@ -109,6 +159,9 @@ impl World {
             None => conversation.failed(&request, Failure::default()),
         };
         process.next_request = now.plus(pause);
+        if has_arrived {
+            self.note_arrival(truth);
+        }
     }
 
     /// Runs without faults until everything has arrived, and every timeout has passed.
@@ -150,8 +203,8 @@ impl World {
     }
 }
 
-/// Says how many episodes came back from the past.
-fn simulate(seed: u64, mut collector: Collector) -> u64 {
+/// Says how many episodes came back from the past, and how often the gate passed.
+fn simulate(seed: u64, mut collector: Collector) -> [u64; 2] {
     struct NameSeed(u64);
     impl Drop for NameSeed {
         fn drop(&mut self) {
@@ -163,20 +216,34 @@ fn simulate(seed: u64, mut collector: Collector) -> u64 {
     let (_name, mut random, now) = (NameSeed(seed), Rng::with_seed(seed), start());
     collector.start(now);
     let (hosts, in_the_network) = (vec![Host::start(0, now, &mut random)], Vec::new());
-    let mut world =
-        World { random, now, collector, down_until: None, hosts, in_the_network, has_faults: true };
+    let mut world = World {
+        random,
+        now,
+        collector,
+        down_until: None,
+        hosts,
+        in_the_network,
+        has_faults: true,
+        truths: BTreeMap::new(),
+        requests: 0,
+        started_at: now,
+        passes: 0,
+    };
     (0..120).for_each(|_| world.step());
     world.settle();
     world.check_outcome();
-    world.collector.returns
+    [world.collector.returns, world.passes]
 }
 
 #[test]
-fn history_has_each_episode_once_with_every_acknowledged_row() {
+fn history_has_every_acknowledged_row_once_and_the_gate_never_passes_a_broken_run() {
     let seeds = std::env::var("HYDRALOG_SEEDS").unwrap_or("0..100".into());
     let (from, to) = seeds.split_once("..").unwrap();
     let seeds = from.parse().unwrap()..to.parse().unwrap();
-    let returns: u64 = seeds.map(|seed| simulate(seed, Collector::default())).sum();
+    let counts = Vec::from_iter(seeds.map(|seed| simulate(seed, Collector::default())));
+    let [returns, passes] =
+        [0, 1].map(|which| counts.iter().map(|counts| counts[which]).sum::<u64>());
+    assert!(passes > 0, "the gate never passed, so little was tested");
     assert!(returns > 0, "no episode ever came back, so little was tested");
 }
 
