@@ -16,6 +16,9 @@ use crate::sync::lock;
 /// How long `attach` waits to hear the run's number from worker 0.
 const AGREEMENT_WAIT: Duration = Duration::from_secs(2);
 
+/// The name of the dataflow that `attach` adds.
+pub(super) const OWN_DATAFLOW: &str = "hydralog: agree on the run";
+
 thread_local! {
     /// How many dataflows `attach` has added to this thread's worker.
     pub(super) static OWN_DATAFLOWS: Cell<usize> = const { Cell::new(0) };
@@ -68,7 +71,7 @@ impl Replica {
         let (slot, proposal) = (self.run.clone(), (index == 0).then(|| self.run.fix_number().run));
         let heard = Rc::new(Cell::new(false));
         let hear = heard.clone();
-        worker.dataflow_named::<(), _, _>("hydralog: agree on the run", |scope| {
+        worker.dataflow_named::<(), _, _>(OWN_DATAFLOW, |scope| {
             proposal.to_stream(scope).container::<Vec<u64>>().broadcast().inspect(move |run| {
                 let _ = slot.agreed.set(Arc::new(RunId::new(&slot.proposal.replica, *run)));
                 hear.set(true);

@@ -1,63 +1,44 @@
 //! An export's output frontier: in words, as a time of day, and where another thread can read it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Mutex;
 
 use super::td::progress::{Antichain, Timestamp};
-use crate::ledger::{self, Frontier};
-use crate::recorder::{Gauge, Recorder};
+use super::wallclock::Wallclock;
+use crate::ledger::{Frontier, Observation};
+use crate::recorder::Gauge;
 use crate::sync::lock;
 
-pub(super) type Wallclock<T> = Arc<dyn Fn(&T) -> Duration + Send + Sync>;
-
-impl Recorder {
-    /// Says that timestamps of type `T` stand for times of day, so that the exports which this
-    /// worker installs from now on have a `wallclock_lag`. Call it on every worker.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    ///
-    /// let hydralog = hydralog::Hydralog::start()?;
-    /// timely::execute_directly(move |worker| {
-    ///     let recorder = hydralog.watch_all::<u64>(worker);
-    ///     recorder.set_wallclock(|millis: &u64| Duration::from_millis(*millis));
-    /// });
-    /// # Ok::<(), hydralog::Error>(())
-    /// ```
-    pub fn set_wallclock<T: Timestamp>(
-        &self,
-        since_1970: impl Fn(&T) -> Duration + Send + Sync + 'static,
-    ) {
-        let wallclock: Wallclock<T> = Arc::new(since_1970);
-        let mut wallclocks = self.wallclocks();
-        wallclocks.retain(|earlier| !earlier.is::<Wallclock<T>>());
-        wallclocks.push(Box::new(wallclock));
-    }
-
-    pub(super) fn wallclock<T: Timestamp>(&self) -> Option<Wallclock<T>> {
-        self.wallclocks().iter().find_map(|wallclock| wallclock.downcast_ref().cloned())
-    }
-}
-
 /// Puts a frontier into words. That runs the host's code, whose panic must not stop this thread.
-pub(super) fn describe<T: Timestamp>(times: &[T], wallclock: Option<&Wallclock<T>>) -> Frontier {
+pub(super) fn describe<T: Timestamp>(times: &[T], wallclock: &Wallclock<T>) -> Frontier {
     let describe = || {
         let words = Vec::from_iter(times.iter().map(|time| format!("{time:?}"))).join(", ");
-        let earliest = wallclock.and_then(|since_1970| times.iter().map(&**since_1970).min());
-        let wallclock = earliest.map(|since| ledger::Timestamp::default().plus(since));
+        let (wallclock, unit) = times.iter().filter_map(|time| wallclock.of(time)).min().unzip();
         Frontier {
             wallclock,
+            guessed_unit: unit.flatten().map(String::from),
             ..Frontier::new(if times.is_empty() { Frontier::EMPTY.into() } else { words })
         }
     };
     catch_unwind(AssertUnwindSafe(describe)).unwrap_or_else(|_| Frontier::new("unknown"))
 }
 
+/// What to say just before `hydrated`, so that an export which hydrates far behind the clock is not
+/// ready until its first look.
+pub(super) fn at_hydration<T: Timestamp>(
+    times: &[T],
+    wallclock: &Wallclock<T>,
+) -> Option<Observation> {
+    let is_time_of_day =
+        |time: &T| matches!(wallclock, Wallclock::Given(_)) || wallclock.of(time).is_some();
+    let frontier = times.iter().any(is_time_of_day).then(|| describe(times, wallclock))?;
+    Some(Observation { frontier: Some(frontier), ..Default::default() })
+}
+
 /// The frontier of each of an export's outputs. The lock is held only to copy one.
 pub(super) struct Outputs<T> {
     frontiers: Mutex<Frontiers<T>>,
-    pub wallclock: Option<Wallclock<T>>,
+    pub wallclock: Wallclock<T>,
 }
 
 struct Frontiers<T> {
@@ -67,7 +48,7 @@ struct Frontiers<T> {
 }
 
 impl<T: Timestamp> Outputs<T> {
-    pub fn new(wallclock: Option<Wallclock<T>>) -> Self {
+    pub fn new(wallclock: Wallclock<T>) -> Self {
         Self {
             frontiers: Mutex::new(Frontiers { by_output: Vec::new(), has_moved: false }),
             wallclock,
@@ -115,6 +96,6 @@ impl<T> std::fmt::Debug for Outputs<T> {
 impl<T: Timestamp> Gauge for Outputs<T> {
     fn take(&self) -> Option<Frontier> {
         let has_moved = std::mem::take(&mut lock(&self.frontiers).has_moved);
-        has_moved.then(|| describe(&self.get(), self.wallclock.as_ref()))
+        has_moved.then(|| describe(&self.get(), &self.wallclock))
     }
 }

@@ -34,6 +34,8 @@ pub(super) struct Handle {
     pub running: Cell<usize>,
     /// An empty frontier is no hydration: a worker has let go of it, or what it reads was dropped.
     pub is_cut_off: Cell<bool>,
+    /// It is cut off because what it reads was dropped or shut off, so no frontier is hydration.
+    pub has_lost_import: Cell<bool>,
     /// An output passed the as-of only because it was cut off, so the export never hydrates.
     pub is_spoiled: Cell<bool>,
     /// Once the host has detached, this keeps the handle alive until its outputs shut down.
@@ -47,7 +49,8 @@ impl Handle {
         dataflow: usize,
         notices: Option<Notices>,
     ) -> Rc<Self> {
-        let (outputs, unpassed, running, is_cut_off, is_spoiled, itself) = Default::default();
+        let (outputs, unpassed, running, is_cut_off, has_lost_import, is_spoiled, itself) =
+            Default::default();
         let is_transient =
             spec.population.unwrap_or(Population::of(&spec.id)) == Population::Transient;
         let (id, export) = (spec.id.as_str().into(), recorder.install(spec, dataflow as u64));
@@ -62,6 +65,7 @@ impl Handle {
             unpassed,
             running,
             is_cut_off,
+            has_lost_import,
             is_spoiled,
             itself,
         })
@@ -84,6 +88,11 @@ impl Handle {
             .is_some_and(|notices| notices.borrow_mut().incoming.pull().is_some());
         self.is_cut_off.set(self.is_cut_off.get() || has_notice);
         self.is_cut_off.get()
+    }
+
+    pub fn lose_import(&self) {
+        self.is_cut_off.set(true);
+        self.has_lost_import.set(true);
     }
 
     /// Reports `dropped`. What the host does next may empty the frontier on the other workers.

@@ -6,6 +6,7 @@ mod frontier;
 mod handle;
 #[cfg(test)]
 mod tests;
+mod wallclock;
 mod watch;
 
 #[cfg(feature = "timely")]

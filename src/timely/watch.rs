@@ -7,7 +7,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use super::diagnose;
-use super::frontier::Outputs;
+use super::frontier::{Outputs, at_hydration};
 use super::handle::{Handle, Notices};
 use super::td::Container;
 use super::td::container::CapacityContainerBuilder;
@@ -178,12 +178,18 @@ impl<T: Timestamp> Observer<T> {
         if frontier.is_empty() {
             diagnose::catch_up(self.worker_key);
         }
-        if frontier.is_empty() && handle.is_cut_off() {
+        if handle.has_lost_import.get() || frontier.is_empty() && handle.is_cut_off() {
             return handle.is_spoiled.set(true);
         }
         handle.with(|export| {
             lock(&export.recorder.run().local_workers).are_all_attached = true;
             if handle.unpassed.get() == 0 && !handle.is_spoiled.get() {
+                if let Some(SharedOutputs { outputs, .. }) = &self.shared
+                    && handle.is_speaker
+                    && let Some(observation) = at_hydration(&outputs.get(), &outputs.wallclock)
+                {
+                    export.observe(observation);
+                }
                 export.hydrated();
                 if let Some(SharedOutputs { outputs, is_read_by_ledger: true }) = &self.shared {
                     export.follow(outputs.clone());

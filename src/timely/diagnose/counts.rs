@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::any_time::AnyTime;
+use super::course::{Course, OwnCourse};
 use crate::diagnosis::Held;
 use crate::timely::frontier::earliest;
 use crate::timely::td::logging::TimelyProgressEvent;
@@ -21,6 +22,13 @@ pub(super) struct Place {
     pub child: usize,
     pub port: usize,
     pub is_output: bool,
+}
+
+/// A source, by its scope's id and its index there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SourcePlace {
+    pub scope: usize,
+    pub child: usize,
 }
 
 /// A time at a place. The fields' order is the order in which counts are kept: earliest first.
@@ -43,11 +51,27 @@ struct Scope<T> {
     counts: BTreeMap<Pointstamp<T>, Count>,
     /// Some count has been seen, so the scope's timestamp can be read.
     is_open: bool,
+    /// Some worker's progress has been heard of.
+    has_progress: bool,
+    /// Those of its sources, by their index.
+    courses: Vec<Course<T>>,
+    is_hydrating: bool,
 }
 
 impl<T: Timestamp> Scope<T> {
     fn new() -> Self {
-        Self { counts: BTreeMap::new(), is_open: false }
+        Self {
+            counts: BTreeMap::new(),
+            is_open: false,
+            has_progress: false,
+            courses: Vec::new(),
+            is_hydrating: true,
+        }
+    }
+
+    #[inline]
+    fn position(&self, child: usize) -> Option<usize> {
+        self.courses.binary_search_by_key(&child, |course| course.child).ok()
     }
 
     #[inline]
@@ -105,6 +129,11 @@ impl<T: Timestamp> Counts<T> {
         }
     }
 
+    fn course(&self, source: SourcePlace) -> Option<&Course<T>> {
+        let scope = self.scopes.get(&source.scope)?;
+        scope.courses.get(scope.position(source.child)?)
+    }
+
     /// The earliest times that are held at the operators, by scope and index, that are `wanted`.
     pub fn frontier(&self, scopes: &[usize], wanted: impl Fn(usize, usize) -> bool) -> Vec<T> {
         let scopes = scopes.iter().filter_map(|id| Some((*id, self.scopes.get(id)?)));
@@ -142,20 +171,32 @@ impl<T: Timestamp> Counts<T> {
         }
     }
 
-    /// Takes what this worker tells the others of its capabilities.
-    pub fn take_this_workers<I: Timestamp>(
+    /// Takes what this worker tells the others of its capabilities, and what they tell it.
+    pub fn take_progress<I: Timestamp>(
         &mut self,
         batch: &[(Duration, TimelyProgressEvent<I>)],
         split: fn(I) -> (T, Option<u64>),
     ) {
-        for (_, event) in batch.iter().filter(|(_, event)| event.is_send) {
+        for (at, event) in batch {
             let Some(scope) = self.scope(event.identifier) else { continue };
+            scope.has_progress = true;
+            if !event.is_send && !scope.is_hydrating {
+                continue;
+            }
             for (child, port, time, change) in &event.internal {
-                scope.add(
-                    Place { child: *child, port: *port, is_output: true },
-                    split(time.clone()),
-                    Count { all_workers: 0, this_worker: *change },
-                );
+                let (time, round) = split(time.clone());
+                if let Some(index) = scope.position(*child) {
+                    if event.is_send {
+                        scope.courses[index].take_own(&time, *change, *at);
+                    }
+                    if scope.is_hydrating && *change > 0 {
+                        scope.courses[index].take_gain(event.source, time.clone());
+                    }
+                }
+                if event.is_send {
+                    let place = Place { child: *child, port: *port, is_output: true };
+                    scope.add(place, (time, round), Count { all_workers: 0, this_worker: *change });
+                }
             }
         }
     }
@@ -171,13 +212,35 @@ pub(super) struct PortHold {
     pub held: Held,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct SourceHolds {
+    pub anywhere: bool,
+    pub here: bool,
+}
+
 /// [`Counts`], whatever their timestamp. An `as_of` is a `Vec` of times; one of another type stands
 /// for the minimum.
 pub(super) trait AnyCounts: Any {
-    /// Forgets which operators have been built, and says whether `operator` was one.
-    fn take_built(&mut self, operator: Option<usize>) -> bool;
-    /// A dataflow has been built with these scopes, and with no id from `first_unbuilt` on.
-    fn add_dataflow(&mut self, scopes: &[usize], first_unbuilt: usize, is_followed: bool);
+    /// Forgets the operators that have been built up to `last_id`, and says whether `operator` was one.
+    fn take_built(&mut self, operator: Option<usize>, last_id: usize) -> bool;
+    /// A dataflow has been built with these scopes, and with no id from `first_unbuilt` on. It is
+    /// followed if its `sources` are given, which are in order.
+    fn add_dataflow(
+        &mut self,
+        scopes: &[usize],
+        first_unbuilt: usize,
+        sources: Option<&[SourcePlace]>,
+    );
+    /// Their dataflow has hydrated, so its sources' first times are no longer wanted.
+    fn note_hydrated(&mut self, scopes: &[usize]);
+    fn has_progress(&self, scopes: &[usize]) -> bool;
+    /// Each worker's first time after the minimum, for those that have come to one.
+    fn first_times(&self, source: SourcePlace) -> Vec<AnyTime>;
+    fn own_course(&self, source: SourcePlace) -> Option<OwnCourse>;
+    /// Whether the source holds a time at or before `as_of`: on any worker, and on this one.
+    fn source_holds(&self, source: SourcePlace, as_of: &dyn Any) -> SourceHolds;
+    /// Each place in the scope that holds any time.
+    fn held_places(&self, scope: usize) -> Vec<Place>;
     fn forget(&mut self, scopes: &[usize]);
     fn is_open(&self, scope: usize) -> bool;
     /// Whether a `wanted` place in the scope holds a time at or before `as_of`.
@@ -187,19 +250,61 @@ pub(super) trait AnyCounts: Any {
 }
 
 impl<T: Timestamp> AnyCounts for Counts<T> {
-    fn take_built(&mut self, operator: Option<usize>) -> bool {
-        self.built.drain(..).any(|id| Some(id) == operator)
+    fn take_built(&mut self, operator: Option<usize>, last_id: usize) -> bool {
+        let was_built = operator.is_some_and(|id| self.built.contains(&id));
+        self.built.retain(|id| *id > last_id);
+        was_built
     }
 
-    fn add_dataflow(&mut self, scopes: &[usize], first_unbuilt: usize, is_followed: bool) {
+    fn add_dataflow(
+        &mut self,
+        scopes: &[usize],
+        first_unbuilt: usize,
+        sources: Option<&[SourcePlace]>,
+    ) {
         self.first_unbuilt = self.first_unbuilt.max(first_unbuilt);
-        if is_followed {
-            for id in scopes {
-                self.scopes.entry(*id).or_insert_with(Scope::new);
-            }
-        } else {
-            self.forget(scopes);
+        let Some(sources) = sources else { return self.forget(scopes) };
+        for id in scopes {
+            let inside = sources.iter().filter(|source| source.scope == *id);
+            self.scopes.entry(*id).or_insert_with(Scope::new).courses =
+                inside.map(|source| Course::new(source.child)).collect();
         }
+    }
+
+    fn note_hydrated(&mut self, scopes: &[usize]) {
+        for id in scopes {
+            if let Some(scope) = self.scopes.get_mut(id) {
+                scope.is_hydrating = false;
+                scope.courses.iter_mut().for_each(Course::forget_first_times);
+            }
+        }
+    }
+
+    fn has_progress(&self, scopes: &[usize]) -> bool {
+        scopes.iter().filter_map(|id| self.scopes.get(id)).any(|scope| scope.has_progress)
+    }
+
+    fn first_times(&self, source: SourcePlace) -> Vec<AnyTime> {
+        self.course(source).map(Course::first_times).unwrap_or_default()
+    }
+
+    fn own_course(&self, source: SourcePlace) -> Option<OwnCourse> {
+        self.course(source).map(Course::own)
+    }
+
+    fn source_holds(&self, source: SourcePlace, as_of: &dyn Any) -> SourceHolds {
+        let as_of = as_of.downcast_ref().unwrap_or(&self.minimum);
+        let held = self.scopes.get(&source.scope).into_iter().flat_map(|scope| scope.held(as_of));
+        let mut holds = SourceHolds::default();
+        for (_, count) in held.filter(|(at, _)| at.place.child == source.child) {
+            holds = SourceHolds { anywhere: true, here: holds.here || count.this_worker > 0 };
+        }
+        holds
+    }
+
+    fn held_places(&self, scope: usize) -> Vec<Place> {
+        let counts = self.scopes.get(&scope).into_iter().flat_map(|scope| &scope.counts);
+        counts.filter(|(_, count)| count.all_workers > 0).map(|(at, _)| at.place).collect()
     }
 
     fn forget(&mut self, scopes: &[usize]) {

@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use super::any_time::AnyTime;
 use super::counts::{AnyCounts, PortHold};
 use super::shape::{Plan, Shape};
+use super::source::Source;
+use super::stopped::Overtaking;
 use super::subject::Subject;
-use crate::diagnosis::{Activity, Hold, Verdict};
+use crate::diagnosis::{Activity, Hold, Kind, Verdict};
 use crate::ledger::{Blocker, Cause, Dependency, Observation, OperatorCost, Stage};
 use crate::recorder::Vitals;
 use crate::sync::lock;
@@ -48,7 +50,7 @@ pub(super) struct Upstream {
 
 impl Upstream {
     /// `None` once it is dropped.
-    fn is_hydrated(&self) -> Option<bool> {
+    pub fn is_hydrated(&self) -> Option<bool> {
         self.handle.upgrade()?.has_reached(Stage::Hydrated)
     }
 }
@@ -61,8 +63,10 @@ pub(super) struct Following {
     pub records: Records,
     /// The ids of its scopes, with its own last.
     pub scopes: Vec<usize>,
-    /// The index of each operator that imports an arrangement.
-    pub imports: Vec<usize>,
+    /// In the order of their places.
+    pub sources: Vec<Source>,
+    /// The ids of the operators, in other dataflows, whose arrangements it imports.
+    pub arrangements: Vec<usize>,
     pub upstream: Vec<Upstream>,
     shape: Option<Shape>,
     /// When it was last looked at, and the time before. Both begin as `built_at`.
@@ -81,7 +85,8 @@ impl Following {
     pub fn new(plan: Plan, scopes: Vec<usize>, now: Duration) -> Self {
         Self {
             costs: vec![Cost::default(); plan.operators.len()],
-            imports: plan.imports(),
+            sources: plan.sources(),
+            arrangements: Vec::new(),
             plan,
             records: Records::default(),
             scopes,
@@ -95,6 +100,30 @@ impl Following {
             quiet_looks: 0,
             is_metered: false,
         }
+    }
+
+    pub fn imports(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().filter(|source| source.kind == Kind::Import)
+    }
+
+    /// For a dataflow in which nothing is seen to hold a time: whether that can be believed.
+    pub fn has_counts(&self, counts: &dyn AnyCounts) -> bool {
+        let Some(&root) = self.scopes.last() else { return false };
+        // An outermost scope that holds only other scopes, with no outputs, has no counts to log.
+        let has_outputs = self.plan.channels.iter().any(|channel| channel.scope_addr.len() == 1)
+            || self.sources.iter().any(|source| source.place.scope == root);
+        (counts.is_open(root) || !has_outputs) && counts.has_progress(&self.scopes)
+    }
+
+    /// Whether the source has advanced on this worker since the last look, or has sent records.
+    fn has_moved(&self, source: &Source, counts: &dyn AnyCounts) -> bool {
+        if source.kind != Kind::Source {
+            // Nothing else schedules one of these.
+            return self.costs[source.operator].recent.steps > 0;
+        }
+        let moved_at =
+            counts.own_course(source.place).and_then(|course| Some(course.present?.since));
+        moved_at.max(source.sent_at.get()) > Some(self.last_look)
     }
 
     /// When to look again. `None` while another look would find the same as the last.
@@ -129,11 +158,14 @@ impl Following {
         subjects: &mut [Subject],
         counts: &dyn AnyCounts,
         now: Duration,
+        tick: Duration,
         timer: Instant,
     ) -> bool {
         let shape =
             self.shape.take().unwrap_or_else(|| Shape::new(&self.plan, |id| counts.is_open(id)));
         let is_first = self.last_look == self.built_at;
+        let has_moved =
+            Vec::from_iter(self.sources.iter().map(|source| self.has_moved(source, counts)));
         let mut activity = None;
         let mut is_held = subjects.iter().any(|subject| !subject.is_done);
         let has_started = |subject: &Subject| subject.has_reached(Stage::Started) == Some(true);
@@ -143,10 +175,25 @@ impl Following {
             if subject.is_done {
                 let inputs =
                     subject.inputs.take().unwrap_or_else(|| shape.sources(&leads(subject, &shape)));
-                let reading = subject
+                let mut reading = subject
                     .trail
                     .as_mut()
                     .and_then(|trail| trail.look(counts, &self.scopes, &inputs, now));
+                match &mut reading {
+                    Some(reading) if reading.advanced_at < now && reading.frontier.is_caught_up => {
+                        let sources = self.sources.iter().zip(has_moved.iter().copied());
+                        let sources = sources.filter(|(Source { place, .. }, _)| {
+                            inputs.binary_search(&(place.scope, place.child)).is_ok()
+                        });
+                        let frontier = subject.as_of.clone();
+                        if let Some(since) =
+                            subject.overtaking.look(sources, counts, &*frontier, now, tick)
+                        {
+                            subject.note_stopped_source(reading, since);
+                        }
+                    }
+                    _ => subject.overtaking = Overtaking::default(),
+                }
                 subject.inputs = Some(inputs);
                 subject.take_reading(reading, now, timer);
                 if subject.still_looks < 2 {
@@ -171,15 +218,17 @@ impl Following {
                 subject.report(blockers, self.look_before_last, timer, Observation::default());
             }
         }
-        self.quiet_looks =
-            if std::mem::take(&mut self.ran_since_look) { 0 } else { self.quiet_looks + 1 };
+        let is_quiet = !std::mem::take(&mut self.ran_since_look)
+            && !subjects.iter().any(Subject::waits_for_time);
+        self.quiet_looks = if is_quiet { self.quiet_looks + 1 } else { 0 };
         // A nested scope shows that its timestamp can be read only once it has been scheduled.
         self.shape = Some(shape).filter(|_| !is_first);
         self.look_before_last = std::mem::replace(&mut self.last_look, now);
         is_held
     }
 
-    /// Reports an export's costs for the last time, and hydrates it if the diagnosis installed it.
+    /// Reports an export's costs for the last time, and hydrates it as of `now` if the diagnosis
+    /// installed it.
     pub fn finish(&self, subject: &mut Subject, now: Duration, vitals: &Vitals, timer: Instant) {
         subject.is_done = true;
         subject.awaits_import = false;
@@ -191,10 +240,14 @@ impl Following {
         if !(subject.is_transient && is_quick) {
             subject.report(Vec::new(), now, timer, self.costs());
         }
+        let inferred = subject.inferred_as_of.take();
         if let Some(handle) = &subject.owned {
             handle.with(|export| {
                 lock(&export.recorder.run().local_workers).are_all_attached = true;
-                export.hydrated();
+                match inferred {
+                    Some(as_of) => export.hydrated_past(&format!("{:?}", as_of.time), timer + now),
+                    None => export.hydrated(),
+                }
             });
         }
     }

@@ -171,7 +171,7 @@ impl Diagnoser {
             &format!("timely/progress/{name}"),
             move |batch: &mut Batch<TimelyProgressEvent<I>>| {
                 if let Some(batch) = batch {
-                    sent.borrow_mut().take_this_workers(batch, split);
+                    sent.borrow_mut().take_progress(batch, split);
                 }
             },
         );

@@ -1,6 +1,8 @@
 //! Charges each of timely's events to its operator, for the dataflows that are being followed.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::dataflow::{Cost, Following};
@@ -33,6 +35,8 @@ pub(super) struct Meter {
     pub following: BTreeMap<usize, Following>,
     operators: foldhash::HashMap<usize, Operator>,
     channels: foldhash::HashMap<usize, Channel>,
+    /// For each channel from a source of a followed dataflow, when that last sent records.
+    source_channels: foldhash::HashMap<usize, Rc<Cell<Option<Duration>>>>,
     /// Outermost first.
     calls: Vec<Call>,
     /// The dataflows that have been scheduled in this step.
@@ -41,6 +45,10 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn follow(&mut self, id: usize, following: Following) {
+        for source in &following.sources {
+            self.source_channels
+                .extend(source.channels.iter().map(|id| (*id, source.sent_at.clone())));
+        }
         self.following.insert(id, following);
         self.set_metered(id, true);
     }
@@ -92,6 +100,9 @@ impl Meter {
     pub fn forget(&mut self, id: usize) -> Option<Following> {
         self.set_metered(id, false);
         let following = self.following.remove(&id)?;
+        for channel in following.sources.iter().flat_map(|source| &source.channels) {
+            self.source_channels.remove(channel);
+        }
         if self.following.is_empty() {
             *self = Self::default();
         }
@@ -125,6 +136,16 @@ impl Meter {
         following.ran_since_look = true;
         if !std::mem::replace(&mut following.ran_this_step, true) {
             self.scheduled.push(dataflow);
+        }
+    }
+
+    /// This alone is taken in whether or not the meter is on.
+    #[inline]
+    pub fn note_send(&self, at: Duration, event: &MessagesEvent) {
+        if event.is_send
+            && let Some(sent_at) = self.source_channels.get(&event.channel)
+        {
+            sent_at.set(Some(at));
         }
     }
 

@@ -5,21 +5,28 @@
 //! ```
 
 mod any_time;
+mod as_of;
 mod counts;
+mod course;
 mod dataflow;
 mod loggers;
 mod meter;
 mod names;
 mod shape;
+mod source;
+mod stopped;
 mod subject;
 mod trail;
+mod unfollowed;
 mod worker;
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use self::loggers::Diagnoser;
 pub(super) use self::loggers::key_of;
+use self::unfollowed::{UNSEEN, Unfollowed};
 use super::frontier::Outputs;
 use super::handle::Handle;
 use super::td::progress::Timestamp;
@@ -35,6 +42,9 @@ impl Hydralog {
     /// again gets `#N`. It is `hydrated` when nothing in it holds a time at or before
     /// [the as-of](Recorder::set_as_of), and `dropped` when it shuts down. A dataflow in which the
     /// host installs exports itself is left to those.
+    ///
+    /// A dataflow that cannot be followed, as for another timestamp type, is an export whose health is
+    /// `unknown`, and the host is warned. Call this once for each type.
     ///
     /// ```
     /// use timely::dataflow::operators::{Inspect, ToStream};
@@ -52,10 +62,24 @@ impl Hydralog {
     /// ```
     pub fn watch_all<T: Timestamp + Refines<()>>(&self, worker: &mut Worker) -> Recorder {
         let recorder = self.attach(worker);
-        if let Some(diagnoser) = Diagnoser::turn_on::<T>(&recorder, worker) {
-            diagnoser.state.borrow_mut().watch_all(recorder.clone(), T::minimum());
+        match Diagnoser::turn_on::<T>(&recorder, worker) {
+            Some(diagnoser) => diagnoser.state.borrow_mut().watch_all::<T>(recorder.clone(), None),
+            None => stand_in_for_unseen(&recorder, worker),
         }
         recorder
+    }
+}
+
+/// Installs one export for all the dataflows of a worker that has no loggers. Nothing tells of that
+/// worker's end, so it lasts until recording stops.
+fn stand_in_for_unseen(recorder: &Recorder, worker: &Worker) {
+    thread_local!(static LATEST_RUN: Cell<Option<u64>> = const { Cell::new(None) });
+    let run = Some(recorder.run().proposal.run);
+    if LATEST_RUN.replace(run) != run {
+        let mut export = recorder.install(UNSEEN, worker.next_dataflow_index() as u64);
+        export.started();
+        export.observe(Unfollowed::NoTimer.announce());
+        export.leave_open();
     }
 }
 
@@ -70,7 +94,9 @@ impl Recorder {
     }
 
     /// Sets the as-of of the dataflows that [`Hydralog::watch_all`] makes exports of from now on.
-    /// Default: `T::minimum()`.
+    ///
+    /// The default is `T::minimum()`. If the sources jump from there to 100,000 or more, having sent
+    /// nothing, it is that first time.
     pub fn set_as_of<T: Timestamp + Refines<()>>(&self, worker: &mut Worker, as_of: T) {
         if let Some(diagnoser) = Diagnoser::of(key_of(worker)) {
             diagnoser.state.borrow_mut().set_as_of(as_of);

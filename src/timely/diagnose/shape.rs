@@ -1,8 +1,10 @@
 //! Turns timely's nested operators and channels into one flat graph.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::counts::Place;
+use super::counts::{Place, SourcePlace};
+use super::source::Source;
 use crate::diagnosis::{Graph, Kind};
 use crate::timely::td::logging::{ChannelsEvent, OperatesEvent};
 
@@ -25,17 +27,50 @@ impl Plan {
         })
     }
 
-    /// The index of each operator of the outermost scope that has no inputs and sends batches.
-    pub fn imports(&self) -> Vec<usize> {
-        let outermost = || self.channels.iter().filter(|channel| channel.scope_addr.len() == 1);
-        let mut sending: BTreeSet<_> = outermost()
-            .filter(|channel| channel.typ.contains("differential_dataflow::trace"))
-            .map(|channel| channel.source.0)
-            .collect();
-        for channel in outermost() {
-            sending.remove(&channel.target.0);
+    /// The operators that nothing feeds, in the order of their places.
+    pub fn sources(&self) -> Vec<Source> {
+        let scopes = BTreeMap::from_iter(self.scopes().map(|scope| (&scope.addr[..], scope.id)));
+        let fed =
+            BTreeSet::from_iter(self.channels.iter().map(|c| (&c.scope_addr[..], c.target.0)));
+        let mut sources = Vec::new();
+        for (index, operator) in self.operators.iter().enumerate() {
+            let Some((&child, parent)) = operator.addr.split_last() else { continue };
+            let Some(&scope) = scopes.get(parent) else { continue };
+            if scopes.contains_key(&operator.addr[..]) || fed.contains(&(parent, child)) {
+                continue;
+            }
+            let is_from_it = |c: &&ChannelsEvent| c.source.0 == child && c.scope_addr == parent;
+            let channels = || self.channels.iter().filter(is_from_it);
+            let kind = if ["Input", "UnorderedInput"].contains(&&*operator.name) {
+                Kind::Input
+            } else if channels().any(|channel| channel.typ.contains("differential_dataflow::trace"))
+            {
+                Kind::Import
+            } else {
+                Kind::Source
+            };
+            let channels = channels().map(|channel| channel.id).collect();
+            sources.push(Source::new(SourcePlace { scope, child }, index, kind, channels));
         }
-        sending.into_iter().collect()
+        sources.sort_by_key(|source| source.place);
+        sources
+    }
+
+    /// A scope that cannot be read, and in which work can go on that its outputs do not show: it has
+    /// none, or a loop in it leads to none.
+    pub fn hidden_scope(&self, is_open: impl Fn(usize) -> bool) -> Option<&OperatesEvent> {
+        let whole = LazyCell::new(|| Shape::new(self, |_| true));
+        self.scopes().filter(|scope| scope.addr.len() > 1 && !is_open(scope.id)).find(|scope| {
+            let inside = |node: &usize| whole.keys[*node].address.starts_with(&scope.addr);
+            let is_exit = |node: &usize| whole.keys[*node].address[scope.addr.len()..] == [EXIT];
+            let exits = Vec::from_iter((0..whole.len()).filter(inside).filter(is_exit));
+            let leads = whole.graph.leading_to(&exits);
+            let is_hidden_loop =
+                |node: usize| !leads[node] && !whole.graph.loop_of(node).is_empty();
+            let has_operators =
+                self.operators.iter().any(|inner| parent(&inner.addr) == scope.addr);
+            has_operators && exits.is_empty() || (0..whole.len()).filter(inside).any(is_hidden_loop)
+        })
     }
 }
 
@@ -114,17 +149,15 @@ impl Shape {
             .map(|operator| (Key::operator(&*operator.addr), operator))
             .collect();
         let keys: BTreeSet<_> = leaves.keys().chain(edges.iter().flatten()).cloned().collect();
-        let (fed, imports): (BTreeSet<_>, _) =
-            (edges.iter().map(|edge| &edge[1]).collect(), plan.imports());
+        let sources = plan.sources().into_iter();
+        let sources: BTreeMap<_, _> =
+            sources.map(|source| (&plan.operators[source.operator].addr, source.kind)).collect();
         let kind = |key: &Key| match leaves.get(key) {
             None => Kind::Port,
             Some(_) if scopes.binary_search_by_key(&&key.address, |scope| &scope.addr).is_ok() => {
                 Kind::ClosedScope
             }
-            Some(_) if fed.contains(key) => Kind::Operator,
-            Some(leaf) if ["Input", "UnorderedInput"].contains(&&*leaf.name) => Kind::Input,
-            Some(leaf) if leaf.addr.len() == 2 && imports.contains(&leaf.addr[1]) => Kind::Import,
-            Some(_) => Kind::Source,
+            Some(leaf) => sources.get(&leaf.addr).copied().unwrap_or(Kind::Operator),
         };
         let keys = Vec::from_iter(keys);
         let number = |key| keys.binary_search(key).unwrap_or_default();

@@ -5,7 +5,10 @@ use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use super::any_time::AnyTime;
+use super::as_of::InferredAsOf;
+use super::stopped::Overtaking;
 use super::trail::{AnyTrail, Reading};
+use super::unfollowed::Unfollowed;
 use crate::diagnosis::Analysis;
 use crate::ledger::{Blocker, Observation, Stage};
 use crate::recorder::Instants;
@@ -29,6 +32,16 @@ pub(super) struct Subject {
     pub was_hydrated: bool,
     /// An imported arrangement has yet to pass the as-of.
     pub awaits_import: bool,
+    /// The same on this worker.
+    pub awaits_own_import: bool,
+    /// The host gave no as-of, and the dataflow has yet to pass the minimum.
+    pub may_infer_as_of: bool,
+    pub inferred_as_of: Option<InferredAsOf>,
+    /// Its frontier cannot be followed, so it hydrates only by running to its end.
+    pub is_unfollowed: bool,
+    pub overtaking: Overtaking,
+    /// This worker reports its frontier.
+    is_speaking: bool,
     pub analysis: Analysis<AnyTime>,
     reported: Vec<Reported>,
     /// `None` once there is no frontier to follow.
@@ -41,21 +54,30 @@ pub(super) struct Subject {
 
 impl Subject {
     /// For an export that the diagnosis installed, and so hydrates and drops.
-    pub fn owning(handle: Rc<Handle>, as_of: Rc<dyn Any>, trail: Box<dyn AnyTrail>) -> Self {
-        Self { owned: Some(handle.clone()), ..Self::new(&handle, as_of, Some(trail)) }
+    pub fn owning(
+        handle: Rc<Handle>,
+        as_of: Rc<dyn Any>,
+        trail: Option<Box<dyn AnyTrail>>,
+    ) -> Self {
+        Self { owned: Some(handle.clone()), ..Self::new(&handle, as_of, trail) }
     }
 
     pub fn new(handle: &Rc<Handle>, as_of: Rc<dyn Any>, trail: Option<Box<dyn AnyTrail>>) -> Self {
         let (owned, analysis, reported, inputs, still_looks) = Default::default();
-        let (is_transient, handle) = (handle.is_transient, Rc::downgrade(handle));
         Self {
-            handle,
+            handle: Rc::downgrade(handle),
             owned,
             as_of,
-            is_transient,
+            is_transient: handle.is_transient,
             is_done: false,
             was_hydrated: false,
             awaits_import: true,
+            awaits_own_import: true,
+            may_infer_as_of: false,
+            inferred_as_of: None,
+            is_unfollowed: false,
+            overtaking: Overtaking::default(),
+            is_speaking: handle.is_speaker,
             analysis,
             reported,
             trail,
@@ -74,6 +96,26 @@ impl Subject {
         (!self.is_done || is_moving) && self.has_reached(Stage::Installed).is_some()
     }
 
+    /// Says that its frontier cannot be followed, and stops trying.
+    pub fn give_up(&mut self, reason: Unfollowed) {
+        (self.is_unfollowed, self.is_done) = (true, true);
+        self.observe(reason.announce(), Instants::default());
+    }
+
+    /// Has `reading` show as lag that a source stopped `since`. No other worker may see that, so this
+    /// one reports the frontier from now on.
+    pub fn note_stopped_source(&mut self, reading: &mut Reading, since: Duration) {
+        (reading.inputs_passed_at, reading.frontier.is_caught_up) = (Some(since), false);
+        self.is_speaking = true;
+    }
+
+    /// Whether it is to be looked at again even if its dataflow is not scheduled.
+    pub fn waits_for_time(&self) -> bool {
+        let is_quiet =
+            self.inferred_as_of.as_ref().is_some_and(|as_of| as_of.quiet_since.is_some());
+        is_quiet || self.overtaking.is_pending()
+    }
+
     /// Reports a frontier, if this worker is the one to, and waits for it from now on.
     pub fn take_reading(&mut self, reading: Option<Reading>, now: Duration, timer: Instant) {
         let Some(Reading { frontier, advanced_at, inputs_passed_at, times }) = reading else {
@@ -86,7 +128,7 @@ impl Subject {
                 self.report(Vec::new(), now, timer, Observation::default());
             }
         }
-        if self.handle.upgrade().is_some_and(|handle| handle.is_speaker) {
+        if self.is_speaking {
             let [advanced_at, inputs_passed_at] =
                 [Some(advanced_at), inputs_passed_at].map(|at| Some(timer + at?));
             let instants = Instants { advanced_at, inputs_passed_at, ..Instants::default() };

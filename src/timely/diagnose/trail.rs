@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::counts::{AnyCounts, Counts};
-use crate::ledger::Frontier;
-use crate::timely::frontier::{Outputs, Wallclock, describe};
+use crate::ledger::{Frontier, Observation};
+use crate::timely::frontier::{Outputs, at_hydration, describe};
 use crate::timely::td::progress::Timestamp;
+use crate::timely::wallclock::Wallclock;
 
 /// How many of the inputs' frontiers are kept. With more, each stands for a longer time.
 const SAMPLES: usize = 256;
@@ -32,12 +33,15 @@ pub(super) trait AnyTrail {
         inputs: &[(usize, usize)],
         now: Duration,
     ) -> Option<Reading>;
+
+    /// See [`at_hydration`]. It is for an export that is its whole dataflow.
+    fn at_hydration(&self, counts: &dyn AnyCounts, scopes: &[usize]) -> Option<Observation>;
 }
 
 pub(super) struct Trail<T> {
     /// With none, the frontier is that of everything in the dataflow.
     outputs: Option<Arc<Outputs<T>>>,
-    wallclock: Option<Wallclock<T>>,
+    wallclock: Wallclock<T>,
     latest: Option<Seen<T>>,
     /// The frontiers of the inputs that are past `latest`; oldest first.
     ahead: Vec<Seen<T>>,
@@ -50,7 +54,7 @@ struct Seen<T> {
 }
 
 impl<T: Timestamp> Trail<T> {
-    pub fn new(outputs: Option<Arc<Outputs<T>>>, wallclock: Option<Wallclock<T>>) -> Self {
+    pub fn new(outputs: Option<Arc<Outputs<T>>>, wallclock: Wallclock<T>) -> Self {
         Self { outputs, wallclock, latest: None, ahead: Vec::new() }
     }
 
@@ -97,9 +101,14 @@ impl<T: Timestamp> AnyTrail for Trail<T> {
         let (advanced_at, inputs_passed_at) =
             self.add(&times, counts.frontier(scopes, is_input), now);
         let is_caught_up = inputs_passed_at.is_none();
-        let frontier = Frontier { is_caught_up, ..describe(&times, self.wallclock.as_ref()) };
+        let frontier = Frontier { is_caught_up, ..describe(&times, &self.wallclock) };
         let times = (!times.is_empty()).then(|| Rc::new(times) as Rc<dyn Any>);
         Some(Reading { frontier, advanced_at, inputs_passed_at, times })
+    }
+
+    fn at_hydration(&self, counts: &dyn AnyCounts, scopes: &[usize]) -> Option<Observation> {
+        let counts = (counts as &dyn Any).downcast_ref::<Counts<T>>()?;
+        at_hydration(&counts.frontier(scopes, |_, _| true), &self.wallclock)
     }
 }
 
@@ -109,7 +118,7 @@ mod tests {
 
     #[test]
     fn a_long_lag_is_kept_in_bounded_memory_and_is_never_understated() {
-        let mut trail = Trail::<u64>::new(None, None);
+        let mut trail = Trail::<u64>::new(None, Wallclock::Not);
         for second in 0..20_000u64 {
             // The output stands still for 5,000 seconds, and then keeps that distance.
             let frontier = second.saturating_sub(5000);

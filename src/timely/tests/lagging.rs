@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use td::dataflow::operators::Concat;
+use td::dataflow::operators::{Concat, Probe};
 use td::order::{Product, TotalOrder};
 use td::progress::Timestamp;
 use td::progress::timestamp::Refines;
@@ -134,6 +134,102 @@ fn timestamps_that_stand_for_the_time_of_day_lag_behind_it_with_or_without_diagn
         let minutes =
             snapshot.episodes().map(|episode| snapshot.freshness(episode).wallclock_lag_micros);
         assert_eq!(minutes.max().flatten().map(|micros| micros / 60_000_000), Some(60));
+    }
+}
+
+#[test]
+fn times_that_are_evidently_times_of_day_lag_from_the_moment_of_hydration_unless_the_host_denies_it()
+ {
+    let hour_ago = SystemTime::UNIX_EPOCH.elapsed().unwrap() - Duration::from_secs(3600);
+    let hydralog = Hydralog::start().unwrap();
+    td::execute_directly(move |worker| {
+        let recorder = hydralog.watch_all::<u64>(worker);
+        let times =
+            [hour_ago.as_millis(), hour_ago.as_micros(), hour_ago.as_nanos(), hour_ago.as_millis()];
+        let cases =
+            ["milliseconds", "microseconds", "nanoseconds", "denied"].into_iter().zip(times);
+        for (name, time) in cases {
+            if name == "denied" {
+                recorder.no_wallclock::<u64>();
+            }
+            let mut input = InputHandleVec::<u64, u8>::new();
+            worker.dataflow_named(name, |scope| drop(input.to_stream(scope)));
+            for time in [time, time + 1] {
+                input.advance_to(time as u64);
+                (0..3).for_each(|_| _ = worker.step());
+            }
+            let why = hydralog.explain(&crate::insight::Why::default().export(name));
+            let why = why.unwrap().unwrap().join("\n");
+            let is_lagging =
+                why.contains("has been lagging") && why.contains(&format!("taken for {name}"));
+            assert!(if name == "denied" { why.contains("is ready") } else { is_lagging }, "{why}");
+        }
+    });
+}
+
+/// `joined` has two inputs, which `advance` moves until `rest` is set. It is given the worker's index,
+/// and the time.
+fn advancing(rest: &Stop, advance: fn(usize, u64, &mut [InputHandleVec<u64, u8>; 2])) -> Program {
+    let rest = rest.clone();
+    let program = watched(move |worker, stop| {
+        let mut inputs = [(); 2].map(|()| InputHandleVec::<u64, u8>::new());
+        let [a, b] = &mut inputs;
+        worker
+            .dataflow_named("joined", |scope| drop(a.to_stream(scope).concat(b.to_stream(scope))));
+        for time in (1..).take_while(|_| !rest.is_set() && !stop.is_set()) {
+            advance(worker.index(), time, &mut inputs);
+            worker.step();
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        inputs
+    });
+    program.set("compute_lag_threshold", "200ms")
+}
+
+#[test]
+fn a_source_that_stops_while_another_goes_on_is_a_lag_until_all_rest() {
+    let faults: [(fn(usize, u64, &mut [InputHandleVec<u64, u8>; 2]), &[usize]); 2] = [
+        (|_, time, [a, b]| (a.advance_to(time), b.advance_to(time.min(3))).0, &[0, 1, 2]),
+        // Timely tells nobody of the other workers' moves.
+        (
+            |worker, time, inputs| {
+                let time = if worker == 1 { time.min(3) } else { time };
+                inputs.iter_mut().for_each(|input| input.advance_to(time));
+            },
+            &[1, 1],
+        ),
+    ];
+    for (fault, workers) in faults {
+        let rest = Stop::default();
+        let program = advancing(&rest, fault);
+        program.stands_at(&["joined lagging 3 some"]);
+        let blockers = Vec::from_iter(workers.iter().map(|at| format!("joined input {at} Input")));
+        program.is_blocked_by(&Vec::from_iter(blockers.iter().map(String::as_str)));
+        rest.0.store(true, Relaxed);
+        program.stands_at(&["joined ready 3 0"]);
+    }
+}
+
+#[test]
+fn a_worker_that_stops_is_a_lag_though_the_others_only_wait_for_their_records() {
+    for has_records in [true, false] {
+        let program = watched(move |worker, _| {
+            let mut input = InputHandleVec::<u64, u8>::new();
+            let probe = worker.dataflow_named("hello", |scope| input.to_stream(scope).probe().0);
+            for round in 0..3 {
+                input.send(1);
+                input.advance_to(round + 1);
+                worker.step_while(|| probe.less_than(input.time()));
+            }
+            if worker.index() == 2 {
+                has_records.then(|| input.send(1));
+                input.advance_to(4);
+            }
+            input
+        });
+        let program = program.set("compute_lag_threshold", "200ms");
+        program.is_blocked_by(&["hello input 0 Input", "hello input 1 Input"]);
+        program.stands_at(&[if has_records { "hello lagging 3 some" } else { "hello ready 3 0" }]);
     }
 }
 

@@ -1,9 +1,12 @@
 //! Real dataflows on three workers. They use both releases of timely alike.
 
+mod as_of;
+mod cut_off;
 mod explicit;
 mod faults;
 mod lagging;
 mod programs;
+mod unfollowed;
 mod watching;
 
 use std::sync::Arc;

@@ -18,14 +18,16 @@ fn open(worker: &mut Worker, name: &str) -> InputHandleVec<u64, u8> {
 fn ids_are_the_same_on_any_number_of_workers_and_names_do_not_supersede() {
     let program = |worker: &mut Worker| {
         let inputs = ["Dataflow", "a", "a", "dataflow-0"].map(|name| open(worker, name));
-        worker.dataflow::<u32, _, _>(|scope| drop([1u8].to_stream(scope).container::<Vec<_>>()));
-        inputs
+        let mut narrow = InputHandleVec::<u32, u8>::new();
+        worker.dataflow(|scope| drop(narrow.to_stream(scope)));
+        (inputs, narrow)
     };
     let expected = [
         "a started live -",
         "a#2 started live -",
         "dataflow-0 started live -",
         "dataflow-0#3 started live -",
+        "dataflow-4 started live -",
     ];
     let on_three = watched(move |worker, _| program(worker));
     assert!(
@@ -123,5 +125,5 @@ fn a_host_that_replaces_the_logger_keeps_what_was_built_before() {
         (early, open(worker, "late"))
     });
     program.is_blocked_by(&["early input 0 Input"]);
-    program.has(&["early started live -"]);
+    program.has(&["early started live -", "unseen-dataflows started live -"]);
 }

@@ -1,12 +1,15 @@
 //! One worker's diagnosis: what it knows, and which part takes each of timely's events.
 
 mod building;
+mod hydration;
+mod imports;
 mod shutdown;
 mod step;
 
-use std::any::{Any, TypeId};
+use std::any::{Any, TypeId, type_name};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,13 +23,14 @@ use super::names::Names;
 use super::shape::Plan;
 use super::subject::Subject;
 use super::trail::{AnyTrail, Trail};
-use crate::recorder::{Recorder, Vitals};
+use crate::recorder::{Export, Recorder, Vitals};
 use crate::timely::td::logging::{ParkEvent, TimelyEvent};
 use crate::timely::td::progress::Timestamp;
 
 /// The dataflows of one timestamp.
 struct Family {
     timestamp: TypeId,
+    type_name: &'static str,
     counts: Rc<RefCell<dyn AnyCounts>>,
     /// Set if each is to be an export.
     watching: Option<Watching>,
@@ -36,6 +40,7 @@ struct Watching {
     recorder: Recorder,
     as_of: Rc<dyn Any>,
     as_of_in_words: String,
+    is_as_of_given: bool,
     new_trail: fn(&Recorder) -> Box<dyn AnyTrail>,
 }
 
@@ -44,7 +49,10 @@ struct Dataflow {
     index: usize,
     /// Its operators' ids are from its own up to this.
     last_id: usize,
-    family: usize,
+    /// `None` if it cannot be followed.
+    family: Option<usize>,
+    /// Timely logs the dataflow's own events. Otherwise it goes by the id of its first operator.
+    has_root: bool,
     subjects: Vec<Subject>,
     /// Its operators that have not shut down. Dropping a dataflow shuts it down before them.
     running: usize,
@@ -55,10 +63,12 @@ struct Dataflow {
 #[derive(Default)]
 struct Pending {
     plan: Plan,
+    /// Timely has begun to log its outermost operators, which it does last.
+    is_built: bool,
     /// The index of the dataflow in which `exports` were installed.
     index: usize,
     exports: Vec<Subject>,
-    /// The ids of the dataflows whose arrangements it has taken a share of.
+    /// The ids of the operators whose arrangements it has taken a share of.
     shared_arrangements: BTreeSet<usize>,
 }
 
@@ -76,12 +86,20 @@ pub(super) struct State {
     next_look: Option<Duration>,
     /// The host has taken our place as timely's logger.
     is_replaced: bool,
+    /// The export that then stands for all later dataflows.
+    unseen: Option<Export>,
+    /// The index after that of the latest dataflow that was seen, and the same for operators' ids.
+    next_index: usize,
+    next_id: usize,
+    /// The operators' ids of the latest dataflows to be dropped, or cut off, before they hydrated.
+    given_up: VecDeque<RangeInclusive<usize>>,
 }
 
 impl State {
     pub fn new(vitals: Arc<Vitals>, timer: Instant) -> Self {
         let (families, names, pending, dataflows, meter, has_new, next_look, is_replaced) =
             Default::default();
+        let (unseen, next_index, next_id, given_up) = Default::default();
         Self {
             vitals,
             timer,
@@ -93,6 +111,10 @@ impl State {
             has_new,
             next_look,
             is_replaced,
+            unseen,
+            next_index,
+            next_id,
+            given_up,
         }
     }
 
@@ -100,7 +122,12 @@ impl State {
     pub fn add_timestamp<T: Timestamp>(&mut self, counts: Rc<RefCell<Counts<T>>>) -> bool {
         let is_new = self.family::<T>().is_none();
         if is_new {
-            self.families.push(Family { timestamp: TypeId::of::<T>(), counts, watching: None });
+            self.families.push(Family {
+                timestamp: TypeId::of::<T>(),
+                type_name: type_name::<T>(),
+                counts,
+                watching: None,
+            });
         }
         is_new
     }
@@ -109,38 +136,56 @@ impl State {
         self.families.iter_mut().find(|family| family.timestamp == TypeId::of::<T>())
     }
 
-    pub fn watch_all<T: Timestamp>(&mut self, recorder: Recorder, as_of: T) {
+    pub fn watch_all<T: Timestamp>(&mut self, recorder: Recorder, as_of: Option<T>) {
         if let Some(family) = self.family::<T>() {
+            let (is_as_of_given, as_of) = (as_of.is_some(), as_of.unwrap_or_else(T::minimum));
             let (as_of_in_words, as_of) = (format!("{as_of:?}"), Rc::new(vec![as_of]));
             let new_trail =
                 |recorder: &Recorder| Box::new(Trail::<T>::new(None, recorder.wallclock())) as _;
-            family.watching = Some(Watching { recorder, as_of, as_of_in_words, new_trail });
+            family.watching =
+                Some(Watching { recorder, as_of, as_of_in_words, is_as_of_given, new_trail });
         }
     }
 
     pub fn set_as_of<T: Timestamp>(&mut self, as_of: T) {
         if let Some(watching) = self.family::<T>().and_then(|family| family.watching.take()) {
-            self.watch_all(watching.recorder, as_of);
+            self.watch_all(watching.recorder, Some(as_of));
         }
     }
 
     pub fn take(&mut self, batch: &mut Vec<(Duration, TimelyEvent)>) {
-        use TimelyEvent::{Messages, PushProgress, Schedule};
-        let is_for_meter =
-            |(_, event): &(_, _)| matches!(event, Schedule(_) | Messages(_) | PushProgress(_));
+        use TimelyEvent::{Channels, Messages, Operates, PushProgress, Schedule, Shutdown};
+        let is_for_meter = |(at, event): &(_, _)| {
+            if let Messages(event) = event {
+                self.meter.note_send(*at, event);
+            }
+            matches!(event, Schedule(_) | Messages(_) | PushProgress(_))
+        };
         if !self.meter.is_on() && batch.iter().all(is_for_meter) {
             return;
         }
         for (at, event) in batch.drain(..) {
+            if self.pending.is_built {
+                let latest = self.pending.plan.operators.last().map(|operator| operator.addr[0]);
+                match &event {
+                    Operates(next) if Some(next.addr[0]) == latest => {}
+                    Operates(_) | Channels(_) | Schedule(_) | Shutdown(_) => self.add_dataflow(at),
+                    _ => {}
+                }
+            }
             match event {
                 TimelyEvent::Schedule(event) => self.meter.schedule(at, event),
-                TimelyEvent::Messages(event) => self.meter.messages(&event),
+                TimelyEvent::Messages(event) => {
+                    self.meter.note_send(at, &event);
+                    self.meter.messages(&event);
+                }
                 TimelyEvent::PushProgress(event) => self.meter.progress(event.op_id),
                 TimelyEvent::Channels(event) => self.pending.plan.channels.push(event),
                 TimelyEvent::Operates(event) => {
-                    let is_dataflow = event.addr.len() == 1;
+                    let depth = event.addr.len();
+                    self.pending.is_built |= depth == 2;
                     self.pending.plan.operators.push(event);
-                    if is_dataflow {
+                    if depth == 1 {
                         self.add_dataflow(at);
                     }
                 }
@@ -168,8 +213,7 @@ impl State {
                 ..
             }) => (operator, length as i64 - (length1 + length2) as i64),
             DifferentialEvent::TraceShare(ref share) if share.diff > 0 => {
-                let owner = self.owner(share.operator).map(|(id, _)| id);
-                return self.pending.shared_arrangements.extend(owner);
+                return self.pending.shared_arrangements.extend([share.operator]);
             }
             _ => return,
         };
@@ -177,8 +221,8 @@ impl State {
     }
 
     /// The dataflow that has the operator with this id.
-    fn owner(&mut self, operator: usize) -> Option<(usize, &mut Dataflow)> {
-        let (id, dataflow) = self.dataflows.range_mut(..=operator).next_back()?;
+    fn owner(&self, operator: usize) -> Option<(usize, &Dataflow)> {
+        let (id, dataflow) = self.dataflows.range(..=operator).next_back()?;
         (operator <= dataflow.last_id).then_some((*id, dataflow))
     }
 }
