@@ -243,7 +243,10 @@ pub struct Wait {
     /// With `written`, sinks must also have stored their output
     #[arg(long, value_enum, default_value = "hydrated")]
     pub stage: Goal,
-    /// Judge only runs that the server first heard of from TIME on, or from `now`
+    /// Do not wait for this export, though the previous run kept it; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub without: Vec<String>,
+    /// Judge only runs that began from TIME on, or from `now`
     #[arg(long, value_name = "TIME", value_parser = since)]
     pub since: Option<Since>,
     /// The most that an export may be behind; it must be known [default: compute_lag_threshold]
@@ -255,7 +258,7 @@ pub struct Wait {
     /// How long to wait
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub timeout: Duration,
-    /// Ids or names [default: all live user exports, and at least one]
+    /// Ids or names [default: all live user exports, and those that the previous run kept]
     #[arg(value_name = "EXPORT")]
     pub exports: Vec<String>,
 }

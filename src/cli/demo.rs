@@ -49,8 +49,11 @@ GROUP BY dataflow_id, event ORDER BY min(occurred_at)",
 const STALLED: &str = "SELECT 1 FROM blockers WHERE export_id = 'u5' AND cause = 'capability'";
 
 pub async fn run(args: Demo) -> Outcome {
-    let hydralog =
-        Hydralog::builder().set("introspection_interval", "250ms").start().map_err(unusable)?;
+    let hydralog = Hydralog::builder()
+        .replica("default")
+        .set("introspection_interval", "250ms")
+        .start()
+        .map_err(unusable)?;
     let database = Database::new(&hydralog).map_err(unusable)?;
     note(format!("Running differential dataflows on {} timely workers...\n", args.workers));
     let over = Arc::new(AtomicBool::new(false));

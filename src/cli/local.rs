@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use hydralog::Hydralog;
-use hydralog::events::{Recording, Replay};
+use hydralog::events::{Recording, Replay, is_side_file};
 use hydralog::ledger::{AnomalyKind, Assignment, Timestamp};
 
 use crate::args::Stored;
@@ -76,9 +76,9 @@ pub fn replay(
 
 fn read(paths: &[PathBuf]) -> Outcome<Recording> {
     let mut recording = Recording::default();
-    // A pattern such as `events*` also takes in the file that a killed writer leaves.
-    let is_beside = |path: &Path| paths.iter().any(|own| own.with_added_extension("alive") == path);
-    for path in paths.iter().filter(|path| !is_beside(path)) {
+    let is_read_with_another =
+        |path: &Path| is_side_file(path) && paths.contains(&path.with_extension(""));
+    for path in paths.iter().filter(|path| !is_read_with_another(path)) {
         let before = recording.events.len();
         if path == Path::new("-") {
             let mut bytes = Vec::new();

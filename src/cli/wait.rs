@@ -25,7 +25,7 @@ pub async fn run(args: Wait) -> Outcome {
     let gate = args.since.into_iter().fold(gate, Gate::since);
     let gate = args.max_lag.into_iter().fold(gate, Gate::max_lag);
     let gate = args.stable_for.into_iter().fold(gate, Gate::stable_for);
-    let gate = gate.exports(args.exports).goal(goal).timeout(args.timeout);
+    let gate = gate.exports(args.exports).without(args.without).goal(goal).timeout(args.timeout);
     if args.stable_for.is_some_and(|period| period > args.timeout) {
         note("warning: this cannot pass, since --stable-for is longer than --timeout");
     }

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use hydralog::events::is_side_file;
 use hydralog::insight::{Why, printable};
 
 use crate::args::WhyArgs;
@@ -10,7 +11,8 @@ use crate::exit::{Exit, Outcome};
 use crate::source::Source;
 
 pub async fn run(mut args: WhyArgs) -> Outcome {
-    let is_export = |last: &str| last != "-" && !Path::new(last).is_file();
+    let is_export =
+        |last: &str| last != "-" && !Path::new(last).is_file() && !is_side_file(Path::new(last));
     let export = args.export.or_else(|| args.source.stored.take_last(is_export));
     let why = args.replica.iter().fold(Why::default(), Why::replica);
     let why = export.iter().fold(why, Why::export);

@@ -17,7 +17,7 @@ const USUAL_INTERVAL: Duration = Duration::from_secs(1);
 /// However short the timeout, a run that lacks only a heartbeat gets this long to send one.
 const HEARTBEAT_GRACE: Duration = Duration::from_millis(2500);
 
-/// Which runs a [`Gate`] judges: those that the server first heard of from this time on.
+/// Which runs a [`Gate`] judges: those that began from this time on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Since {
@@ -67,7 +67,8 @@ pub enum GateError {
 }
 
 impl Gate {
-    /// A gate for all live user exports that `target` knows, of which there must be one.
+    /// A gate for all live user exports that `target` knows, of which there must be one, and for
+    /// those that each replica's previous run kept.
     pub fn new(target: Target) -> Self {
         let (judge, timeout) = (Judge::default(), Duration::from_secs(600));
         Self { target, judge, since: None, stability: None, timeout }
@@ -82,6 +83,12 @@ impl Gate {
     /// Waits for the exports with these ids or names, even if they are not installed yet.
     pub fn exports(mut self, exports: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.judge.criteria.exports.extend(exports.into_iter().map(Into::into));
+        self
+    }
+
+    /// Does not wait for the exports with these ids or names, though the previous run kept them.
+    pub fn without(mut self, exports: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.judge.criteria.without.extend(exports.into_iter().map(Into::into));
         self
     }
 

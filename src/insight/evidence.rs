@@ -19,6 +19,7 @@ pub(crate) struct Evidence {
     /// The costliest first.
     pub operators: Vec<OperatorTotal>,
     pub depends_on: Vec<Dependency>,
+    pub unfollowed: Option<String>,
 }
 
 impl Evidence {
@@ -26,13 +27,11 @@ impl Evidence {
         blockers.sort_by_cached_key(|(worker, blocker)| {
             (blocker.since, absent_last(blocker.address.clone()), absent_last(*worker))
         });
-        Self {
-            blockers,
-            profile: Profile::of(&observations),
-            operators: OperatorTotal::all(&observations),
-            // Every worker's observation has the same list.
-            depends_on: observations.pop().map(|(_, last)| last.depends_on).unwrap_or_default(),
-        }
+        let (profile, operators) = (Profile::of(&observations), OperatorTotal::all(&observations));
+        // Every worker's observation has the facts that are about the whole episode.
+        let (_, Observation { depends_on, unfollowed, .. }) =
+            observations.pop().unwrap_or_default();
+        Self { blockers, profile, operators, depends_on, unfollowed }
     }
 
     /// For an episode that is in `snapshot`, or had ended before it.

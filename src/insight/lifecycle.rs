@@ -1,10 +1,11 @@
 //! An episode as a whole, the same whether the ledger holds it or history's files do.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::ledger::{
-    Episode, EpisodeKey, Fate, Freshness, Health, Population, Run, Snapshot, Stage, Timestamp,
-    details_member, is_ready,
+    Episode, EpisodeKey, Fate, Freshness, Health, Population, Snapshot, Stage, Stall, Timestamp,
+    details_member, is_ready, lasting_id,
 };
 
 /// A row of `hydralog.history`, with its row of `hydralog.status` if it has one.
@@ -22,8 +23,10 @@ pub(crate) struct Lifecycle {
     pub details: Option<String>,
     pub alive_until: Option<Timestamp>,
     pub cause: Option<String>,
-    /// It has ended, and had blockers then.
+    /// It has ended with a blocker, and was not just waiting for input.
     pub ended_held: bool,
+    /// The workers that run it; none if that is no longer known.
+    pub workers: Range<u32>,
     /// `None` unless it is live and current.
     pub status: Option<Status>,
 }
@@ -34,6 +37,8 @@ pub(crate) struct Status {
     pub health: Health,
     pub since: Timestamp,
     pub freshness: Freshness,
+    /// Only for one that is ready, or has yet to write.
+    pub stall: Option<Stall>,
 }
 
 impl Lifecycle {
@@ -43,6 +48,9 @@ impl Lifecycle {
             health,
             since,
             freshness: snapshot.freshness(episode),
+            stall: matches!(health, Health::Ready | Health::Writing)
+                .then(|| snapshot.stall(episode))
+                .flatten(),
         });
         Self {
             key: episode.key(),
@@ -57,7 +65,8 @@ impl Lifecycle {
             details: episode.details().map(String::from),
             alive_until: episode.alive_until(),
             cause: episode.cause().map(String::from),
-            ended_held: episode.ended_at().is_some() && !snapshot.blockers(episode).is_empty(),
+            ended_held: episode.ended_held(),
+            workers: snapshot.run(episode.run()).map_or(0..0, |run| run.workers_of(episode)),
             status,
         }
     }
@@ -69,6 +78,14 @@ impl Lifecycle {
     /// Whether it is ready or, if it has ended, had become so.
     pub fn is_ready(&self) -> bool {
         is_ready(self.health(), self.stage, self.details.as_deref())
+    }
+
+    pub fn stall(&self) -> Option<Stall> {
+        self.status.as_ref()?.stall
+    }
+
+    pub fn lasting_id(&self) -> &str {
+        lasting_id(&self.key.export_id, self.name.as_deref())
     }
 
     pub fn is_live(&self) -> bool {
@@ -156,9 +173,9 @@ impl WorkerTimes {
         self.times.values().filter_map(move |times| times[stage as usize])
     }
 
-    /// The workers of its run that have not reported `stage`.
-    pub fn workers_short_of(&self, stage: Stage, run: &Run) -> Vec<u32> {
+    /// The workers of `episode` that have not reported `stage`.
+    pub fn workers_short_of(&self, stage: Stage, episode: &Lifecycle) -> Vec<u32> {
         let reached_at = |worker| self.times.get(&worker)?[stage as usize];
-        run.worker_ids().filter(|worker| reached_at(*worker).is_none()).collect()
+        episode.workers.clone().filter(|worker| reached_at(*worker).is_none()).collect()
     }
 }

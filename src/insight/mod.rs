@@ -41,5 +41,6 @@ pub(crate) mod usual;
 pub(crate) mod watch;
 mod why;
 
+pub(crate) use self::text::printable_lines;
 pub use self::text::{human_duration, printable};
 pub use self::why::Why;

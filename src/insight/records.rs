@@ -94,6 +94,7 @@ impl<'a> Records<'a> {
         Ok(all)
     }
 
+    /// For a selection of keys.
     pub(super) fn worker_times(&self, of: &Selection) -> Answer<BTreeMap<EpisodeKey, WorkerTimes>> {
         let mut all = BTreeMap::new();
         self.in_memory(of, |episode| {
@@ -102,7 +103,7 @@ impl<'a> Records<'a> {
         })?;
         // Events are by far the largest part of the files, and are seldom needed from there.
         let stored = Selection::keys(of.keys.iter().flatten().filter(|key| !all.contains_key(key)));
-        self.in_files(if of.keys.is_some() { &stored } else { of }, |history, request| {
+        self.in_files(&stored, |history, request| {
             history.events(request, &mut |event| {
                 let times: &mut WorkerTimes = all.entry(event.key).or_default();
                 times.add(event.worker, event.stage, event.at, event.details);

@@ -1,5 +1,10 @@
 //! Values as people read them.
 
+use crate::ledger::Timestamp;
+
+/// How many items [`first_few`] names.
+pub(super) const FEW: usize = 5;
+
 /// Microseconds as people write them: `850µs`, `4ms`, `2.001s`, `5m 3s`, `2d 4h`.
 pub fn human_duration(micros: impl Into<i128>) -> String {
     let micros = micros.into();
@@ -35,6 +40,22 @@ pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
         .collect()
+}
+
+/// Each line as it is [`printable`], with a newline after it.
+pub(crate) fn printable_lines(lines: &[String]) -> String {
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+/// To the second: `2026-03-01 09:14:07 UTC`.
+pub(super) fn date(at: Timestamp) -> String {
+    format!("{:.19} UTC", at.to_string().replace('T', " "))
+}
+
+/// The first few of `count` items, and how many more there are: `a, b, c and 9 more`.
+pub(super) fn first_few(items: impl IntoIterator<Item: ToString>, count: usize) -> String {
+    let more = count.checked_sub(FEW + 1).map(|more| format!(" and {} more", more + 1));
+    joined(items.into_iter().take(FEW), ", ") + &more.unwrap_or_default()
 }
 
 /// The items, with `separator` between them.

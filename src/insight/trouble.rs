@@ -3,18 +3,23 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::lifecycle::Lifecycle;
-use crate::ledger::{EndedBy, EpisodeKey, Fate, Health, PANIC, Snapshot};
+use crate::ledger::{EndedBy, Fate, Health, NOTICEABLE, PANIC, Run, Snapshot};
 
 /// A frontier that has not moved for this long stands still, and a lag over it is worth a look.
-const NOTICEABLE_MICROS: i64 = 3_000_000;
+const NOTICEABLE_MICROS: i64 = NOTICEABLE.as_micros() as i64;
+/// On different replicas, a failure that is older than this comes after any that is not.
+const RECENT: Duration = Duration::from_secs(3600);
 
 /// What is, or was, the matter with an episode; the worst first. It has the first that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Concern {
     Degraded,
     NotReady,
+    /// It is within the thresholds of health, and [stalled](crate::ledger::Stall).
+    Stalled,
     Panicked,
     LostUnhydrated,
     /// It had hydrated, and something held it when it was lost.
@@ -37,6 +42,7 @@ impl Concern {
         match episode.health() {
             Some(Health::Degraded) => Self::Degraded,
             Some(_) if !episode.is_ready() => Self::NotReady,
+            Some(_) if episode.stall().is_some() => Self::Stalled,
             _ if cause == Some(PANIC) => Self::Panicked,
             _ if is_lost && !is_hydrated => Self::LostUnhydrated,
             _ if is_lost && episode.ended_held => Self::LostWhileHeld,
@@ -48,13 +54,16 @@ impl Concern {
         }
     }
 
-    /// The episode's concern, if that is trouble now. A failure that a newer episode or a newer
-    /// run has followed is over.
+    /// The episode's concern, if that is trouble now. A failure is over once a newer episode or a
+    /// newer run has followed it, or its run is retired.
     pub fn trouble_of(episode: &Lifecycle, snapshot: &Snapshot) -> Option<Self> {
-        let run = &*episode.key.run;
-        let is_newest = snapshot.newest_run(&run.replica).is_some_and(|newest| newest.id() == run);
-        let concern = Self::of(episode, snapshot);
-        (concern <= Self::Died && is_newest && !episode.is_superseded).then_some(concern)
+        let concern = Some(Self::of(episode, snapshot)).filter(|concern| *concern <= Self::Died)?;
+        let run = snapshot.run(&episode.key.run).filter(|run| snapshot.is_current(run))?;
+        let is_rebuilt = concern == Self::Panicked
+            && episode.is_user()
+            && run.is_running()
+            && !run.awaits(episode.lasting_id());
+        (!episode.is_superseded && !is_rebuilt).then_some(concern)
     }
 }
 
@@ -67,28 +76,43 @@ fn stands_still(episode: &Lifecycle, snapshot: &Snapshot) -> bool {
 /// Finds, of the episodes that it is offered, the one that most needs explaining.
 #[derive(Default)]
 pub(super) struct MostTroubled {
+    /// They are all of one export, so one that has ended has given way to one that is live.
+    is_one_export: bool,
     by_replica: BTreeMap<Arc<str>, Lifecycle>,
 }
 
 impl MostTroubled {
+    pub fn of_one_export() -> Self {
+        Self { is_one_export: true, ..Self::default() }
+    }
+
     pub fn offer(&mut self, episode: Lifecycle, snapshot: &Snapshot) {
         let best = self.by_replica.get(&episode.key.run.replica);
-        let rank = |episode| (recency(episode), urgency(episode, snapshot));
+        // Within a replica, the newest run comes first, and in that the current episodes.
+        let rank = |episode: &Lifecycle| {
+            let is_past = episode.is_superseded || self.is_one_export && !episode.is_live();
+            (
+                Concern::trouble_of(episode, snapshot).is_none(),
+                Reverse(episode.key.run.run),
+                is_past.then_some(Reverse(episode.key.dataflow_id)),
+                urgency(episode, snapshot),
+            )
+        };
         if best.is_none_or(|best| rank(&episode) < rank(best)) {
             self.by_replica.insert(episode.key.run.replica.clone(), episode);
         }
     }
 
-    pub fn choice(&self, snapshot: &Snapshot) -> Option<EpisodeKey> {
-        let best = self.by_replica.values().min_by_key(|episode| urgency(episode, snapshot))?;
-        Some(best.key.clone())
+    /// Among replicas, what is going on comes before what is over, and of that the latest first.
+    pub fn choice(&self, snapshot: &Snapshot) -> Option<&Lifecycle> {
+        self.by_replica.values().min_by_key(|episode| {
+            let is_in_trouble = Concern::trouble_of(episode, snapshot).is_some();
+            let ended_at = episode.last_alive(snapshot.now()).unwrap_or(episode.installed_at);
+            let is_present = snapshot.run(&episode.key.run).is_some_and(Run::is_running)
+                || is_in_trouble && snapshot.now() < ended_at.plus(RECENT);
+            (!is_in_trouble, (!is_present).then_some(Reverse(ended_at)), urgency(episode, snapshot))
+        })
     }
-}
-
-/// Within a replica, the newest run comes first, and in that the current episodes.
-fn recency(episode: &Lifecycle) -> impl Ord + use<> {
-    let superseded = episode.is_superseded.then_some(Reverse(episode.key.dataflow_id));
-    (Reverse(episode.key.run.run), superseded)
 }
 
 /// Sorts the episode that most needs explaining first.

@@ -7,7 +7,9 @@ use super::lifecycle::{Lifecycle, WorkerTimes};
 use super::records::Records;
 use super::trouble::urgency;
 use super::why::{Background, words};
-use crate::ledger::{Blocker, Cause, Episode, EpisodeKey, Health, Run, Snapshot, Stage, Timestamp};
+use crate::ledger::{
+    Blocker, Cause, Episode, EpisodeKey, Health, Run, Snapshot, Stage, Stall, Timestamp,
+};
 
 /// A root cause is reported once it has lasted this many ticks.
 const TICKS: u32 = 5;
@@ -127,11 +129,12 @@ impl Watch {
         let mut messages = read(records).or_else(|_| read(&without_history)).unwrap_or_default();
         for episode in &held {
             self.reported.entry(episode.key.clone()).or_default().title =
-                Some(words::title(episode));
+                Some(words::title(episode, records.snapshot));
         }
         match &counted[..] {
             [] => {}
-            [only] => messages.push(vec![format!("{} is held back too.", words::title(only))]),
+            [only] => messages
+                .push(vec![format!("{} is held back too.", words::title(only, records.snapshot))]),
             more => messages.push(vec![format!("{} more exports are held back.", more.len())]),
         }
         messages
@@ -176,12 +179,13 @@ fn root_causes(
         causes.insert(RootCause::Behind, since);
     } else if blockers.is_empty()
         && health == Health::Hydrating
-        && !WorkerTimes::of(episode).workers_short_of(Stage::Installed, run).is_empty()
+        && WorkerTimes::of(episode).at(Stage::Installed).count() < run.workers_of(episode).len()
     {
         causes.insert(RootCause::Unheard, since);
     }
     // Nothing has held it for longer than its frontier has stood.
     let moved_at = snapshot.freshness(episode).advanced_at.unwrap_or(episode.installed_at());
+    let has_stopped = || snapshot.stall(episode) == Some(Stall::Standing);
     for (worker, blocker) in blockers {
         let since = blocker.since.map_or(moved_at, |since| since.max(moved_at));
         let is_busy = worker.is_some_and(|worker| run.is_silent_and_busy(worker));
@@ -190,9 +194,8 @@ fn root_causes(
             _ if cause.is_work() => RootCause::Work,
             Cause::WorkerSilent if is_busy => RootCause::Work,
             // This is how an idle program looks.
-            Cause::Input | Cause::Dependency | Cause::WorkerSilent if health == Health::Ready => {
-                continue;
-            }
+            Cause::WorkerSilent if health == Health::Ready => continue,
+            _ if cause.is_wait() && health == Health::Ready && !has_stopped() => continue,
             _ => RootCause::Stall { cause, operator, address },
         };
         let earliest = causes.entry(root).or_insert(since);

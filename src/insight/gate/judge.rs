@@ -19,6 +19,8 @@ pub struct Readiness {
     pub(crate) is_hopeless: bool,
     /// How many of the missing lack only a heartbeat.
     pub(super) unheard: usize,
+    /// How many of the missing are exports, and not a run or the server.
+    pub(super) unready_exports: usize,
     /// The exports that have reached the goal.
     pub(super) passed: Vec<Passed>,
     /// The server's clock.
@@ -54,8 +56,10 @@ pub(crate) struct Judge {
     pub outlasts_restarts: bool,
     /// When the wait began, on the server's clock.
     pub began: Option<Timestamp>,
-    /// Runs that the server first heard of before this are passed over.
+    /// Runs that had begun before this are passed over.
     pub since: Option<Timestamp>,
+    /// For each replica, the latest such run. A server that starts again may have forgotten its age.
+    old_runs: BTreeMap<Arc<str>, u64>,
     /// The replicas that have had exports to wait for, and whether each has been lost since.
     is_lost: BTreeMap<Arc<str>, bool>,
     /// For each named export and each replica, the run in which it was first seen.
@@ -66,8 +70,9 @@ pub(crate) struct Judge {
 
 impl Judge {
     /// `look` answers [`Self::criteria`].
-    pub fn judge(&mut self, Look { now, mut runs }: Look) -> Readiness {
-        runs.retain(|run| run.first_seen_at >= self.since);
+    pub fn judge(&mut self, look: Look) -> Readiness {
+        let Look { now, listening_since, storage_failure, mut runs } = look;
+        runs.retain(|run| !self.is_old(run, listening_since));
         if self.criteria.with_usual {
             let exports = runs.iter().flat_map(|run| &run.exports);
             let usual =
@@ -75,6 +80,12 @@ impl Judge {
             self.usual = usual.collect();
         }
         let mut readiness = Readiness { now: Some(now), ..Readiness::default() };
+        readiness.missing.extend(storage_failure.map(|failure| format!("the collector {failure}")));
+        let is_judged =
+            |run: &&RunLook| self.criteria.exports.is_empty() || !run.exports.is_empty();
+        for RunLook { replica, troubles, .. } in runs.iter().filter(is_judged) {
+            readiness.missing.extend(troubles.iter().map(|clause| format!("{replica} {clause}")));
+        }
         if self.criteria.exports.is_empty() {
             self.judge_all(&runs, &mut readiness);
         }
@@ -85,10 +96,23 @@ impl Judge {
         readiness
     }
 
+    fn is_old(&mut self, run: &RunLook, listening_since: Option<Timestamp>) -> bool {
+        let Some(since) = self.since else { return false };
+        // A server that has started since then heard of every run afterwards, however old.
+        let first_installed_at = run.first_installed_at.filter(|_| listening_since > Some(since));
+        let mut signs = run.began_at.into_iter().chain(first_installed_at);
+        if run.first_seen_at < Some(since) || signs.any(|at| at < since) {
+            self.old_runs.insert(run.replica.clone(), run.run);
+        }
+        self.old_runs.get(&run.replica) == Some(&run.run)
+    }
+
     fn judge_all(&mut self, runs: &[RunLook], readiness: &mut Readiness) {
         for run in runs {
-            for export in &run.exports {
+            if !run.exports.is_empty() || !run.troubles.is_empty() {
                 self.is_lost.insert(run.replica.clone(), false);
+            }
+            for export in &run.exports {
                 self.count(run, export, readiness);
             }
         }
@@ -174,6 +198,7 @@ impl Judge {
                 return;
             }
         };
+        readiness.unready_exports += 1;
         let name = in_brackets(name.as_deref());
         readiness.missing.push(format!("{}{name} on {}: {problem}", key.export_id, run.replica));
     }

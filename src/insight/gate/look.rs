@@ -1,5 +1,6 @@
 //! One look at the exports that a gate waits for: how each falls short of the goal, and why.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,10 +12,10 @@ use crate::insight::lifecycle::{Lifecycle, WorkerTimes};
 use crate::insight::records::Records;
 use crate::insight::text::{self, human_duration, in_brackets};
 use crate::insight::usual::Hydrations;
-use crate::insight::why::words;
+use crate::insight::why::{runs, words};
 use crate::ledger::{
-    Cause, EndedBy, Episode, EpisodeKey, Health, Population, Run, Snapshot, Stage, Standard,
-    Timestamp,
+    Cause, Episode, EpisodeKey, Health, Population, Run, RunTrouble, Snapshot, Stage, Stall,
+    Standard, Timestamp,
 };
 
 /// Of the exports of one run that fall short, this many are given a cause, unless they were named.
@@ -40,6 +41,8 @@ pub(crate) struct Criteria {
     pub replica: Option<String>,
     /// Ids or names. With none, all live user exports.
     pub exports: Vec<String>,
+    /// Ids or names of exports that are not waited for.
+    pub without: Vec<String>,
     pub goal: Goal,
     /// With a limit, the lag must also be known.
     pub max_lag: Option<Duration>,
@@ -52,6 +55,10 @@ pub(crate) struct Criteria {
 pub(crate) struct Look {
     /// The server's clock.
     pub now: Timestamp,
+    /// When the server started.
+    pub listening_since: Option<Timestamp>,
+    /// Why the server takes no events, if it does not.
+    pub storage_failure: Option<String>,
     pub runs: Vec<RunLook>,
 }
 
@@ -60,8 +67,15 @@ pub(crate) struct RunLook {
     pub replica: Arc<str>,
     pub run: u64,
     pub is_live: bool,
+    /// It said goodbye, and had not panicked.
     pub has_exited: bool,
     pub first_seen_at: Option<Timestamp>,
+    /// When it says that it began, and when it installed its first user export; both on the server's
+    /// clock, as far as that can be told.
+    pub began_at: Option<Timestamp>,
+    pub first_installed_at: Option<Timestamp>,
+    /// What keeps it from passing whatever its exports' health, each as a clause.
+    pub troubles: Vec<String>,
     /// By when all its processes had been heard, if they send heartbeats.
     pub all_heard_at: Option<Timestamp>,
     /// The current episodes that the criteria cover, by dataflow.
@@ -92,18 +106,22 @@ impl Criteria {
         let is_covered = |run: &&Run| {
             let replica = &run.id().replica;
             let is_named = |name: &String| name.is_empty() || **name == **replica;
-            snapshot.newest_run(replica).is_some_and(|newest| newest.id() == run.id())
-                && (self.replica.as_ref().is_none_or(is_named) || clustered.contains(replica))
+            self.replica.as_ref().is_none_or(is_named) || clustered.contains(replica)
         };
         let mut episodes =
             Vec::from_iter(snapshot.episodes().filter(|episode| self.covers(episode)));
         episodes.sort_by_key(|episode| (episode.run(), episode.dataflow_id(), episode.export_id()));
-        let runs = snapshot.runs().filter(is_covered).map(|run| {
+        let runs = snapshot.newest_runs().filter(is_covered).map(|run| {
             let rest = &episodes[episodes.partition_point(|episode| episode.run() < run.id())..];
             let of_run = &rest[..rest.partition_point(|episode| episode.run() == run.id())];
             self.look_at_run(run, of_run, snapshot)
         });
-        let mut look = Look { now: snapshot.now(), runs: runs.collect() };
+        let mut look = Look {
+            now: snapshot.now(),
+            listening_since: snapshot.state.listening_since,
+            storage_failure: snapshot.storage_failure().map(String::from),
+            runs: runs.collect(),
+        };
         if self.with_usual {
             // The judgement does not depend on history, so it stands if that cannot be read.
             let _ = look.add_usual_times(records);
@@ -115,6 +133,7 @@ impl Criteria {
         let is_named = |name: &String| episode.export_id() == name || episode.name() == Some(name);
         let is_live_user = episode.population() == Population::User && episode.ended_at().is_none();
         !episode.is_superseded()
+            && !self.without.iter().any(is_named)
             && if self.exports.is_empty() {
                 is_live_user
             } else {
@@ -124,16 +143,24 @@ impl Criteria {
 
     fn look_at_run(&self, run: &Run, episodes: &[&Episode], snapshot: &Snapshot) -> RunLook {
         let (mut exports, mut explained) = (Vec::new(), 0);
+        let standard = self.standard(snapshot);
+        // Under a laxer limit than the server's, a spell of `lagging` is no break.
+        let is_strict = standard.max_lag <= snapshot.settings().lag_threshold();
+        let newest =
+            BTreeMap::from_iter(episodes.iter().map(|e| (e.lasting_id(), e.dataflow_id())));
         for episode in episodes {
+            // One that is let go for `orders#2` has been rebuilt, and has not failed.
+            if episode.is_closed_somewhere() && newest[episode.lasting_id()] > episode.dataflow_id()
+            {
+                continue;
+            }
             let lifecycle = Lifecycle::of(episode, snapshot);
             let times = WorkerTimes::of(episode);
-            let health = snapshot.health_by(episode, self.standard(snapshot));
-            let shortfall = self.shortfall(&lifecycle, health, &times, run, snapshot);
+            let health = snapshot.health_by(episode, standard);
+            let shortfall = self.shortfall(episode, &lifecycle, health, &times, snapshot);
             let is_held = shortfall.is_some() && health.is_some();
             let is_explained = is_held && (explained < EXPLAINED || !self.exports.is_empty());
             explained += usize::from(is_explained);
-            // Under a laxer limit than the server's, a spell of `lagging` is no break.
-            let is_strict = self.standard(snapshot).max_lag <= snapshot.settings().lag_threshold();
             let is_ready = lifecycle.health() == Some(Health::Ready);
             exports.push(ExportLook {
                 stage: lifecycle.stage.name().into(),
@@ -147,15 +174,44 @@ impl Criteria {
                 name: lifecycle.name,
             });
         }
+        let offset = run.clock_offset_micros().unwrap_or(0);
+        let on_servers_clock = |at: Timestamp| Timestamp::from_micros(at.micros() - offset);
         RunLook {
             replica: run.id().replica.clone(),
             run: run.id().run,
             is_live: run.is_live(),
-            has_exited: run.ended_by() == Some(EndedBy::Exit),
+            has_exited: run.has_exited() && !run.is_dead(),
             first_seen_at: run.first_seen_at(),
+            began_at: run.notes.began_at.map(on_servers_clock),
+            first_installed_at: run.roster.began_at.map(on_servers_clock),
+            troubles: self.troubles(run, snapshot),
             all_heard_at: run.all_heard_at(),
             exports,
         }
+    }
+
+    fn troubles(&self, run: &Run, snapshot: &Snapshot) -> Vec<String> {
+        let mut troubles = snapshot.troubles_of(run);
+        troubles.retain(|trouble| match trouble {
+            // The run is judged by what it does itself.
+            RunTrouble::Dead | RunTrouble::CrashLoop(_) => false,
+            RunTrouble::Panicked { id, .. } | RunTrouble::Missing(id) => {
+                self.exports.is_empty() && self.without.iter().all(|excused| **excused != **id)
+            }
+            RunTrouble::NameClash | RunTrouble::Refused | RunTrouble::Shed(_) => true,
+        });
+        let mut clauses = runs::troubles(&troubles);
+        if let Some(at) = troubles
+            .chunk_by(|a, b| a.kind() == b.kind())
+            .position(|same| matches!(same[0], RunTrouble::Missing(_)))
+        {
+            clauses[at] += "; --without excuses one that is gone for good";
+        }
+        clauses.extend(
+            run.is_partly_known().then(|| "has yet to send all that it has recorded".into()),
+        );
+        clauses.retain(|_| run.is_running());
+        clauses
     }
 
     fn standard(&self, snapshot: &Snapshot) -> Standard {
@@ -166,10 +222,10 @@ impl Criteria {
     /// `health` is by the gate's standard.
     fn shortfall(
         &self,
+        held: &Episode,
         episode: &Lifecycle,
         health: Option<Health>,
         times: &WorkerTimes,
-        run: &Run,
         snapshot: &Snapshot,
     ) -> Option<String> {
         let (stage, cause) = (episode.stage, in_brackets(episode.cause.as_deref()));
@@ -177,6 +233,8 @@ impl Criteria {
             return Some(format!("{} at stage {stage}{cause}", episode.fate.name()));
         };
         let freshness = &status.freshness;
+        let stall = snapshot.stall(held).filter(|_| health == Health::Ready);
+        let objection = stall.and_then(|stall| self.objection(stall));
         Some(match health {
             Health::Degraded if times.at(Stage::Dropped).next().is_some() => {
                 format!("degraded: dropped at stage {stage} on some of its workers{cause}")
@@ -184,8 +242,12 @@ impl Criteria {
             Health::Degraded => {
                 "degraded: a worker is silent, or one of its processes has exited".into()
             }
+            Health::Unknown => {
+                let reason = held.unfollowed().filter(|_| episode.hydrated_at.is_none());
+                format!("unknown: {}", reason.unwrap_or("the collector takes no news of it"))
+            }
             Health::Waiting | Health::Hydrating => {
-                let behind = text::workers(&times.workers_short_of(Stage::Hydrated, run));
+                let behind = text::workers(&times.workers_short_of(Stage::Hydrated, episode));
                 format!("{stage}, not hydrated on {behind}")
             }
             Health::Writing => format!("{stage}, not written"),
@@ -196,17 +258,27 @@ impl Criteria {
                 let lag = words::lags(freshness, limit).into_iter().next().unwrap_or_default();
                 format!("lagging: at time {time}, {lag}, over {}", human_duration(limit))
             }
+            Health::Ready if objection.is_some() => format!("held back: {}", objection?),
             Health::Ready if self.max_lag.is_some() && freshness.lag_micros.is_none() => {
                 let reason = match freshness.frontier {
                     None => "it has reported no frontier, which needs diagnosis or a newer sender",
-                    Some(_) => {
-                        "diagnosis is off for it (see watch_all and diagnose), or a worker is silent"
-                    }
+                    Some(_) => "diagnosis is off for it (see watch_all and diagnose)",
                 };
                 format!("its lag is unknown: {reason}")
             }
             Health::Ready => return None,
         })
+    }
+
+    /// A limit on lag says how long a frontier may stand, so with one only a fault is an objection.
+    fn objection(&self, stall: Stall) -> Option<&'static str> {
+        match stall {
+            Stall::SilentWorker => Some("a worker is silent"),
+            Stall::Capability => Some("an operator keeps a capability"),
+            Stall::Standing | Stall::Upstream if self.max_lag.is_some() => None,
+            Stall::Standing => Some("its frontier stands behind its inputs"),
+            Stall::Upstream => Some("an export that it reads is held back"),
+        }
     }
 }
 

@@ -7,62 +7,61 @@ use super::judge::{Passed, Readiness};
 use crate::insight::text::human_duration;
 use crate::ledger::{EpisodeKey, Timestamp};
 
-/// Looks in a row at which nothing was missing, and the episodes were the same.
-#[derive(Clone, Debug)]
+/// Looks in a row at which one episode had reached the goal.
+#[derive(Clone, Copy, Debug)]
 struct Streak {
     began: Instant,
-    episodes: BTreeMap<EpisodeKey, Option<Timestamp>>,
+    ready_since: Option<Timestamp>,
     /// The server's clock at the first look after it was long enough.
     completed_at: Option<Timestamp>,
 }
 
-impl Streak {
-    fn goes_on_with(&self, passed: &Passed) -> bool {
-        let before = self.episodes.get(&passed.key);
-        before.is_some_and(|before| before.is_none() || *before == passed.ready_since)
-    }
-}
-
+/// Each export has a period of its own, so that a query which comes and goes restarts no other's.
 #[derive(Clone, Debug)]
 pub(crate) struct Stability {
     period: Duration,
-    streak: Option<Streak>,
+    streaks: BTreeMap<EpisodeKey, Streak>,
 }
 
 impl Stability {
     pub fn new(period: Duration) -> Self {
-        Self { period, streak: None }
+        Self { period, streaks: BTreeMap::new() }
     }
 
-    /// Takes the look made at `now`, and adds to what it misses unless the period is over.
+    /// Takes the look made at `now`, and adds to what it misses unless every period is over.
     pub fn judge(&mut self, readiness: &mut Readiness, now: Instant) {
-        let streak = self.streak.take();
+        let earlier = std::mem::take(&mut self.streaks);
+        if readiness.missing.len() > readiness.unready_exports {
+            return;
+        }
+        let (mut shortest, mut unheard) = (Duration::MAX, None);
+        for Passed { key, ready_since, heard_at } in &readiness.passed {
+            let goes_on =
+                |streak: &&Streak| streak.ready_since.is_none_or(|at| Some(at) == *ready_since);
+            let (began, completed_at) = match earlier.get(key).filter(goes_on) {
+                Some(streak) => (streak.began, streak.completed_at),
+                None => (now, None),
+            };
+            let held = now.saturating_duration_since(began);
+            let completed_at = completed_at.or(readiness.now.filter(|_| held >= self.period));
+            self.streaks
+                .insert(key.clone(), Streak { began, ready_since: *ready_since, completed_at });
+            shortest = shortest.min(held);
+            // A run that was killed during the period reads as live until its heartbeats are missed.
+            if heard_at.is_some() && *heard_at <= completed_at {
+                unheard = Some(&key.run.replica);
+            }
+        }
         if !readiness.missing.is_empty() {
             return;
         }
-        let passed = &readiness.passed;
-        let streak =
-            streak.filter(|streak| passed.iter().all(|export| streak.goes_on_with(export)));
-        let (began, completed_at) =
-            streak.map_or((now, None), |streak| (streak.began, streak.completed_at));
-        let held = now.saturating_duration_since(began);
-        let completed_at = completed_at.or(readiness.now.filter(|_| held >= self.period));
-        let episodes =
-            passed.iter().map(|export| (export.key.clone(), export.ready_since)).collect();
-        self.streak = Some(Streak { began, episodes, completed_at });
-
-        let [held, period] =
-            [held, self.period].map(|time| human_duration(time.as_millis() as i128 * 1000));
-        // A run that was killed during the period reads as live until its heartbeats are missed.
-        let is_unheard =
-            |export: &&Passed| export.heard_at.is_some() && export.heard_at <= completed_at;
-        if completed_at.is_none() {
-            readiness.missing.push(format!("stable for only {held} of {period}"));
-        } else if let Some(unheard) = passed.iter().find(is_unheard) {
-            let replica = &unheard.key.run.replica;
-            readiness
-                .missing
-                .push(format!("stable for {period}, but {replica} has not been heard since"));
+        let in_words = |time: Duration| human_duration(time.as_millis() as i128 * 1000);
+        let period = in_words(self.period);
+        if shortest < self.period {
+            readiness.missing.push(format!("stable for only {} of {period}", in_words(shortest)));
+        } else if let Some(replica) = unheard {
+            let line = format!("stable for {period}, but {replica} has not been heard since");
+            readiness.missing.push(line);
         }
     }
 }

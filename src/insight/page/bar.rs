@@ -40,7 +40,7 @@ pub(crate) struct Bar {
     pub installed_at: i64,
     pub run_began_at: i64,
     pub critical_step: Option<u64>,
-    /// The workers of its run that have said nothing of it.
+    /// Its workers that have said nothing of it.
     pub silent_workers: Vec<u32>,
     pub phases: Vec<Phase>,
     last_event_at: i64,
@@ -66,15 +66,13 @@ impl Bar {
         let events = times.times.values().flatten().flatten();
         let last_event_at = events.fold(episode.installed_at, |last, at| last.max(*at));
         let end = last_event_at.max(episode.last_alive(snapshot.now()).unwrap_or(last_event_at));
+        let mut silent_workers = times.workers_short_of(Stage::Installed, &episode);
         // Hydrating and being dropped take every worker that it has, whatever the run has.
-        let lacks_workers = episode.hydrated_at.is_none() && !episode.is_dropped();
-        let run = snapshot.run(&episode.key.run).filter(|_| lacks_workers);
+        silent_workers.retain(|_| episode.hydrated_at.is_none() && !episode.is_dropped());
         let in_micros = |at: Option<Timestamp>| at.map(Timestamp::micros);
         Self {
             phases: phases(&episode, &times, end),
-            silent_workers: run
-                .map(|run| times.workers_short_of(Stage::Installed, run))
-                .unwrap_or_default(),
+            silent_workers,
             workers: times.times.iter().map(|(id, times)| (*id, times.map(in_micros))).collect(),
             key: episode.key,
             name: episode.name,

@@ -1,7 +1,7 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::*;
-use crate::insight::gate::{Criteria, Judge, Readiness};
+use crate::insight::gate::{Criteria, Judge, Readiness, Stability};
 
 fn judge_of(criteria: Criteria) -> Judge {
     let mut judge = Judge::default();
@@ -75,6 +75,67 @@ fn a_limit_on_lag_replaces_the_servers_and_needs_the_lag_to_be_known() {
         "u1 on blue: lagging: at time 2, 6s behind its inputs, over 5s"
     );
     assert_eq!(missing(&mut scene, 900, 600), "");
+}
+
+#[test]
+fn an_export_that_the_previous_run_kept_is_waited_for_unless_it_is_excused() {
+    let mut scene = Scene::new();
+    for (run, id) in [(1, "orders"), (1, "totals"), (2, "orders")] {
+        scene.hydrate(&key("blue", run, id), None, 0, 0);
+    }
+    let mut missing = |criteria| judge(&mut judge_of(criteria), &mut scene, 1).missing.concat();
+    assert!(
+        missing(Criteria::default()).starts_with("blue has not built totals, which its previous")
+    );
+    assert_eq!(missing(Criteria { without: vec!["totals".into()], ..Default::default() }), "");
+    assert_eq!(missing(Criteria { exports: vec!["orders".into()], ..Default::default() }), "");
+}
+
+#[test]
+fn a_named_export_that_has_been_rebuilt_is_judged_by_its_newest_episode() {
+    let (mut scene, first) = (Scene::new(), key("blue", 1, "orders"));
+    scene.hydrate(&first, None, 0, 0);
+    scene.reach(&first, Stage::Dropped, 1);
+    scene.hydrate(&key("blue", 1, "orders#2").with_dataflow(2), Some("orders"), 1, 1);
+    let mut gate = judge_of(Criteria { exports: vec!["orders".into()], ..Default::default() });
+    let readiness = judge(&mut gate, &mut scene, 2);
+    assert_eq!((readiness.ready, readiness.missing), (1, vec![]));
+}
+
+#[test]
+fn a_run_from_before_the_wait_is_not_new_to_a_server_that_has_started_again() {
+    for (installed_at, is_new) in [(0, false), (105, true)] {
+        let (mut scene, export) = (Scene::new(), key("blue", 1, "u1"));
+        scene.0.apply(at(110), &Input::Restarted);
+        scene.hydrate(&export, None, installed_at, installed_at);
+        let mut gate = judge_of(Criteria::default());
+        gate.since = Some(at(100));
+        assert_eq!(judge(&mut gate, &mut scene, 111).missing.is_empty(), is_new);
+    }
+}
+
+#[test]
+fn queries_that_come_and_go_restart_no_period_but_an_export_that_stays_has_its_own() {
+    for (stays, expected) in [(false, 10), (true, 17)] {
+        let (mut scene, mut gate) = (Scene::new(), judge_of(Criteria::default()));
+        let (mut stability, start) = (Stability::new(Duration::from_secs(10)), Instant::now());
+        scene.hydrate(&key("blue", 1, "orders"), None, 0, 0);
+        let passed_at = (0..60).find(|&second| {
+            let query =
+                key("blue", 1, &format!("q{}", second / 5)).with_dataflow(second as u64 / 5 + 2);
+            match second % 5 {
+                _ if stays && second > 7 => {}
+                1 => scene.start(&query, None, second),
+                2 => scene.reach(&query, Stage::Hydrated, second),
+                3 => scene.reach(&query, Stage::Dropped, second),
+                _ => {}
+            }
+            let mut readiness = judge(&mut gate, &mut scene, second);
+            stability.judge(&mut readiness, start + Duration::from_secs(second as u64));
+            readiness.missing.is_empty()
+        });
+        assert_eq!(passed_at, Some(expected));
+    }
 }
 
 #[test]

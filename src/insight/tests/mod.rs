@@ -5,6 +5,7 @@ mod ready;
 mod trouble;
 mod usual;
 mod watch;
+mod why;
 
 use std::sync::Arc;
 

@@ -11,7 +11,7 @@ fn verdicts(scene: &mut Scene, second: i64) -> [bool; 4] {
     let look = scene.ask(second, |records| criteria.look(records, &[]));
     [
         scene.why(Why::default().export("u1"), second).starts_with("u1 is ready"),
-        stuck.iter().all(|row| &*row.key.export_id != "u1"),
+        stuck.iter().all(|row| row.export_id.as_deref() != Some("u1")),
         look.runs[0].exports[0].shortfall.is_none(),
         !scene.why(Why::default().export("reader"), second).contains("waits for u1"),
     ]
@@ -40,8 +40,9 @@ fn every_answer_agrees_on_what_is_ready() {
     assert_eq!(verdicts(&mut scene, 3), [true; 4]);
     assert_eq!(verdicts(&mut scene, 200), [false; 4], "lagging");
     scene.advance(&sink, 200, false);
+    assert_eq!(verdicts(&mut scene, 200), [true; 4]);
     scene.fall_silent(&sink, 200, false);
-    assert_eq!(verdicts(&mut scene, 201), [true; 4]);
+    assert_eq!(verdicts(&mut scene, 201)[..3], [false; 3], "held back");
     assert_eq!(verdicts(&mut scene, 300)[..3], [false; 3], "degraded");
 }
 

@@ -79,8 +79,21 @@ fn a_stall_after_hydration_is_reported_once_though_it_comes_to_lag() {
     scene.reach(&export, Stage::Dropped, 200);
     assert_eq!(
         said(&mut watch, &mut scene, 200..210),
-        ["200: orders hydrated in 1s, and was later dropped."]
+        ["200: orders hydrated in 1s, and then it was dropped at 1970-01-01 00:03:20 UTC."]
     );
+}
+
+#[test]
+fn a_source_that_stops_is_reported_but_one_that_is_always_that_slow_only_the_first_time() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.reach(&export, Stage::Hydrated, 1);
+    let counts = [10..20, 20..30, 30..40, 40..80].map(|pause| {
+        scene.advance(&export, pause.start, true);
+        scene.hold(&export, &[Cause::Input], pause.start);
+        let lines = said(&mut watch, &mut scene, pause);
+        lines.iter().filter(|line| line.contains("orders is held back")).count()
+    });
+    assert_eq!(counts, [1, 0, 0, 1]);
 }
 
 #[test]

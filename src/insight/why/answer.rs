@@ -3,7 +3,8 @@
 use super::background::{Background, EXPORTS};
 use super::words::{self, SHOWN};
 use crate::insight::lifecycle::Lifecycle;
-use crate::ledger::{Blocker, Cause, EpisodeKey, Fate, Health};
+use crate::insight::text::{first_few, joined};
+use crate::ledger::{Blocker, Cause, EpisodeKey, Fate, Health, Stage};
 
 const OFF: &str = "No cause is known: diagnosis is off for it, or it began less than a tick ago. \
                    Call watch_all or diagnose on every worker, after the program has registered \
@@ -15,19 +16,22 @@ const NO_SINGLE_CAUSE: &str =
 const TOO_SLOW: &str =
     "Nothing has held it for a whole tick: it moves, but too slowly or from too far behind.";
 
-impl Background {
+impl Background<'_> {
     /// The lines that explain one of the episodes that were read; `None` if it is not recorded.
     pub fn explain(&self, key: &EpisodeKey) -> Option<Vec<String>> {
-        let mut answer = Answer { background: self, lines: Vec::new(), explained: Vec::new() };
+        let mut answer =
+            Answer { background: self, lines: Vec::new(), explained: Vec::new(), path: Vec::new() };
         answer.explain(self.episodes.get(key)?);
         Some(answer.lines)
     }
 }
 
 struct Answer<'a> {
-    background: &'a Background,
+    background: &'a Background<'a>,
     lines: Vec<String>,
     explained: Vec<EpisodeKey>,
+    /// The episodes that wait, each for the next, from the first that is explained.
+    path: Vec<EpisodeKey>,
 }
 
 /// A blocker, and the workers that have it in common.
@@ -61,24 +65,58 @@ impl Answer<'_> {
     }
 
     fn explain(&mut self, episode: &Lifecycle) {
-        let Background { now, hydrations, .. } = self.background;
+        let Background { snapshot, hydrations, .. } = self.background;
+        let (now, title) = (snapshot.now(), words::title(episode, snapshot));
         let is_hydrated = episode.hydrated_at.is_some();
+        let unfollowed = self.background.evidence(&episode.key).unfollowed.as_ref();
+        if let Some(reason) = unfollowed.filter(|_| !is_hydrated) {
+            return self.explain_unfollowed(episode, reason);
+        }
         // Once it has fallen behind, how it hydrated is beside the point.
-        let has_fallen_behind =
-            is_hydrated && matches!(episode.health(), Some(Health::Lagging | Health::Degraded));
+        let has_fallen_behind = episode.stall().is_some()
+            || is_hydrated
+                && matches!(
+                    episode.health(),
+                    Some(Health::Lagging | Health::Degraded | Health::Unknown)
+                );
         // Another replica's time helps only someone who is waiting for this one.
         let is_awaited = !is_hydrated && episode.health().is_some();
         let usual = hydrations
             .usual(episode)
             .filter(|usual| !has_fallen_behind && (is_awaited || usual.borrowed_from.is_empty()));
         let usual = usual.as_ref().map(words::usually).unwrap_or_default();
-        self.say(0, &format!("{} {}{usual}.", words::title(episode), words::state(episode, *now)));
-        if let Some(line) = words::frontier(episode, *now) {
+        self.say(0, &format!("{title} {}{usual}.", words::state(episode, now)));
+        if let Some(failure) =
+            snapshot.storage_failure().filter(|_| episode.health() == Some(Health::Unknown))
+        {
+            return self.say(1, &format!("The collector takes no news of it: {failure}."));
+        }
+        if let Some(line) = words::frontier(episode, now) {
             self.say(1, &line);
         }
-        self.blame(episode, 1);
+        if episode.health() == Some(Health::Ready) && episode.stall().is_none() {
+            let blockers = &self.background.evidence(&episode.key).blockers;
+            for Shared { blocker, workers } in group(blockers).iter().take(SHOWN) {
+                self.say(1, &words::ordinary(blocker, workers));
+            }
+        } else {
+            self.blame(episode, 1);
+        }
         if !has_fallen_behind {
             self.account_for_time(episode);
+        }
+    }
+
+    fn explain_unfollowed(&mut self, episode: &Lifecycle, reason: &str) {
+        let snapshot = self.background.snapshot;
+        let state = match episode.fate {
+            Fate::Live => words::state(episode, snapshot.now()),
+            _ => format!("was of unknown health until {}", words::ending(episode)),
+        };
+        self.say(0, &format!("{} {state}.", words::title(episode, snapshot)));
+        self.say(1, &words::sentence(reason));
+        if !self.background.evidence(&episode.key).blockers.is_empty() {
+            self.blame(episode, 1);
         }
     }
 
@@ -114,9 +152,13 @@ impl Answer<'_> {
 
     /// Says what holds the episode, and what holds whatever that waits for.
     fn blame(&mut self, episode: &Lifecycle, depth: usize) {
-        let (background, now) = (self.background, self.background.now);
+        let (background, now) = (self.background, self.background.snapshot.now());
         let blockers = &background.evidence(&episode.key).blockers;
         self.explained.push(episode.key.clone());
+        let behind = background.workers_short_of(Stage::Hydrated, episode);
+        if !behind.is_empty() && behind.len() < episode.workers.len() {
+            self.say(depth, &words::partly_hydrated(episode, &behind));
+        }
         let (waits, others): (Vec<_>, Vec<_>) =
             group(blockers).into_iter().partition(|group| group.blocker.cause == Cause::Dependency);
         for Shared { blocker, workers } in others.iter().take(SHOWN) {
@@ -127,7 +169,9 @@ impl Answer<'_> {
         }
         if let Some(wait) = waits.first() {
             let lines_before = self.lines.len();
+            self.path.push(episode.key.clone());
             self.follow(episode, depth);
+            self.path.pop();
             if self.lines.len() == lines_before {
                 self.say(depth, &words::blocker(episode, wait.blocker, &[], now));
             }
@@ -139,10 +183,10 @@ impl Answer<'_> {
 
     fn explain_lack_of_blockers(&mut self, episode: &Lifecycle, depth: usize) {
         let evidence = self.background.evidence(&episode.key);
-        let unheard = self.background.unheard_workers(&episode.key);
+        let unheard = self.background.workers_short_of(Stage::Installed, episode);
         let lagging = episode.status.as_ref().filter(|status| status.health == Health::Lagging);
         if !unheard.is_empty() {
-            self.say(depth, &words::unheard(episode, unheard));
+            self.say(depth, &words::unheard(episode, &unheard));
         } else if episode.hydrated_at.is_none() {
             let reason = match (&evidence.operators[..], &evidence.profile) {
                 ([], None) => OFF,
@@ -157,17 +201,33 @@ impl Answer<'_> {
 
     /// Explains each export that the episode reads, and that is not ready or is itself held.
     fn follow(&mut self, episode: &Lifecycle, depth: usize) {
-        let background = self.background;
-        for key in background.episodes_read_by(&episode.key) {
-            let Some(other) = background.episodes.get(&key) else { continue };
-            let is_held = !background.evidence(&key).blockers.is_empty();
-            let holds_it = !other.is_ready() || (episode.hydrated_at.is_some() && is_held);
-            if holds_it && self.explained.len() < EXPORTS && !self.explained.contains(&key) {
-                let waits = if episode.is_live() { "waits" } else { "waited" };
-                let (title, state) = (words::title(other), words::state(other, background.now));
+        let Background { snapshot, episodes, .. } = self.background;
+        let waits = if episode.is_live() { "waits" } else { "waited" };
+        let mut left_out = Vec::new();
+        for key in self.background.episodes_read_by(&episode.key) {
+            let Some(other) = episodes.get(&key) else { continue };
+            let is_held = !self.background.evidence(&key).blockers.is_empty();
+            if other.is_ready() && !(episode.hydrated_at.is_some() && is_held) {
+                continue;
+            }
+            let title = words::title(other, snapshot);
+            if let Some(first) = self.path.iter().position(|waiting| *waiting == key) {
+                let circle = self.path[first..].iter().chain([&key]).map(|key| &key.export_id);
+                let circle = joined(circle, ", then ");
+                self.say(depth, &format!("It {waits} for {title}. That closes a circle, in which none can go on: {circle}."));
+            } else if self.explained.contains(&key) {
+                continue;
+            } else if self.explained.len() < EXPORTS {
+                let state = words::state(other, snapshot.now());
                 self.say(depth, &format!("It {waits} for {title}, which {state}."));
                 self.blame(other, depth + 1);
+            } else {
+                left_out.push(title);
             }
+        }
+        if !left_out.is_empty() {
+            let titles = first_few(&left_out, left_out.len());
+            self.say(depth, &format!("It {waits} for {titles}. This answer stops at {EXPORTS} exports: ask about that to go on."));
         }
     }
 }

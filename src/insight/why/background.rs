@@ -5,45 +5,46 @@ use std::sync::{Arc, LazyLock};
 
 use crate::insight::evidence::Evidence;
 use crate::insight::history::{Answer, Selection};
-use crate::insight::lifecycle::Lifecycle;
+use crate::insight::lifecycle::{Lifecycle, WorkerTimes};
 use crate::insight::records::Records;
 use crate::insight::trouble::MostTroubled;
 use crate::insight::usual::Hydrations;
-use crate::ledger::{Cause, Dependency, EpisodeKey, Stage, Timestamp};
+use crate::ledger::{Cause, Dependency, EpisodeKey, Snapshot, Stage};
 
 /// How many exports one answer explains, following dependencies.
 pub(super) const EXPORTS: usize = 8;
 
 /// All that explanations are made from. The number of scans does not grow with each episode.
-pub(in crate::insight) struct Background {
-    pub now: Timestamp,
+pub(in crate::insight) struct Background<'a> {
+    pub snapshot: &'a Snapshot,
     pub episodes: BTreeMap<EpisodeKey, Lifecycle>,
     pub hydrations: Hydrations,
     evidence: BTreeMap<EpisodeKey, Evidence>,
-    /// For an episode that nothing is known to hold, the workers that have said nothing of it.
-    unheard_workers: BTreeMap<EpisodeKey, Vec<u32>>,
+    /// For each episode that has yet to hydrate, or was lost before that.
+    worker_times: BTreeMap<EpisodeKey, WorkerTimes>,
     /// For an id that its reader's run never installed, the episode that stands in for it.
     stand_ins: BTreeMap<Arc<str>, EpisodeKey>,
 }
 
-impl Background {
+impl<'a> Background<'a> {
     /// Reads what is needed to explain each of `keys`.
-    pub fn read(records: &Records, keys: &[EpisodeKey]) -> Answer<Self> {
+    pub fn read(records: &Records<'a>, keys: &[EpisodeKey]) -> Answer<Self> {
         let ids = Selection::ids(keys.iter().map(|key| key.export_id.clone()));
         let mut background = Self {
-            now: records.snapshot.now(),
+            snapshot: records.snapshot,
             episodes: BTreeMap::new(),
             hydrations: Hydrations::read(records, &ids)?,
             evidence: BTreeMap::new(),
-            unheard_workers: BTreeMap::new(),
+            worker_times: BTreeMap::new(),
             stand_ins: BTreeMap::new(),
         };
         let mut next = keys.to_vec();
-        for _ in 0..EXPORTS {
+        // One more is read than is explained, so that an answer can say where it stops.
+        for _ in 0..=EXPORTS {
             let selection = Selection::keys(&next);
             background.episodes.extend(records.lifecycles(&selection)?);
             background.evidence.extend(records.evidence(&selection)?);
-            background.find_unheard_workers(records, &next)?;
+            background.read_worker_times(records, &next)?;
             background.find_stand_ins(records, &next)?;
             next = background.awaited_by(&next);
         }
@@ -54,20 +55,12 @@ impl Background {
         Ok(background)
     }
 
-    fn find_unheard_workers(&mut self, records: &Records, keys: &[EpisodeKey]) -> Answer<()> {
-        let is_unexplained = |key: &&EpisodeKey| {
-            let is_open =
-                |episode: &Lifecycle| episode.hydrated_at.is_none() && !episode.is_dropped();
-            self.episodes.get(key).is_some_and(is_open)
-                && self.evidence(key).blockers.is_empty()
-                && records.snapshot.run(&key.run).is_some()
+    fn read_worker_times(&mut self, records: &Records, keys: &[EpisodeKey]) -> Answer<()> {
+        let is_open = |episode: &Lifecycle| {
+            episode.hydrated_at.is_none() && !episode.is_dropped() && !episode.workers.is_empty()
         };
-        let unexplained = Selection::keys(keys.iter().filter(is_unexplained));
-        for (key, times) in records.worker_times(&unexplained)? {
-            if let Some(run) = records.snapshot.run(&key.run) {
-                self.unheard_workers.insert(key, times.workers_short_of(Stage::Installed, run));
-            }
-        }
+        let open = keys.iter().filter(|key| self.episodes.get(key).is_some_and(is_open));
+        self.worker_times.extend(records.worker_times(&Selection::keys(open))?);
         Ok(())
     }
 
@@ -77,12 +70,15 @@ impl Background {
         let ids = Selection::ids(unplaced.map(|on| on.export_id.as_str().into()));
         let mut by_id = BTreeMap::<_, MostTroubled>::new();
         records.each_lifecycle(&ids, |episode| {
-            let candidates = by_id.entry(episode.key.export_id.clone()).or_default();
+            let candidates = by_id
+                .entry(episode.key.export_id.clone())
+                .or_insert_with(MostTroubled::of_one_export);
             candidates.offer(episode, records.snapshot);
             Ok(())
         })?;
         for (id, candidates) in by_id {
-            self.stand_ins.extend(candidates.choice(records.snapshot).map(|key| (id, key)));
+            self.stand_ins
+                .extend(candidates.choice(records.snapshot).map(|chosen| (id, chosen.key.clone())));
         }
         Ok(())
     }
@@ -105,8 +101,10 @@ impl Background {
         self.evidence.get(key).unwrap_or(&NONE)
     }
 
-    pub(super) fn unheard_workers(&self, key: &EpisodeKey) -> &[u32] {
-        self.unheard_workers.get(key).map_or(&[], Vec::as_slice)
+    /// The workers that keep an episode from having hydrated, for want of `stage`.
+    pub(super) fn workers_short_of(&self, stage: Stage, episode: &Lifecycle) -> Vec<u32> {
+        let times = self.worker_times.get(&episode.key);
+        times.map(|times| times.workers_short_of(stage, episode)).unwrap_or_default()
     }
 
     /// The episode that one of `reader`'s dependencies means, if one is known.

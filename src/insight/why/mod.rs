@@ -1,16 +1,19 @@
 //! Says in plain words what holds an export back, or where its time went.
 //!
-//! [`Why`] chooses an episode, [`Background`] gathers what is known of it, `answer` decides what to
-//! say, and `words` has the sentences.
+//! `choice` picks an episode or a run, [`Background`] gathers what is known of it, `answer` decides
+//! what to say, and `words` and `runs` have the sentences.
 
 mod answer;
 mod background;
+mod choice;
+pub(super) mod runs;
 pub(super) mod words;
 
 pub(super) use self::background::Background;
-use super::history::{Answer, Selection};
+use self::choice::{Choice, Subject};
+use super::history::Answer;
 use super::records::Records;
-use super::trouble::MostTroubled;
+use crate::ledger::RunTrouble;
 
 /// The question that `hydralog why` asks: put it to [`Hydralog::explain`](crate::Hydralog::explain)
 /// or, with the feature `client`, to a server.
@@ -43,24 +46,38 @@ impl Why {
                 )
             }
             None => format!(
-                "no export is recorded{place}. If the program calls watch_all, then diagnosis is \
-                 off: check its timestamp type, and that it registers no logger \"timely\" afterwards"
+                "no export is recorded{place}. Check that the program calls watch_all before it \
+                 builds its dataflows, and where its events go"
             ),
         }
     }
 
     /// The lines of the answer; `None` if there is no such export.
     pub(crate) fn lines(&self, records: &Records) -> Answer<Option<Vec<String>>> {
-        let mut most_troubled = MostTroubled::default();
-        records.each_lifecycle(&Selection::ALL, |episode| {
-            if self.replica.as_ref().is_none_or(|name| **name == *episode.key.run.replica)
-                && self.export.as_ref().is_none_or(|export| episode.is_called(export))
-            {
-                most_troubled.offer(episode, records.snapshot);
+        let choice = Choice::make(records, self.export.as_deref(), self.replica.as_deref())?;
+        let (Some(choice), snapshot) = (choice, records.snapshot) else { return Ok(None) };
+        let mut troubles =
+            snapshot.run(choice.run()).map(|run| snapshot.troubles_of(run)).unwrap_or_default();
+        let mut lines = match &choice.subject {
+            Subject::Episode(key) => {
+                // The episode's own explanation says as much.
+                troubles.retain(|trouble| trouble.export() != Some(&key.export_id));
+                Background::read(records, std::slice::from_ref(key))?
+                    .explain(key)
+                    .unwrap_or_default()
             }
-            Ok(())
-        })?;
-        let Some(key) = most_troubled.choice(records.snapshot) else { return Ok(None) };
-        Ok(Background::read(records, std::slice::from_ref(&key))?.explain(&key))
+            Subject::Run(run) if troubles.is_empty() => {
+                vec![format!("{} has no export.", run.replica)]
+            }
+            Subject::Run(run) => vec![format!("{} is in trouble.", run.replica)],
+        };
+        // How the run ended is said with which it is.
+        troubles.retain(|trouble| *trouble != RunTrouble::Dead);
+        lines.push(format!("  {}", runs::identify(choice.run(), snapshot)));
+        lines.extend(
+            runs::troubles(&troubles).iter().map(|clause| format!("  The program {clause}.")),
+        );
+        lines.extend(choice.others(snapshot));
+        Ok(Some(lines))
     }
 }

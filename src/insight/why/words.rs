@@ -1,10 +1,14 @@
 //! The sentences of an explanation.
 
+use super::runs;
 use crate::insight::evidence::{OperatorTotal, Profile, operator_label};
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::text::{self, human_duration, in_brackets, joined};
 use crate::insight::usual::Usual;
-use crate::ledger::{Blocker, Cause, Fate, Freshness, Health, Stage, Timestamp};
+use crate::ledger::{
+    Blocker, Cause, EpisodeKey, Fate, Freshness, Health, NOTICEABLE, PANIC, Snapshot, Stage,
+    Timestamp,
+};
 
 /// Blockers and operators that are named.
 pub(super) const SHOWN: usize = 4;
@@ -12,12 +16,10 @@ const WORKERS_NAMED: usize = 8;
 /// In less work than this, workers differ by chance.
 const SKEW_MICROS: u64 = 100_000;
 
-pub(in crate::insight) fn title(episode: &Lifecycle) -> String {
-    let place = match &*episode.key.run.replica {
-        "default" => String::new(),
-        replica => format!(" on {replica}"),
-    };
-    format!("{}{}{place}", episode.key.export_id, in_brackets(episode.name.as_deref()))
+pub(in crate::insight) fn title(episode: &Lifecycle, snapshot: &Snapshot) -> String {
+    let EpisodeKey { run, export_id, .. } = &episode.key;
+    let place = (!runs::is_unnamed(run, snapshot)).then(|| format!(" on {}", run.replica));
+    format!("{export_id}{}{}", in_brackets(episode.name.as_deref()), place.unwrap_or_default())
 }
 
 /// From `since` to now, or to the episode's end.
@@ -33,24 +35,66 @@ fn elapsed(episode: &Lifecycle, mut since: Timestamp, now: Timestamp) -> String 
 pub(in crate::insight) fn state(episode: &Lifecycle, now: Timestamp) -> String {
     let elapsed = elapsed(episode, episode.since(), now);
     let took = episode.hydration_micros().map(human_duration);
-    let cause = in_brackets(episode.cause.as_deref());
     let doing = if episode.stage == Stage::Installed { "waiting to start" } else { "hydrating" };
     match (episode.health(), episode.fate, took) {
+        (Some(Health::Ready), _, Some(took)) if episode.stall().is_some() => {
+            format!("is held back, though it hydrated in {took}")
+        }
         (Some(Health::Ready), _, Some(took)) => format!("is ready: it hydrated in {took}"),
+        (Some(Health::Unknown), ..) => "is of unknown health".into(),
         (Some(Health::Waiting), ..) => format!("has been waiting to start for {elapsed}"),
         (Some(Health::Writing), ..) => {
             format!("has hydrated, and has had yet to write for {elapsed}")
         }
         (Some(health), ..) => format!("has been {} for {elapsed}", health.name()),
         (None, Fate::Live, _) => "has been superseded".into(),
-        (None, fate, Some(took)) => {
-            format!("hydrated in {took}, and was later {}{cause}", fate.name())
+        (None, _, Some(took)) => format!("hydrated in {took}, and then {}", ending(episode)),
+        (None, Fate::Lost, None) => {
+            format!("had been {doing} for at least {elapsed} when {}", ending(episode))
         }
-        (None, Fate::Lost, None) => format!("was lost{cause} after {doing} for at least {elapsed}"),
-        (None, Fate::Dropped { .. }, None) => {
-            format!("was dropped{cause} after {doing} for {elapsed}")
-        }
+        (None, _, None) => format!("had been {doing} for {elapsed} when {}", ending(episode)),
     }
+}
+
+/// How an episode ended, as a clause with its own subject.
+pub(super) fn ending(episode: &Lifecycle) -> String {
+    let cause = episode.cause.as_deref();
+    let Fate::Dropped { at } = episode.fate else {
+        let at = runs::at(episode.alive_until);
+        return match cause {
+            Some(PANIC) => format!("a panic ended it{at}"),
+            Some("silence") => runs::died(episode.alive_until),
+            Some("exit") => format!("its program exited{at}"),
+            Some("successor") => format!("it was last heard of{at}, before it was replaced"),
+            _ => format!("it was lost{at}"),
+        };
+    };
+    let at = runs::at(Some(at));
+    match cause {
+        Some(PANIC) => format!("a panic dropped it{at}"),
+        Some("completed") => format!("it ran to its end{at}"),
+        Some("cut_off") => format!("it was cut off from what it reads{at}"),
+        _ => format!("it was dropped{}{at}", in_brackets(cause)),
+    }
+}
+
+/// What is the matter with an episode that is in trouble, in a word or two.
+pub(in crate::insight) fn briefly(episode: &Lifecycle) -> &'static str {
+    match episode.health() {
+        Some(Health::Ready) => "held back",
+        Some(health) => health.name(),
+        None if episode.cause.as_deref() == Some(PANIC) => "panicked",
+        None => "lost",
+    }
+}
+
+/// Sets the first letter of a sentence in capitals, and ends it.
+pub(super) fn sentence(clause: &str) -> String {
+    let mut sentence = format!("{}.", clause.trim_end_matches('.'));
+    if let Some(initial) = sentence.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
+    sentence
 }
 
 pub(in crate::insight) fn usually(usual: &Usual) -> String {
@@ -81,6 +125,12 @@ pub(super) fn frontier(episode: &Lifecycle, now: Timestamp) -> Option<String> {
     if let lags @ [_, ..] = &lags(freshness, 0)[..] {
         sentence += &format!("; it is {}", lags.join(" and "));
     }
+    if let Some(unit) = &freshness.guessed_unit {
+        sentence += &format!(". Its times are taken for {unit} since 1970");
+        if freshness.wallclock_lag_micros > Some(NOTICEABLE.as_micros() as i64) {
+            sentence += "; if they are not, call no_wallclock";
+        }
+    }
     Some(sentence + ".")
 }
 
@@ -101,6 +151,30 @@ pub(super) fn unheard(episode: &Lifecycle, workers: &[u32]) -> String {
         has_been(episode),
         worker_list(workers)
     )
+}
+
+/// For an episode that all its workers have hydrated but `behind`.
+pub(super) fn partly_hydrated(episode: &Lifecycle, behind: &[u32]) -> String {
+    let (has, all) = (if episode.is_live() { "has" } else { "had" }, episode.workers.len());
+    let done = all - behind.len();
+    format!("It {has} hydrated on {done} of {all} workers, but not on {}.", worker_list(behind))
+}
+
+/// What an export that is ready waits for, or works on. That is no fault.
+pub(super) fn ordinary(blocker: &Blocker, workers: &[u32]) -> String {
+    let on = (!workers.is_empty()).then(|| format!(" on {}", worker_list(workers)));
+    let place = blocker
+        .operator
+        .as_ref()
+        .map(|name| operator_label(name, blocker.address.as_deref()) + &on.unwrap_or_default());
+    match (blocker.cause, place, &blocker.explanation) {
+        (Cause::Input, Some(place), _) => format!("It is idle: the source {place} is at rest."),
+        (cause, Some(place), _) if cause.is_work() => format!("It is at work, in {place}."),
+        (cause, _, explanation) => {
+            let doing = if cause.is_work() { "at work" } else { "idle" };
+            format!("It is {doing}: {}.", explanation.as_deref().unwrap_or(cause.name()))
+        }
+    }
 }
 
 /// One blocker, which `workers` have in common.
@@ -145,11 +219,7 @@ pub(super) fn profile(profile: &Profile) -> String {
     if let Some(bytes) = profile.peak_memory {
         clauses.push(format!("its process reached {:.0} MB", bytes as f64 / 1e6));
     }
-    let mut sentence = joined(clauses, "; ");
-    if let Some(initial) = sentence.get_mut(..1) {
-        initial.make_ascii_uppercase();
-    }
-    sentence + "."
+    sentence(&joined(clauses, "; "))
 }
 
 /// A line for each of the costliest `operators` that took over 2% of their time.

@@ -1,7 +1,7 @@
 // The page's state, and drawing all of it from that.
 
 const HEALTHS = [
-  ...["degraded", "waiting", "hydrating", "writing", "lagging", "ready"],
+  ...["degraded", "unknown", "waiting", "hydrating", "writing", "lagging", "ready"],
   ...["superseded", "dropped", "lost"],
 ];
 
