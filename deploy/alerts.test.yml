@@ -1,4 +1,5 @@
 # promtool test rules deploy/alerts.test.yml
+# src/server/http/tests plays whole services against the same rules.
 rule_files: [alerts.yml]
 tests:
   - name: an export that stays unready pages, and one that hydrates in time or is a query does not
@@ -58,12 +59,13 @@ tests:
           - exp_labels: {severity: page, replica: panics}
             exp_annotations: {summary: panics keeps crashing}
 
-  - name: a death pages after its series have left, until the replica is back
+  - name: a death pages until the replica is back or retired, at whichever address
     interval: 1m
     input_series:
-      - {series: 'hydralog_replica_dead{replica="gone"}', values: 0 1x5 stale}
-      - {series: 'hydralog_replica_dead{replica="back"}', values: 0 1x5 stale _x20 0x40}
-      - {series: 'hydralog_replica_dead{replica="exited"}', values: 0x5 stale}
+      - {series: 'hydralog_replica_dead{replica="gone"}', values: 0 1x60}
+      - {series: 'hydralog_replica_dead{replica="retired"}', values: 0 1x5 stale}
+      - {series: 'hydralog_replica_dead{replica="back", instance="old"}', values: 0 1x5 stale}
+      - {series: 'hydralog_replica_dead{replica="back", instance="new"}', values: _x8 0x52}
     alert_rule_test:
       - eval_time: 1h
         alertname: HydralogDead
@@ -81,4 +83,21 @@ tests:
         alertname: HydralogAbsent
         exp_alerts:
           - exp_labels: {severity: page}
-            exp_annotations: {summary: "No hydralog collector answers, so its other alerts cannot fire"}
+            exp_annotations: {summary: "A hydralog collector does not answer, so its other alerts cannot fire"}
+
+  - name: so does one of several, but not one that was taken out, nor another program
+    interval: 1m
+    input_series:
+      - {series: 'hydralog_runs{job="all", instance="well", status="live"}', values: 1x20}
+      - {series: 'up{job="all", instance="well"}', values: 1x20}
+      - {series: 'hydralog_runs{job="all", instance="down", status="live"}', values: 1x5 stale}
+      - {series: 'up{job="all", instance="down"}', values: 1x5 0x14}
+      - {series: 'hydralog_runs{job="all", instance="out", status="live"}', values: 1x5 stale}
+      - {series: 'up{job="all", instance="out"}', values: 1x5 stale}
+      - {series: 'up{job="all", instance="other"}', values: 0x20}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: HydralogAbsent
+        exp_alerts:
+          - exp_labels: {severity: page, job: all, instance: down}
+            exp_annotations: {summary: "A hydralog collector does not answer, so its other alerts cannot fire"}

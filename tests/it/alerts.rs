@@ -76,7 +76,11 @@ fn the_alert_rules_pass_their_tests_and_read_only_series_that_exist() {
     let (all, rules) = (metrics(&serve(&[]), ""), include_str!("../../deploy/alerts.yml"));
     let names = regex::Regex::new(r"hydralog_(\w+)").unwrap();
     for name in names.captures_iter(rules) {
-        assert!(all.contains(&format!("; {}{{", &name[1])), "{}", &name[0]);
+        assert!(
+            ["{", " "].iter().any(|next| all.contains(&format!("; {}{next}", &name[1]))),
+            "{}",
+            &name[0]
+        );
     }
 }
 
@@ -108,7 +112,7 @@ fn every_command_on_the_on_call_page_works() {
     let _green = start("green", "has fallen behind");
     eventually("held capability", || server.rows("SELECT export_id, cause FROM reports.stuck"));
     let expected: [&[&str]; 6] = [
-        &["SUCCESS: 5 rules"],
+        &["SUCCESS: 10 rules"],
         &["| lagging |", "by the operator Hold"],
         &["| successor", "| lost "],
         &["| totals ", "| blue"],

@@ -146,6 +146,8 @@ fn an_episode_that_returns_with_its_process_is_in_the_history_once() {
     .concat();
     let (server, installed) = (serve(&args), events("u1", 1, &["installed"], ""));
     server.post(&format!("{{\"event\":\"heartbeat\"}}\n{installed}"));
+    eventually("lost", || server.rows("SELECT fate FROM episodes"));
+    server.rows("ALTER SYSTEM RETIRE REPLICA 'default'");
     eventually("0", || server.rows("SELECT count(*) FROM episodes"));
     stop(server);
     let server = serve(&[&args[..], &["--set", "replica_heartbeat_timeout=1h"]].concat());

@@ -73,7 +73,7 @@ fn a_panic_on_one_worker_shows_everywhere_while_the_process_lives_on() {
     let report = |name| hydralog(&["report", "--url", &server.url, "--format", "csv", name]).1;
     let overview = report("overview");
     let line = overview.lines().find(|line| line.starts_with("default,")).unwrap();
-    assert!(line.starts_with("default,live,0,0,0,0,") && line.ends_with(",0,1,0"), "{overview}");
+    assert!(line.starts_with("default,live,0,0,0,0,") && line.ends_with(",0,1,0,0,"), "{overview}");
     assert!(report("stuck").contains(",degraded,") && report("stuck").contains(",1,worker_gone,"));
     assert!(report("dropped").contains("cannot digest 42 at tests/it/hosts.rs:"));
     let metrics = request(&server.http, "GET /metrics HTTP/1.1", "").unwrap().1;
@@ -142,7 +142,7 @@ fn a_file_and_a_directory_show_until_when_a_killed_host_was_alive() {
 
     let clean = folder.path().join("clean.jsonl");
     hosts::stop(hosts::start(&["hydrates", &format!("file:{}", clean.display())]));
-    assert!(clean.exists() && !clean.with_added_extension("alive").exists());
+    assert!(clean.exists() && !clean.with_added_extension("live").exists());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What the hosts with faults do after their one line.
 
 #[path = "../../src/timely/tests/programs.rs"]
-mod programs;
+pub mod programs;
 
 use std::time::{Duration, Instant};
 

@@ -55,8 +55,17 @@ pub fn run_if_asked() {
     let Ok(args) = std::env::var(VARIABLE) else { return };
     let args: Vec<_> = args.lines().map(String::from).collect();
     let (role, destination) = (args[0].clone(), &args[1]);
-    std::panic::set_hook(Box::new(|panic| eprintln!("the host's own hook: {panic}")));
-    let builder = Hydralog::builder().set("introspection_interval", "400ms");
+    let exits_in_hook = role.ends_with("exits in its panic hook");
+    std::panic::set_hook(Box::new(move |panic| {
+        eprintln!("the host's own hook: {panic}");
+        if exits_in_hook {
+            std::process::exit(1);
+        }
+    }));
+    let builder = match role.starts_with("is a service") {
+        true => Hydralog::builder(),
+        false => Hydralog::builder().replica("default").set("introspection_interval", "400ms"),
+    };
     let builder = std::env::var(REPLICA).into_iter().fold(builder, Builder::replica);
     let builder = match destination.split_once(':') {
         Some(("http", _)) => builder.collector(destination.as_str()).keep_ledger(false),
@@ -93,6 +102,10 @@ pub fn run_if_asked() {
 }
 
 fn work(hydralog: &Hydralog, worker: &mut Worker, role: &str, is_stopped: &dyn Fn() -> bool) {
+    if let Some(kind) = role.strip_prefix("is a service that ") {
+        hydralog.watch_all::<u64>(worker);
+        return crate::services::work(worker, kind, is_stopped);
+    }
     if role.starts_with("has ") {
         hydralog.watch_all::<u64>(worker);
         return crate::faults::work(worker, role, is_stopped);

@@ -49,7 +49,8 @@ fn a_capability_and_an_input_that_stay_after_hydration_are_explained_and_outlive
     let (code, err) = wait(&server, &["--timeout", "0"]);
     assert!(code == 1 && err.contains("held on default: lagging: at time 3, "), "{err}");
     assert!(err.contains("; cause: capability at Hold on worker 1 (it is idle"), "{err}");
-    assert_eq!(wait(&server, &["--max-lag", "1h"]).0, 0);
+    let (code, err) = wait(&server, &["--timeout", "0", "--max-lag", "1h"]);
+    assert!(code == 1 && err.contains("held back: an operator keeps a capability"), "{err}");
     assert_eq!(wait(&server, &["--max-lag", "0", "moving", "totals"]).0, 0);
 
     hosts::kill_at_once(cluster);
@@ -57,7 +58,7 @@ fn a_capability_and_an_input_that_stay_after_hydration_are_explained_and_outlive
     eventually("", || csv(&live, STATUS));
     server.rows("ALTER SYSTEM RESET replica_heartbeat_timeout");
     drop(server);
-    assert_eq!(csv(&stored, BLOCKERS), "held,capability,1,Hold", "only what lagged keeps them");
+    assert_eq!(csv(&stored, BLOCKERS), HELD_BY);
     let answer = why(&stored, &[]);
     assert!(answer.starts_with("held ") && answer.contains("by the operator Hold A"), "{answer}");
 }
@@ -84,7 +85,7 @@ fn a_file_and_a_directory_show_the_lag_and_do_not_grow_with_the_frontier() {
         }
         assert!(before > 0 && lasting() == before, "{kind}: from {before} to {}", lasting());
         drop(host);
-        assert_eq!(csv(&source, BLOCKERS), "held,capability,1,Hold", "{kind}");
+        assert_eq!(csv(&source, BLOCKERS), HELD_BY, "{kind}");
     }
 }
 
@@ -152,7 +153,9 @@ fn another_engine_reports_its_frontier_and_the_gate_passes_only_a_lag_that_it_kn
 #[test]
 fn why_chooses_an_export_that_ended_lagging_over_a_healthy_one() {
     let goodbye = json!({"event": "heartbeat", "goodbye": true}).to_string();
-    for (fate, ending) in [("lost", goodbye), ("dropped", events("behind", 2, &["dropped"], ""))] {
+    for (fate, ending) in
+        [("its program exited", goodbye), ("it was dropped", events("behind", 2, &["dropped"], ""))]
+    {
         let server = serve(&[]);
         let ago = |time: &str| server.rows(&format!("SELECT now() - interval '{time}'"));
         // Among exports that are equally well, the slowest to hydrate is chosen.
@@ -167,7 +170,7 @@ fn why_chooses_an_export_that_ended_lagging_over_a_healthy_one() {
         post_now(&server, &observation("behind", 2, held));
         post_now(&server, &ending);
         let answer = why(&["--url", &server.url], &[]);
-        let state = format!("behind hydrated in D, and was later {fate}");
+        let state = format!("behind hydrated in D, and then {fate} at T");
         assert!(answer.starts_with(&state) && answer.contains("operator Keeper"), "{answer}");
     }
 }

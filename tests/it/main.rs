@@ -23,6 +23,7 @@ mod lag;
 mod outside;
 mod page;
 mod reports;
+mod services;
 mod sql;
 mod support;
 mod times;

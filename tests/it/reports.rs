@@ -148,10 +148,10 @@ fn stuck_counts_the_runs_of_a_crash_loop_also_between_two_of_them() {
     server.post(&attempt(3));
     assert_eq!(stuck(), "u1 hydrating 03:01+00 03:00+00 1");
     server.rows("ALTER SYSTEM RETIRE REPLICA 'default'");
-    assert_eq!(stuck(), "", "one lost attempt is no loop");
+    assert_eq!(stuck(), "", "nobody waits for a replica that is retired");
     server.post(&(attempt(4) + &attempt(5)));
     assert_eq!(stuck(), "u1 hydrating 05:01+00 03:00+00 3");
-    server.rows("ALTER SYSTEM RETIRE REPLICA 'default'");
+    server.post(r#"{"event":"heartbeat","run":5,"goodbye":true}"#);
     assert_eq!(stuck(), "u1 lost 05:01+00 03:00+00 3");
     server.post(&lines(6, "u1", &[("installed", 400), ("hydrated", 401)]));
     assert_eq!(stuck(), "");

@@ -224,10 +224,16 @@ pub fn csv(source: &[&str], sql: &str) -> String {
 pub const BLOCKERS: &str =
     "SELECT export_id, cause, worker_id, operator FROM blockers ORDER BY 1, 2";
 
-/// The answer of `hydralog why`, with each duration as `D` and each address as `A`.
+/// The answer of `hydralog why`, with each duration as `D`, each address as `A` and each date as `T`,
+/// and without the line that says which run it is.
 pub fn why(source: &[&str], export: &[&str]) -> String {
     let (code, out, err) = hydralog(&[&["why"], source, export].concat());
-    let varies = [(r"\d+m \d+s|[\d.]+ ?(µs|ms|s)\b", "D"), (r"\[[\d, ]+\]", "A")];
+    let varies = [
+        (r"  This is run .*\n", ""),
+        (r"[\d-]{10} [\d:]{8} UTC", "T"),
+        (r"\d+m \d+s|[\d.]+ ?(µs|ms|s)\b", "D"),
+        (r"\[[\d, ]+\]", "A"),
+    ];
     let mask = |text: String, (pattern, mask)| {
         regex::Regex::new(pattern).unwrap().replace_all(&text, mask).into_owned()
     };

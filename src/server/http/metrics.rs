@@ -17,23 +17,24 @@ use prometheus_client::registry::Registry;
 
 use super::app::{App, refuse};
 use crate::ledger::{
-    AnomalyKind, EndedBy, ExportVitals, Health, Histogram, Population, Retention, Snapshot, Stage,
-    Vitals,
+    AnomalyKind, EndedBy, ExportVitals, Health, Histogram, Population, Retention, RunTrouble,
+    Snapshot, Stage, Vitals,
 };
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(super) async fn serve(State(app): State<Arc<App>>) -> Response {
     let hydralog = app.context.database.hydralog.clone();
-    let encode = move || {
-        let (mut registry, mut text) = (Registry::with_prefix("hydralog"), String::new());
-        registry.register_collector(Box::new(Metrics(hydralog.snapshot().ok()?)));
-        prometheus_client::encoding::text::encode(&mut text, &registry).ok().map(|()| text)
-    };
-    match tokio::task::spawn_blocking(encode).await {
+    match tokio::task::spawn_blocking(move || encode(hydralog.snapshot().ok()?)).await {
         Ok(Some(text)) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
         _ => refuse(StatusCode::SERVICE_UNAVAILABLE, crate::Error::Stopped),
     }
+}
+
+pub(super) fn encode(snapshot: Snapshot) -> Option<String> {
+    let (mut registry, mut text) = (Registry::with_prefix("hydralog"), String::new());
+    registry.register_collector(Box::new(Metrics(snapshot)));
+    prometheus_client::encoding::text::encode(&mut text, &registry).ok().map(|()| text)
 }
 
 #[derive(Debug)]
@@ -59,17 +60,18 @@ fn family<'a, V: EncodeGaugeValue + EncodeCounterValue>(
 fn encode_replicas(encoder: &mut DescriptorEncoder, snapshot: &Snapshot) -> fmt::Result {
     // The encoder writes a label's value as it is given.
     let escape = |name: &str| name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-    let all = Vec::from_iter(snapshot.vitals().into_iter().map(|(name, own)| (escape(name), own)));
-    let replicas = || all.iter().map(|(name, own)| (("replica", &**name), own));
+    let all =
+        Vec::from_iter(snapshot.vitals().into_iter().map(|(name, vitals)| (escape(name), vitals)));
+    let replicas = || all.iter().map(|(name, vitals)| (("replica", &**name), vitals));
     let populations = || {
-        replicas().flat_map(|(replica, own)| {
-            Population::ALL.map(|p| (vec![replica, ("population", p.name())], own, p as usize))
+        replicas().flat_map(|(replica, vitals)| {
+            Population::ALL.map(|p| (vec![replica, ("population", p.name())], vitals, p as usize))
         })
     };
 
-    let by_health = populations().flat_map(|(labels, own, at)| {
+    let by_health = populations().flat_map(|(labels, vitals, at)| {
         let label = move |health: &Health| [&labels[..], &[("health", health.name())]].concat();
-        Health::ALL.iter().map(label).zip(own.exports[at].by_health)
+        Health::ALL.iter().map(label).zip(vitals.exports[at].by_health)
     });
     family(encoder, ("replica_exports", Gauge, "Live exports, by health."), by_health)?;
     type Micros = fn(&ExportVitals) -> Option<i64>;
@@ -77,33 +79,47 @@ fn encode_replicas(encoder: &mut DescriptorEncoder, snapshot: &Snapshot) -> fmt:
         (
             "replica_not_ready_seconds",
             "The longest that a live export has not been ready.",
-            |own| Some(own.not_ready_micros),
+            |vitals| Some(vitals.not_ready_micros),
         ),
-        ("replica_lag_seconds", "The largest lag or wallclock_lag.", |own| own.lag_micros),
+        ("replica_lag_seconds", "The largest lag or wallclock_lag.", |vitals| vitals.lag_micros),
     ];
     for (name, help, micros) in ages {
-        let known = populations()
-            .filter_map(|(labels, own, at)| Some((labels, micros(&own.exports[at])? as f64 / 1e6)));
+        let known = populations().filter_map(|(labels, vitals, at)| {
+            Some((labels, micros(&vitals.exports[at])? as f64 / 1e6))
+        });
         family(encoder, (name, Gauge, help), known)?;
     }
     type Count = fn(&Vitals) -> u64;
     let counts: [(_, Count); 3] = [
         (
             ("replica_dead", Gauge, "1 if its newest run fell silent, or exited after a panic."),
-            |own| own.is_dead.into(),
+            |vitals| vitals.troubles.contains(&RunTrouble::Dead).into(),
         ),
-        (("replica_runs_begun", Counter, "Runs that began."), |own| own.tally.runs_begun),
-        (("replica_panics", Counter, "Workers that panicked."), |own| own.tally.panics),
+        (("replica_runs_begun", Counter, "Runs that began."), |vitals| vitals.tally.runs_begun),
+        (("replica_panics", Counter, "Workers that panicked."), |vitals| vitals.tally.panics),
     ];
     for (metric, count) in counts {
-        family(encoder, metric, replicas().map(|(replica, own)| (vec![replica], count(own))))?;
+        family(
+            encoder,
+            metric,
+            replicas().map(|(replica, vitals)| (vec![replica], count(vitals))),
+        )?;
     }
-    let ended = replicas().flat_map(|(replica, own)| {
+    let troubles = replicas().flat_map(|(replica, vitals)| {
+        RunTrouble::KINDS.map(|kind| {
+            let count = vitals.troubles.iter().filter(|trouble| trouble.kind() == kind).count();
+            (vec![replica, ("kind", kind)], count as u64)
+        })
+    });
+    let help = "What is wrong with its newest run as a whole: a number of exports, or else 1.";
+    family(encoder, ("replica_trouble", Gauge, help), troubles)?;
+    let ended = replicas().flat_map(|(replica, vitals)| {
         let label = move |by: EndedBy| vec![replica, ("ended_by", by.name())];
-        EndedBy::ALL.map(label).into_iter().zip(own.tally.runs_ended)
+        EndedBy::ALL.map(label).into_iter().zip(vitals.tally.runs_ended)
     });
     family(encoder, ("replica_runs_ended", Counter, "Runs that ended, by how."), ended)?;
-    let unhydrated = populations().map(|(labels, own, at)| (labels, own.tally.unhydrated[at]));
+    let unhydrated =
+        populations().map(|(labels, vitals, at)| (labels, vitals.tally.unhydrated[at]));
     let help = "Episodes that ended before they had hydrated.";
     family(encoder, ("replica_unhydrated_episodes", Counter, help), unhydrated)
 }
@@ -169,6 +185,11 @@ impl Collector for Metrics {
             )
         });
         family(&mut encoder, ("runs", Gauge, "Runs of replicas, by status."), runs)?;
+        let help = "1 while the data directory takes no writes, and so no events are taken.";
+        let is_failing = u64::from(snapshot.storage_failure().is_some());
+        encoder
+            .encode_descriptor("storage_failing", help, None, Gauge)?
+            .encode_gauge(&is_failing)?;
         encode_replicas(&mut encoder, snapshot)?;
 
         let help = "Time from the first worker's start to the last worker's hydration.";

@@ -4,6 +4,8 @@ mod app;
 mod collector;
 mod guard;
 mod metrics;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::net::SocketAddr;
