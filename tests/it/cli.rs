@@ -35,7 +35,7 @@ fn the_demo_shows_a_runaway_and_a_reused_id() {
 #[test]
 fn reports_answer_about_the_sample() {
     assert!(
-        report("overview").ends_with("default,live,0,1,1,1,2,0,u2,00:00:02.001,,0,0,0\n"),
+        report("overview").ends_with("default,live,0,1,1,1,2,0,u2,00:00:02.001,,0,0,0,0,\n"),
         "{}",
         report("overview")
     );
