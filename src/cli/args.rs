@@ -65,6 +65,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   hydralog wait --url postgres://127.0.0.1:6875 --replica green
   hydralog wait --url postgres://127.0.0.1:6875 --since now orders
+  hydralog wait --url postgres://127.0.0.1:6875 --replica green --without old_index
   hydralog wait --url postgres://127.0.0.1:6875 --max-lag 5s --stable-for 30s
   hydralog wait --url postgres://127.0.0.1:6875 --stage written --timeout 1h u7 u9")]
     Wait(Wait),

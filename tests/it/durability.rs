@@ -175,22 +175,29 @@ fn a_full_disk_refuses_writes_keeps_answering_and_recovers() {
             0
         )
     };
-    assert_eq!(server.post(&events("u1", 1, &LIFE, "")).0, 200);
+    let verdicts = || {
+        let health = server.rows("SELECT health FROM status WHERE export_id = 'u9'");
+        let gate = wait(&server, &["--timeout", "0", "u9"]).0;
+        (health, gate, metrics(&server, "storage_failing "))
+    };
+    assert_eq!(server.post(&(events("u9", 0, &LIFE[..2], "") + &events("u1", 1, &LIFE, ""))).0, 200);
     limit("100");
     for id in [2, 3] {
         let (status, reply) = server.post(&events(&format!("u{id}"), id, &LIFE, ""));
         assert!(status == 507 && reply.contains("cannot store events"), "{reply}");
     }
-    assert_eq!(server.rows("SELECT export_id FROM history WHERE export_id <> 'u2'"), "u1");
+    assert_eq!(server.rows("SELECT export_id FROM history WHERE export_id < 'u2'"), "u1");
+    assert_eq!(verdicts(), ("unknown".into(), 1, "1".into()));
     assert_eq!(request(&server.http, "GET /healthz HTTP/1.1", "").unwrap().0, 503);
     limit("unlimited");
     eventually("200", || {
         server.post(&(events("u2", 2, &LIFE, "") + &events("u3", 3, &LIFE, ""))).0.to_string()
     });
+    assert_eq!(verdicts(), ("ready".into(), 0, "0".into()));
     drop(server);
     assert_eq!(
         read(folder.path(), "SELECT export_id FROM history ORDER BY 1").as_deref(),
-        Ok("u1; u2; u3")
+        Ok("u1; u2; u3; u9")
     );
 }
 
