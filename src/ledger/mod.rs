@@ -38,7 +38,7 @@ pub(crate) use episodes::visibility::PerWorker;
 pub use health::ready::Health;
 pub(crate) use health::ready::{Standard, is_ready};
 pub(crate) use health::run_trouble::RunTrouble;
-pub(crate) use health::stalls::{NOTICEABLE, Stall};
+pub(crate) use health::stalls::Stall;
 #[cfg(feature = "server")]
 pub(crate) use health::vitals::{ExportVitals, Vitals};
 pub(crate) use intake::anomalies::describe;
@@ -55,6 +55,7 @@ pub use observations::blocker::{Blocker, Cause};
 pub use observations::costs::OperatorCost;
 pub use observations::dependency::Dependency;
 pub(crate) use observations::diagnosis::Diagnosis;
+pub(crate) use observations::frontier::NOTICEABLE;
 pub use observations::frontier::{Freshness, Frontier};
 pub use observations::observation::Observation;
 pub(crate) use observations::observation::{Facts, Fingerprints};

@@ -143,7 +143,7 @@ fn a_crash_loop_of_two_processes_shows_every_attempt() {
     }
     eventually("started lost; started lost", || server.rows("SELECT stage, fate FROM episodes"));
     assert_eq!(
-        server.rows("SELECT status, workers FROM replicas WHERE pid IS NOT NULL"),
+        server.rows("SELECT status, workers FROM replicas WHERE executable LIKE 'it-%'"),
         "lost 4; lost 4"
     );
 }

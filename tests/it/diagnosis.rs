@@ -57,12 +57,14 @@ fn each_fault_of_two_processes_is_named_live_and_after_they_and_the_collector_ar
     has_every_fault(&stored, 4);
 
     let server = serve(&[&stored[..], &BRIEF].concat());
+    server.rows("ALTER SYSTEM RETIRE REPLICA 'default'");
     eventually("0", || server.rows("SELECT count(*) FROM episodes"));
     stop(server);
     assert!(files(&directory).iter().any(|path| path.extension() == Some("parquet".as_ref())));
     has_every_fault(&stored, 4);
     let answer = why(&stored, &["plain"]);
-    let expected = "plain was lost (silence) after hydrating for at least D.\n  It was held at time 0 \
+    let expected = "plain had been hydrating for at least D when its process died or hung at T, \
+        without saying goodbye.\n  It was held at time 0 \
         for D by the operator Leak A on worker 2: it is idle, and holds a capability that its inputs \
         have passed.\n";
     assert!(answer.starts_with(expected), "{answer}");

@@ -180,7 +180,10 @@ fn a_full_disk_refuses_writes_keeps_answering_and_recovers() {
         let gate = wait(&server, &["--timeout", "0", "u9"]).0;
         (health, gate, metrics(&server, "storage_failing "))
     };
-    assert_eq!(server.post(&(events("u9", 0, &LIFE[..2], "") + &events("u1", 1, &LIFE, ""))).0, 200);
+    assert_eq!(
+        server.post(&(events("u9", 0, &LIFE[..2], "") + &events("u1", 1, &LIFE, ""))).0,
+        200
+    );
     limit("100");
     for id in [2, 3] {
         let (status, reply) = server.post(&events(&format!("u{id}"), id, &LIFE, ""));

@@ -35,8 +35,8 @@ fn a_capability_and_an_input_that_stay_after_hydration_are_explained_and_outlive
            holds a capability that its inputs have passed.\n"
     );
     let answer = why(&live, &["totals"]);
-    let root = "\n      It has been held at time 3 for D by the source Input A on worker 0:";
-    assert!(answer.contains("It waits for joined") && answer.contains(root), "{answer}");
+    let root = "\n      It is idle: the source Input A on worker 0 is at rest.";
+    assert!(answer.contains("it waits for joined") && answer.contains(root), "{answer}");
     assert_eq!(
         server.rows("SELECT export_id, state, workers, cause, runs FROM reports.stuck"),
         "held lagging 1 capability 1"

@@ -95,15 +95,37 @@ impl Answer<'_> {
             self.say(1, &line);
         }
         if episode.health() == Some(Health::Ready) && episode.stall().is_none() {
-            let blockers = &self.background.evidence(&episode.key).blockers;
-            for Shared { blocker, workers } in group(blockers).iter().take(SHOWN) {
-                self.say(1, &words::ordinary(blocker, workers));
-            }
+            self.explain_rest(episode, 1);
         } else {
             self.blame(episode, 1);
         }
         if !has_fallen_behind {
             self.account_for_time(episode);
+        }
+    }
+
+    /// Says what a ready episode is doing, and whose input it waits for in the end.
+    fn explain_rest(&mut self, episode: &Lifecycle, depth: usize) {
+        let background = self.background;
+        self.explained.push(episode.key.clone());
+        let blockers = |key: &EpisodeKey| &background.evidence(key).blockers;
+        let read = background.episodes_read_by(&episode.key).into_iter();
+        let resting = Vec::from_iter(
+            read.filter_map(|key| background.episodes.get(&key))
+                .filter(|other| !blockers(&other.key).is_empty()),
+        );
+        for Shared { blocker, workers } in group(blockers(&episode.key)).iter().take(SHOWN) {
+            let lines_before = self.lines.len();
+            for other in resting.iter().filter(|_| blocker.cause == Cause::Dependency) {
+                if self.explained.len() < EXPORTS && !self.explained.contains(&other.key) {
+                    let title = words::title(other, background.snapshot);
+                    self.say(depth, &format!("It is idle: it waits for {title}."));
+                    self.explain_rest(other, depth + 1);
+                }
+            }
+            if self.lines.len() == lines_before {
+                self.say(depth, &words::ordinary(blocker, workers));
+            }
         }
     }
 

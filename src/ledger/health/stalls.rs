@@ -4,12 +4,8 @@
 //! it ready.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use crate::ledger::{Cause, Episode, EpisodeKey, Health, Snapshot};
-
-/// A lag below this may be only the time that a report takes.
-pub(crate) const NOTICEABLE: Duration = Duration::from_secs(3);
+use crate::ledger::{Cause, Episode, EpisodeKey, Health, NOTICEABLE, Snapshot};
 
 /// How an export that is within the thresholds of health is held back all the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

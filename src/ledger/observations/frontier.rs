@@ -1,9 +1,14 @@
 //! How far an export has come since it hydrated, and how far behind that is.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Fact, TEXT_BYTES, cut};
 use crate::ledger::Timestamp;
+
+/// A lag below this may be only the time that a report takes.
+pub(crate) const NOTICEABLE: Duration = Duration::from_secs(3);
 
 /// An export's output frontier, as one worker sees it. Times are on the sender's clock.
 ///

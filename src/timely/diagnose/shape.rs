@@ -43,7 +43,8 @@ impl Plan {
             let channels = || self.channels.iter().filter(is_from_it);
             let kind = if ["Input", "UnorderedInput"].contains(&&*operator.name) {
                 Kind::Input
-            } else if channels().any(|channel| channel.typ.contains("differential_dataflow::trace"))
+            } else if operator.name == "ArrangedSource"
+                || channels().any(|channel| channel.typ.contains("differential_dataflow::trace"))
             {
                 Kind::Import
             } else {

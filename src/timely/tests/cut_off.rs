@@ -3,10 +3,11 @@
 use differential_dataflow::input::Input;
 use differential_dataflow::logging::DifferentialEventBuilder;
 
+use super::td::dataflow::operators::Probe;
 use super::*;
 
 /// What happens to `orders`, once `reader` has imported it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Then {
     IsDropped,
     /// That was before the import.
@@ -34,9 +35,14 @@ fn reading(then: Then, is_in_region: bool, replaces_logger: bool) -> Program {
         }
         let mut button = worker.dataflow_named("reader", |scope| {
             if is_in_region {
-                scope.region(|inner| trace.import_core(inner, "Import").1)
+                scope.region(|inner| {
+                    let (orders, button) = trace.import_core(inner, "Import");
+                    orders.stream.probe();
+                    button
+                })
             } else {
-                trace.import_core(scope, "Import").1
+                // With no reader, only its name tells that it is an import.
+                trace.import_core(scope, "ArrangedSource").1
             }
         });
         worker.step();
@@ -60,6 +66,7 @@ fn reader_comes_to(program: Program, expected: &str) {
 fn an_import_that_is_dropped_or_shut_off_does_not_hydrate_wherever_it_is() {
     for then in [Then::IsDropped, Then::WasDropped, Then::ImportIsShutOff] {
         for (is_in_region, replaces_logger) in [(false, false), (true, false), (false, true)] {
+            println!("{then:?}; in a region: {is_in_region}; logger replaced: {replaces_logger}");
             reader_comes_to(reading(then, is_in_region, replaces_logger), "started cut_off");
         }
     }

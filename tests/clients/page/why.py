@@ -57,7 +57,7 @@ for address in [home, save()]:
     assert round(parts.last.bounding_box()["width"] / parts.first.bounding_box()["width"]) == 4
     expect(page.locator("#earlier .gauge > :last-child")).to_have_text(["9s"])
     page.click("#earlier a")
-    expect(page.locator("#why")).to_contain_text("hydrated in 9s, and was later lost")
+    expect(page.locator("#why")).to_contain_text("hydrated in 9s, and then it was last heard of")
     page.go_back()
     expect(page.locator("#why")).to_contain_text("it hydrated in 30s; it usually takes 9s")
 
