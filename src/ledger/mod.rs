@@ -68,7 +68,7 @@ pub(crate) use retention::summary::Histogram;
 pub(crate) use retention::summary::Period;
 #[cfg(any(test, feature = "replay"))]
 pub(crate) use runs::clocks::EVENT_TOLERANCE;
-pub use runs::run::{EndedBy, Run};
+pub use runs::run::Run;
 pub use settings::{Assignment, Setting, SettingError, Settings};
 pub use snapshot::Snapshot;
 pub(crate) use state::Departure;
@@ -77,6 +77,7 @@ pub use values::details::Details;
 pub(crate) use values::details::member as details_member;
 #[cfg(any(feature = "client", feature = "sql"))]
 pub(crate) use values::details::write_jsonb;
+pub use values::ended_by::EndedBy;
 pub use values::event::{Event, Population, RunId, Stage};
 pub(crate) use values::key::{EpisodeKey, UNNAMED_DATAFLOW, lasting_id};
 pub use values::note::Program;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::ledger::observations::diagnosis::Diagnosis;
-use crate::ledger::runs::run::EndedBy;
 use crate::ledger::values::details::member;
+use crate::ledger::values::ended_by::EndedBy;
 use crate::ledger::{Details, Stage, Timestamp};
 
 /// The cause of a drop while a panic unwinds.

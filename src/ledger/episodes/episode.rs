@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::additions::{ARC, Additions, Loss, PANIC};
 use super::stage_times::{StageTimes, WorkerStages, Workers};
 use crate::ledger::observations::diagnosis::Diagnosis;
-use crate::ledger::runs::run::EndedBy;
+use crate::ledger::values::ended_by::EndedBy;
 use crate::ledger::values::key::lasting_id;
 use crate::ledger::values::time;
 use crate::ledger::{

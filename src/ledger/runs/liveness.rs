@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use super::roster::{Kept, Roster};
-use super::run::{EndedBy, Replica, Run, Status, raise};
+use super::run::{Replica, Run, Status, raise};
 use crate::ledger::episodes::additions::Loss;
-use crate::ledger::{Ledger, Population, RunId, Timestamp, limits};
+use crate::ledger::{EndedBy, Ledger, Population, RunId, Timestamp, limits};
 
 impl Ledger {
     /// The run called `id`, brought back or added if it is not held. A newer run ends the one

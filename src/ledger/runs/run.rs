@@ -7,7 +7,7 @@ use super::roster::Roster;
 use crate::ledger::intake::refusal::Limit;
 use crate::ledger::observations::observed::Silence;
 use crate::ledger::values::note::Notes;
-use crate::ledger::{Program, RunId, Timestamp, limits};
+use crate::ledger::{EndedBy, Program, RunId, Timestamp, limits};
 
 /// Whether a run's episodes can be live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,31 +17,6 @@ pub(crate) enum Status {
     Silent,
     /// Lost for good if it exited, and else for as long as a newer run is held.
     Over,
-}
-
-/// Why a run is not live, or an episode is lost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum EndedBy {
-    /// It said goodbye, or an operator retired it.
-    Exit,
-    /// Nothing more was heard of it.
-    Silence,
-    /// A newer one appeared.
-    Successor,
-}
-
-impl EndedBy {
-    pub(crate) const ALL: [Self; 3] = [Self::Exit, Self::Silence, Self::Successor];
-
-    /// The value in the `ended_by` and `cause` columns.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Exit => "exit",
-            Self::Silence => "silence",
-            Self::Successor => "successor",
-        }
-    }
 }
 
 /// A process that sends heartbeats.

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::run::{EndedBy, Process, Run, Status};
+use super::run::{Process, Run, Status};
 use crate::ledger::episodes::stage_times::{Presence, WorkerStages};
 use crate::ledger::intake::anomalies::AnomalyKind;
 use crate::ledger::intake::input::{Heartbeat, Sender};
-use crate::ledger::{Episode, Ledger, Limit, Receipt, RunId, Stage, Timestamp, limits};
+use crate::ledger::{EndedBy, Episode, Ledger, Limit, Receipt, RunId, Stage, Timestamp, limits};
 
 /// For this long after its successor appears, a run's last requests may still be arriving.
 const HANDOVER: Duration = Duration::from_secs(1);
