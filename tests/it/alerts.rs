@@ -110,7 +110,8 @@ fn every_command_on_the_on_call_page_works() {
 
     drop(green);
     let _green = start("green", "has fallen behind");
-    eventually("held capability", || server.rows("SELECT export_id, cause FROM reports.stuck"));
+    let stuck = "SELECT export_id, state, cause FROM reports.stuck";
+    eventually("held lagging capability", || server.rows(stuck));
     let expected: [&[&str]; 6] = [
         &["SUCCESS: 10 rules"],
         &["| lagging |", "by the operator Hold"],
@@ -122,7 +123,7 @@ fn every_command_on_the_on_call_page_works() {
     for phrases in expected {
         let (code, out, err) = run(&mut next());
         assert!(
-            code == 0 && phrases.iter().all(|own| out.contains(own)),
+            code == 0 && phrases.iter().all(|phrase| out.contains(phrase)),
             "{phrases:?}: {out}{err}"
         );
     }

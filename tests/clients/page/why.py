@@ -50,7 +50,8 @@ for address in [home, save()]:
     )
     page.locator("#reads").get_by_role("link", name="orders").click()
     expect(detail.locator("h2")).to_have_text("orders #1")
-    expect(page.locator("#why p")).to_have_text(hydralog("why", "orders").splitlines())
+    explanation, _about_its_run = hydralog("why", "orders").split("\n  This is run ")
+    expect(page.locator("#why p")).to_have_text(explanation.splitlines())
     expect(page.locator("#workers")).not_to_contain_text("silent")
     parts = page.locator("#operators .gauge").first.locator("[title]")
     assert [part.get_attribute("title") for part in parts.all()] == ["worker 0: 6s", "worker 1: 24s"]
