@@ -190,27 +190,13 @@ fn a_file_reads_as_ready_only_while_its_host_shows_that_it_is_alive() {
 
 #[test]
 fn what_format_2_left_beside_a_file_is_still_read() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("events.jsonl");
-    let line = |members: &str| {
-        format!(
-            r#"{{"export_id":"u1","worker_id":0,"dataflow_id":0,"run":7,"occurred_at":"2026-03-01T09:00:00Z",{members}}}"#
-        ) + "\n"
-    };
-    std::fs::write(&path, line(r#""event":"installed""#) + &line(r#""event":"hydrated""#)).unwrap();
-    let alive = r#"{"replica":"default","run":7,"alive_until":"2026-03-01T09:00:09.000000Z","exited":false}"#;
-    std::fs::write(path.with_added_extension("alive"), alive).unwrap();
-    std::fs::create_dir(path.with_added_extension("frontiers")).unwrap();
-    let held = line(r#""event":"observation","blockers":[{"cause":"capability"}]"#);
-    std::fs::write(
-        path.with_added_extension("frontiers").join("1.jsonl"),
-        held.replace(":00Z", ":05Z"),
-    )
-    .unwrap();
-    let snapshot = crate::events::Replay::default().play(recording(&path)).ledger.snapshot();
+    let path = std::path::Path::new("tests/fixtures/events-v2-killed/events.jsonl");
+    let snapshot = crate::events::Replay::default().play(recording(path)).ledger.snapshot();
     let episode = snapshot.episodes().next().unwrap();
-    assert_eq!((episode.cause(), episode.ended_held()), (Some("silence"), true));
-    assert_eq!(episode.alive_until().unwrap().to_string(), "2026-03-01T09:00:09.000000Z");
+    assert_eq!(episode.cause(), Some("silence"));
+    assert_eq!(episode.alive_until().unwrap().to_string(), "2026-12-30T02:50:00.544117Z");
+    let (worker, blocker) = snapshot.blockers(episode).remove(0);
+    assert_eq!((worker, blocker.operator.as_deref()), (Some(1), Some("Hold")));
 }
 
 #[test]
