@@ -109,7 +109,7 @@ impl Answer<'_> {
         let background = self.background;
         self.explained.push(episode.key.clone());
         let blockers = |key: &EpisodeKey| &background.evidence(key).blockers;
-        let read = background.episodes_read_by(&episode.key).into_iter();
+        let read = background.episodes_read_by(&episode.key);
         let resting = Vec::from_iter(
             read.filter_map(|key| background.episodes.get(&key))
                 .filter(|other| !blockers(&other.key).is_empty()),

@@ -42,9 +42,11 @@ impl Program {
     }
 }
 
+type Feed = fn(&mut Worker, &mut InputHandleVec<u64, u8>);
+
 #[test]
 fn sources_that_jump_having_sent_nothing_hydrate_only_past_that_time() {
-    let jumps: [fn(&mut Worker, &mut InputHandleVec<u64, u8>); 3] = [
+    let jumps: [Feed; 3] = [
         |_, input| input.advance_to(OFFSET),
         // Each worker reads the clock for itself.
         |worker, input| input.advance_to(OFFSET + worker.index() as u64),
@@ -75,7 +77,7 @@ fn sources_that_jump_having_sent_nothing_hydrate_only_past_that_time() {
 
 #[test]
 fn counters_and_sources_that_loaded_before_they_jumped_hydrate_at_once() {
-    let starts: [fn(&mut Worker, &mut InputHandleVec<u64, u8>); 5] = [
+    let starts: [Feed; 5] = [
         |_, input| input.advance_to(1000),
         // The others say "never", in place of closing their inputs.
         |worker, input| input.advance_to(if worker.index() == 0 { 1 } else { u64::MAX / 2 }),

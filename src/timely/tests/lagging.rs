@@ -188,7 +188,8 @@ fn advancing(rest: &Stop, advance: fn(usize, u64, &mut [InputHandleVec<u64, u8>;
 
 #[test]
 fn a_source_that_stops_while_another_goes_on_is_a_lag_until_all_rest() {
-    let faults: [(fn(usize, u64, &mut [InputHandleVec<u64, u8>; 2]), &[usize]); 2] = [
+    type Advance = fn(usize, u64, &mut [InputHandleVec<u64, u8>; 2]);
+    let faults: [(Advance, &[usize]); 2] = [
         (|_, time, [a, b]| (a.advance_to(time), b.advance_to(time.min(3))).0, &[0, 1, 2]),
         // Timely tells nobody of the other workers' moves.
         (
