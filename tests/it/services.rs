@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use timely::dataflow::InputHandleVec;
-use timely::dataflow::operators::{Inspect, Probe};
+use timely::dataflow::operators::{Exchange, Inspect, Probe};
 use timely::worker::Worker;
 
 use crate::faults::programs::hold_at;
@@ -15,7 +15,8 @@ use crate::support::*;
 fn build(worker: &mut Worker, name: &str) -> InputHandleVec<u64, u8> {
     let mut input = InputHandleVec::new();
     worker.dataflow_named(name, |scope| {
-        input.to_stream(scope).inspect(|record| assert_ne!(*record, 13, "unlucky")).probe();
+        let records = input.to_stream(scope).exchange(|record| u64::from(*record));
+        records.inspect(|record| assert_ne!(*record, 13, "unlucky")).probe();
     });
     input
 }
@@ -35,6 +36,10 @@ pub fn work(worker: &mut Worker, kind: &str, is_stopped: &dyn Fn() -> bool) {
             orders.advance_to(1);
             drop(std::mem::replace(&mut orders, build(worker, "orders")));
         }
+        "loads, jumps and rests" if index == 0 => {
+            orders.send_batch(&mut vec![0, 1, 2, 3]);
+            worker.step();
+        }
         _ => {}
     }
     let (loads_at, mut query) = (clock(0), None);
@@ -45,6 +50,7 @@ pub fn work(worker: &mut Worker, kind: &str, is_stopped: &dyn Fn() -> bool) {
             "keeps up with the clock" => clock(0).max(*orders.time()),
             "stops an input" if index == 1 => round.min(3),
             "rests" => 3,
+            "loads, jumps and rests" => 1 << 40,
             _ => round,
         });
         other.advance_to(round);
@@ -111,6 +117,16 @@ fn at_the_defaults_every_broken_service_is_found_and_every_healthy_one_passes() 
         wait(&server, &["--replica", "runs queries", "--stable-for", "3s", "--timeout", "60s"]).0,
         0
     );
+}
+
+#[test]
+fn a_load_at_the_minimum_hydrates_a_process_that_only_receives_it() {
+    hosts::run_if_asked();
+    let (server, folder) = (serve(&[]), tempfile::tempdir().unwrap());
+    let role = "is a service that loads, jumps and rests";
+    let cluster = hosts::start_cluster(role, &collector_of(&server), folder.path());
+    eventually("orders ready", || server.rows("SELECT export_id, health FROM status"));
+    hosts::kill_at_once(cluster);
 }
 
 #[test]

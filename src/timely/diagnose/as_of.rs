@@ -76,6 +76,9 @@ impl InferredAsOf {
         {
             return None;
         }
+        // What it has read then came from other workers, maybe in other processes, which know the rest.
+        let only_receives =
+            self.records_in > 0 && sources.iter().all(|source| source.sent_at.get().is_none());
         let (mut has_loaded, mut is_unclear) = (false, false);
         for (index, source) in sources.iter().enumerate() {
             let Some(jump) = source.jump.as_ref().filter(|jump| jump.to <= self.time) else {
@@ -84,7 +87,9 @@ impl InferredAsOf {
             match jump.sent {
                 Sent::Earlier => has_loaded = true,
                 _ if source.sent_at.get() > Some(jump.seen_at) => return None,
-                Sent::Never if !(evidence.has_sent_elsewhere)(index) => return None,
+                Sent::Never if !only_receives && !(evidence.has_sent_elsewhere)(index) => {
+                    return None;
+                }
                 Sent::Never | Sent::InThatStep => is_unclear = true,
             }
         }
