@@ -32,10 +32,7 @@ fn the_gate_can_wait_for_the_next_run() {
     let host = start();
     assert_eq!(wait(&server, &["u1"]).0, 0);
     let (code, err) = wait(&server, &["--since", "now", "--timeout", "0"]);
-    assert!(
-        code == 1 && err.contains("no live user exports in a run first heard of since"),
-        "{err}"
-    );
+    assert!(code == 1 && err.contains("no live user exports in a run that began since"), "{err}");
     hosts::stop(host);
     assert_eq!(server.rows("SELECT ended_by FROM replicas WHERE replica = 'default'"), "exit");
     assert!(wait(&server, &["u1"]).1.contains("gave up"));
@@ -44,7 +41,7 @@ fn the_gate_can_wait_for_the_next_run() {
     gate.args(["wait", "--url", &server.url, "--since", "now", "u1"]);
     let mut gate = Process(gate.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
     let mut said = BufReader::new(gate.0.stderr.take().unwrap()).lines();
-    assert!(said.next().unwrap().unwrap().contains("u1: not installed in a run first heard of"));
+    assert!(said.next().unwrap().unwrap().contains("u1: not installed in a run that began since"));
     let _host = start();
     assert!(gate.0.wait().unwrap().success());
 }

@@ -172,7 +172,7 @@ impl Judge {
 
     fn place(&self) -> String {
         let replica = self.criteria.replica.iter().map(|replica| format!(" on {replica}"));
-        replica.chain(self.since.map(|at| format!(" in a run first heard of since {at}"))).collect()
+        replica.chain(self.since.map(|at| format!(" in a run that began since {at}"))).collect()
     }
 
     /// Adds the export to `readiness`, as ready or as missing.
