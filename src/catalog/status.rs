@@ -65,8 +65,7 @@ static STATUS: [Column<Row>; 14] = [
         "lag",
         Span(|r| r.freshness.lag_micros),
         "How long ago its inputs passed that frontier, or one did while another has stopped; else 0. \
-         NULL without \
-         diagnosis, or if a silent worker leaves it open.",
+         NULL without diagnosis, or if a silent worker leaves it open.",
     ),
     Column::new(
         "wallclock_lag",

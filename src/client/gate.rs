@@ -86,7 +86,7 @@ impl Gate {
         self
     }
 
-    /// Does not wait for the exports with these ids or names, though the previous run kept them.
+    /// Does not wait for the exports with these ids, though the previous run kept them.
     pub fn without(mut self, exports: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.judge.criteria.without.extend(exports.into_iter().map(Into::into));
         self

@@ -67,6 +67,9 @@ pub(crate) fn read(text: &str) -> Result<Vec<Input>, crate::events::LineError> {
     }
 
     fn carried(line: &str) -> Option<Members> {
+        if !line.contains(NOTE) {
+            return None;
+        }
         let mut line: serde_json::Value = serde_json::from_str(line).ok()?;
         serde_json::from_value(line.get_mut(NOTE)?.take()).ok()
     }
@@ -77,19 +80,19 @@ pub(crate) fn read(text: &str) -> Result<Vec<Input>, crate::events::LineError> {
             Some("heartbeat") if record.text(Field::Goodbye) == Some("true") => {
                 sender(&mut reader, record).map(Input::Goodbye)
             }
-            Some("heartbeat") if line.contains(NOTE) && carried(line).is_some() => {
-                carried(line).unwrap_or_default().into_input(record, &mut reader)
-            }
-            Some("heartbeat") => Ok(Input::Heartbeat(Heartbeat {
-                sender: sender(&mut reader, record)?,
-                workers: record.small_number(Field::Workers)?,
-                shed: record.number(Field::Shed)?.unwrap_or(0),
-                has_backlog: record.text(Field::Backlog) == Some("true"),
-                // A heartbeat counts whatever its time says.
-                sent_at: record
-                    .text(Field::OccurredAt)
-                    .and_then(|at| crate::events::parse_time(at).ok()),
-            })),
+            Some("heartbeat") => match carried(line) {
+                Some(note) => note.into_input(record, &mut reader),
+                None => Ok(Input::Heartbeat(Heartbeat {
+                    sender: sender(&mut reader, record)?,
+                    workers: record.small_number(Field::Workers)?,
+                    shed: record.number(Field::Shed)?.unwrap_or(0),
+                    has_backlog: record.text(Field::Backlog) == Some("true"),
+                    // A heartbeat counts whatever its time says.
+                    sent_at: record
+                        .text(Field::OccurredAt)
+                        .and_then(|at| crate::events::parse_time(at).ok()),
+                })),
+            },
             Some("sync_begin") => Ok(Input::SyncBegin {
                 sender: sender(&mut reader, record)?,
                 worker_ids: serde_json::from_str(record.required(Field::WorkerIds)?)

@@ -191,6 +191,9 @@ impl Criteria {
     }
 
     fn troubles(&self, run: &Run, snapshot: &Snapshot) -> Vec<String> {
+        if !run.is_running() {
+            return Vec::new();
+        }
         let mut troubles = snapshot.troubles_of(run);
         troubles.retain(|trouble| match trouble {
             // The run is judged by what it does itself.
@@ -210,7 +213,6 @@ impl Criteria {
         clauses.extend(
             run.is_partly_known().then(|| "has yet to send all that it has recorded".into()),
         );
-        clauses.retain(|_| run.is_running());
         clauses
     }
 

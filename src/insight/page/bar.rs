@@ -66,9 +66,12 @@ impl Bar {
         let events = times.times.values().flatten().flatten();
         let last_event_at = events.fold(episode.installed_at, |last, at| last.max(*at));
         let end = last_event_at.max(episode.last_alive(snapshot.now()).unwrap_or(last_event_at));
-        let mut silent_workers = times.workers_short_of(Stage::Installed, &episode);
         // Hydrating and being dropped take every worker that it has, whatever the run has.
-        silent_workers.retain(|_| episode.hydrated_at.is_none() && !episode.is_dropped());
+        let silent_workers = if episode.hydrated_at.is_none() && !episode.is_dropped() {
+            times.workers_short_of(Stage::Installed, &episode)
+        } else {
+            Vec::new()
+        };
         let in_micros = |at: Option<Timestamp>| at.map(Timestamp::micros);
         Self {
             phases: phases(&episode, &times, end),

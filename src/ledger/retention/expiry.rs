@@ -162,6 +162,11 @@ impl Ledger {
         }
     }
 
+    pub(super) fn is_past_its_delay(&self, episode: &Episode) -> bool {
+        let delay = self.state.settings.delay(episode.population());
+        episode.ended_at().is_some_and(|at| at.plus(delay) <= self.state.now)
+    }
+
     pub(super) fn expire_episode(&mut self, slot: Slot) {
         let episode = self.store.pages.get(slot);
         self.state.retention[episode.population() as usize].expired += u64::from(!episode.has_left);
@@ -179,10 +184,7 @@ impl Ledger {
                 && let Some(slot) = self.pending[index].cheapest()
             {
                 let episode = self.store.pages.get(slot);
-                let is_due = |at: Timestamp| {
-                    at.plus(self.state.settings.delay(population)) <= self.state.now
-                };
-                if episode.ended_at().is_some_and(is_due) {
+                if self.is_past_its_delay(episode) {
                     self.expire_episode(slot);
                     continue;
                 }

@@ -33,11 +33,9 @@ impl Ledger {
     #[inline]
     pub(in crate::ledger) fn gives_way_to(&mut self, slot: Slot, event: &Event) -> bool {
         let episode = self.store.pages.get(slot);
-        let Some(ended_at) = episode.ended_at().filter(|_| event.stage == Stage::Installed) else {
-            return false;
-        };
-        let gives_way = !self.keep_all
-            && ended_at.plus(self.state.settings.delay(episode.population())) <= self.state.now
+        let gives_way = event.stage == Stage::Installed
+            && !self.keep_all
+            && self.is_past_its_delay(episode)
             && episode.last_event_at() < event.occurred_at;
         if gives_way {
             self.expire_episode(slot);

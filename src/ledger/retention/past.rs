@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use crate::ledger::runs::roster::Roster;
 use crate::ledger::runs::run::{Process, Run};
 use crate::ledger::{Episode, EpisodeKey, Fate, Population, RunId, Timestamp};
 
@@ -93,7 +92,7 @@ impl Past {
     /// Gives the runs that this pushes out.
     pub fn add_run(&mut self, mut run: Run) -> Vec<Run> {
         let processes = run.processes.len() * size_of::<Process>() + run.synced_through.len() * 16;
-        run.roster = Arc::new(Roster { began_at: run.roster.began_at, ..Roster::default() });
+        run.roster = Arc::new(run.roster.emptied());
         let bytes = 2 * (size_of::<Run>() + processes) + run.id.replica.len() + NOTES_BYTES;
         self.runs.insert(RunId::clone(&run.id), run, bytes as u64);
         std::iter::from_fn(|| (self.runs.bytes > BYTES).then(|| self.runs.pop_oldest())?).collect()

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::roster::{Kept, Roster};
+use super::roster::Kept;
 use super::run::{Replica, Run, Status, raise};
 use crate::ledger::episodes::additions::Loss;
 use crate::ledger::{EndedBy, Ledger, Population, RunId, Timestamp, limits};
@@ -55,8 +55,7 @@ impl Ledger {
     fn hand_on_roster(&mut self, from: &RunId, to: &RunId) -> Option<()> {
         let earlier = self.state.replicas.run(from)?;
         let roster = earlier.roster.for_successor(earlier.alive_until().unwrap_or(Timestamp::MIN));
-        earlier.roster =
-            Arc::new(Roster { began_at: earlier.roster.began_at, ..Roster::default() });
+        earlier.roster = Arc::new(earlier.roster.emptied());
         if !earlier.is_dismissed {
             self.state.replicas.run(to)?.roster = Arc::new(roster);
         }

@@ -79,6 +79,11 @@ pub(crate) struct Roster {
 }
 
 impl Roster {
+    /// All that is still wanted of it once its run has a successor, or is only remembered.
+    pub(in crate::ledger) fn emptied(&self) -> Self {
+        Self { began_at: self.began_at, ..Self::default() }
+    }
+
     fn forget_drops(&mut self) {
         let count = std::mem::take(&mut self.last_drops).len();
         self.earlier_drops = self.earlier_drops.saturating_add(count as u32);
