@@ -14,14 +14,19 @@ fn span(micros: u64) -> Option<i64> {
 }
 
 const OPERATOR: &str = "The operator's name.";
-const ADDRESS: &str = "Where the operator is: timely's address, which starts with the dataflow.";
+const ADDRESS: &str = "Where the operator is: its dataflow's number among the program's own, and \
+                       then timely's path in that.";
+const LOCATION: &str = "Where the operator was built: `file:line`, or else a function's name. \
+                        A timely host needs `Tracking`.";
+const CONTEXT: &str = "What tells the operator from others, if its name and `location` do not: \
+                       a caller, its scopes, and the named operators that it reads.";
 
-static BLOCKERS: [Column<(Option<u32>, Blocker)>; 7] = [
+static BLOCKERS: [Column<(Option<u32>, Blocker)>; 10] = [
     Column::new(
         "cause",
         Text(|r| Some(r.1.cause.name())),
-        "`queued`, `input`, `dependency`, `capability`, `computing`, `iterating`, `write_blocked`, \
-         `worker_silent` or `worker_gone`.",
+        "`queued`, `input`, `dependency`, `capability`, `unread`, `computing`, `iterating`, \
+         `write_blocked`, `worker_silent`, `starved` or `worker_gone`.",
     ),
     Column::new(
         "worker_id",
@@ -33,9 +38,17 @@ static BLOCKERS: [Column<(Option<u32>, Blocker)>; 7] = [
     Column::new("time", Text(|r| r.1.time.as_deref()), "The timestamp that is held."),
     Column::new("since", Time(|r| r.1.since), "When that began, on the sender's clock."),
     Column::new("explanation", Text(|r| r.1.explanation.as_deref()), "The same in a few words."),
+    Column::new("location", Text(|r| r.1.location.as_deref()), LOCATION),
+    Column::new(
+        "stack",
+        Text(|r| r.1.stack.as_deref()),
+        "Up to 8 of the program's own frames, innermost first and one to a line: where a silent \
+         worker is now, or else the calls that built the operator.",
+    ),
+    Column::new("context", Text(|r| r.1.context.as_deref()), CONTEXT),
 ];
 
-static OPERATORS: [Column<(Option<u32>, OperatorCost)>; 8] = [
+static OPERATORS: [Column<(Option<u32>, OperatorCost)>; 12] = [
     Column::new(
         "worker_id",
         MaybeInt(|r| r.0.map(u64::from)),
@@ -64,6 +77,19 @@ static OPERATORS: [Column<(Option<u32>, OperatorCost)>; 8] = [
         MaybeInt(|r| r.1.peak_records),
         "The most records that its arrangement held; NULL if it has none.",
     ),
+    Column::new("location", Text(|r| r.1.location.as_deref()), LOCATION),
+    Column::new(
+        "records_out",
+        MaybeInt(|r| r.1.records_out),
+        "The records that it wrote, counted once however many operators read them.",
+    ),
+    Column::new(
+        "peak_bytes",
+        MaybeInt(|r| r.1.peak_bytes),
+        "The most bytes that it had allocated and that were not yet freed. With `Tracking` that is \
+         an estimate, in steps of 128 KiB; without it, NULL.",
+    ),
+    Column::new("context", Text(|r| r.1.context.as_deref()), CONTEXT),
 ];
 
 static PROFILES: [Column<Profile>; 5] = [

@@ -136,6 +136,7 @@ impl History for HistoryView {
                 cause: cause.text().map(String::from),
                 // Whether a hydrated one was only idle is not worth decoding its blockers for.
                 ended_held: blockers.is_present() && hydrated_at.time().is_none(),
+                is_starved: false,
                 workers: 0..0,
                 status: None,
                 key,

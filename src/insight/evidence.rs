@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::{in_brackets, joined};
 use crate::ledger::{Blocker, Dependency, Episode, Facts, Observation, Snapshot};
 
 /// Observations, each with its worker if it has one.
@@ -95,6 +96,8 @@ impl Profile {
 pub(crate) struct OperatorTotal {
     pub operator: String,
     pub address: Option<String>,
+    pub location: Option<String>,
+    pub context: Option<String>,
     pub busy_micros: i64,
     /// Each worker's id, and its part of that.
     pub workers: Vec<(u32, i64)>,
@@ -102,21 +105,27 @@ pub(crate) struct OperatorTotal {
 
 impl OperatorTotal {
     fn all(observations: &ByWorker) -> Vec<Self> {
-        let mut parts = BTreeMap::<_, Vec<_>>::new();
+        let mut by_operator = BTreeMap::new();
         for (worker, facts) in observations {
             for cost in facts.operators.iter().flatten() {
                 let micros = i64::try_from(cost.busy_micros).unwrap_or(i64::MAX);
-                let part = (worker.unwrap_or_default(), micros);
-                parts.entry((&cost.operator, &cost.address)).or_default().push(part);
+                let total =
+                    by_operator.entry((&cost.operator, &cost.address)).or_insert_with(|| Self {
+                        operator: cost.operator.clone(),
+                        address: cost.address.clone(),
+                        location: None,
+                        context: None,
+                        busy_micros: 0,
+                        workers: Vec::new(),
+                    });
+                if total.location.is_none() {
+                    (total.location, total.context) = (cost.location.clone(), cost.context.clone());
+                }
+                total.busy_micros = total.busy_micros.saturating_add(micros);
+                total.workers.push((worker.unwrap_or_default(), micros));
             }
         }
-        let mut totals =
-            Vec::from_iter(parts.into_iter().map(|((operator, address), workers)| Self {
-                operator: operator.clone(),
-                address: address.clone(),
-                busy_micros: workers.iter().map(|(_, micros)| *micros).fold(0, i64::saturating_add),
-                workers,
-            }));
+        let mut totals = Vec::from_iter(by_operator.into_values());
         totals.sort_by_cached_key(|total| {
             (Reverse(total.busy_micros), absent_last(total.address.clone()))
         });
@@ -124,7 +133,7 @@ impl OperatorTotal {
     }
 
     pub fn label(&self) -> String {
-        operator_label(&self.operator, self.address.as_deref())
+        operator_label(&self.operator, [&self.address, &self.location, &self.context])
     }
 
     /// Its time in an earlier episode that had the operators `earlier`; 0 if it was not among them.
@@ -143,7 +152,12 @@ impl OperatorTotal {
     }
 }
 
-/// An operator as it is named to people: `Join [3, 7]`.
-pub(super) fn operator_label(name: &str, address: Option<&str>) -> String {
-    format!("{name} {}", address.unwrap_or_default()).trim().into()
+/// An operator as it is named to people: `Join [3, 7] (src/plan.rs:88)`.
+pub(super) fn operator_label(
+    name: &str,
+    [address, location, context]: [&Option<String>; 3],
+) -> String {
+    let label = format!("{name} {}", address.as_deref().unwrap_or_default());
+    let details = joined(location.iter().chain(context), "; ");
+    format!("{}{}", label.trim(), in_brackets((!details.is_empty()).then_some(&details)))
 }

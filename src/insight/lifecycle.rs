@@ -25,6 +25,8 @@ pub(crate) struct Lifecycle {
     pub cause: Option<String>,
     /// It has ended with a blocker, and was not just waiting for input.
     pub ended_held: bool,
+    /// Another export keeps its workers, or did at its end.
+    pub is_starved: bool,
     /// The workers that run it; none if that is no longer known.
     pub workers: Range<u32>,
     /// `None` unless it is live and current.
@@ -66,6 +68,7 @@ impl Lifecycle {
             alive_until: episode.alive_until(),
             cause: episode.cause().map(String::from),
             ended_held: episode.ended_held(),
+            is_starved: snapshot.is_starved(episode),
             workers: snapshot.run(episode.run()).map_or(0..0, |run| run.workers_of(episode)),
             status,
         }

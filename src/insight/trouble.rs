@@ -120,6 +120,7 @@ pub(super) fn urgency(episode: &Lifecycle, snapshot: &Snapshot) -> impl Ord + us
     let lag = episode.status.as_ref().and_then(|status| status.freshness.lag_micros);
     (
         Concern::trouble_of(episode, snapshot).is_none(),
+        episode.is_starved,
         Concern::of(episode, snapshot),
         episode.population,
         Reverse(lag > Some(NOTICEABLE_MICROS)),

@@ -25,8 +25,16 @@ enum RootCause {
     Unheard,
     /// Operators are at work on one time. Which of them is makes no news.
     Work,
+    /// A silent worker is at work, and has been seen where. Where that is from look to look makes no news.
+    LongCall,
     /// It is lagging or degraded, whatever holds it.
     Behind,
+}
+
+impl RootCause {
+    fn is_work(&self) -> bool {
+        matches!(self, Self::Work | Self::LongCall)
+    }
 }
 
 /// Changes whenever an export moves on.
@@ -51,9 +59,9 @@ struct Reported {
     last_seen_at: Timestamp,
     /// Set if it was explained, and not only counted, so that its end is worth a line.
     title: Option<String>,
-    /// Long work has been reported while it was ready. A program whose every batch is long would
-    /// otherwise be reported for each.
-    has_reported_work: bool,
+    /// The kinds of long work that have been reported while it was ready. A program whose every
+    /// batch is long would otherwise be reported for each.
+    work: BTreeSet<RootCause>,
 }
 
 /// Remembers what has been said.
@@ -79,8 +87,9 @@ impl Watch {
             }
             let reported = self.reported.entry(episode.key()).or_default();
             if reported.is_news(&lasting, health) {
-                reported.has_reported_work |=
-                    health == Health::Ready && lasting.contains(&RootCause::Work);
+                if health == Health::Ready {
+                    reported.work.extend(lasting.iter().filter(|cause| cause.is_work()).cloned());
+                }
                 reported.causes.extend(lasting);
                 reported.progress = progress(episode, snapshot);
                 reported.last_seen_at = now;
@@ -145,7 +154,9 @@ impl Reported {
     fn is_news(&self, lasting: &BTreeSet<RootCause>, health: Health) -> bool {
         lasting.iter().any(|cause| match cause {
             RootCause::Behind => self.causes.is_empty(),
-            RootCause::Work if health == Health::Ready => !self.has_reported_work,
+            // A long call that was reported has said as much.
+            RootCause::Work if self.causes.union(&self.work).any(RootCause::is_work) => false,
+            work if work.is_work() && health == Health::Ready => !self.work.contains(work),
             other => !self.causes.contains(other),
         })
     }
@@ -153,7 +164,7 @@ impl Reported {
     /// Whether what was reported is still so.
     fn goes_on(&self, present: &BTreeMap<RootCause, Timestamp>, health: Health) -> bool {
         // While it hydrates, the work goes from one operator to the next with gaps between.
-        let is_at_work = health == Health::Hydrating && self.causes.contains(&RootCause::Work);
+        let is_at_work = health == Health::Hydrating && self.causes.iter().any(RootCause::is_work);
         is_at_work
             || present.contains_key(&RootCause::Behind)
             || self.causes.iter().any(|cause| present.contains_key(cause))
@@ -189,12 +200,15 @@ fn root_causes(
     for (worker, blocker) in blockers {
         let since = blocker.since.map_or(moved_at, |since| since.max(moved_at));
         let is_busy = worker.is_some_and(|worker| run.is_silent_and_busy(worker));
-        let Blocker { cause, operator, address, .. } = blocker;
+        let Blocker { cause, operator, address, stack, .. } = blocker;
         let root = match cause {
             _ if cause.is_work() => RootCause::Work,
-            Cause::WorkerSilent if is_busy => RootCause::Work,
+            _ if cause.is_silence() && is_busy && (operator.is_some() || stack.is_some()) => {
+                RootCause::LongCall
+            }
+            _ if cause.is_silence() && is_busy => RootCause::Work,
             // This is how an idle program looks.
-            Cause::WorkerSilent if health == Health::Ready => continue,
+            Cause::WorkerSilent if health == Health::Ready && operator.is_none() => continue,
             _ if cause.is_wait() && health == Health::Ready && !has_stopped() => continue,
             _ => RootCause::Stall { cause, operator, address },
         };

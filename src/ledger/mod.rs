@@ -60,7 +60,9 @@ pub use observations::frontier::{Freshness, Frontier};
 pub use observations::observation::Observation;
 pub(crate) use observations::observation::{Facts, Fingerprints};
 pub(crate) use observations::observed::{Observed, Origin, Silence, WorkerState};
+pub(crate) use observations::places::has_line;
 pub use observations::series::{Peak, Point, Series};
+pub(crate) use observations::whereabouts::Whereabouts;
 pub use retention::pending::Retention;
 #[cfg(feature = "server")]
 pub(crate) use retention::summary::Histogram;

@@ -121,9 +121,10 @@ impl Watchdog {
             .map(|(time, earlier)| Duration::from_millis(10 * time.saturating_sub(earlier)));
         let is_busy =
             used.map(|used| 10 * used > now - then || !used.is_zero() && is_running == Some(true));
-        let since = self.silence.map_or(clock.at(self.stepped_at), |silence| silence.since);
-        let silence = Silence { since, is_busy };
-        (self.silence.replace(silence) != Some(silence)).then_some(self.silence)
+        let since =
+            self.silence.as_ref().map_or(clock.at(self.stepped_at), |silence| silence.since);
+        let silence = Silence { since, is_busy, whereabouts: Default::default() };
+        (self.silence.replace(silence.clone()) != Some(silence)).then(|| self.silence.clone())
     }
 }
 

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::notes;
 use crate::events::parse_time;
 use crate::events::record::{Field, Reader, Record};
-use crate::ledger::{EpisodeKey, Input, Observed, Origin, Silence, WorkerState};
+use crate::ledger::{
+    EpisodeKey, Facts, Input, Observed, Origin, Silence, Whereabouts, WorkerState,
+};
 
 /// `None` if the line is of another kind. `record` has its common fields.
 pub(super) fn read(
@@ -44,13 +46,14 @@ fn read_kind(
         return Ok(Input::Observe(Box::new(observed)));
     }
     let State { silent_since, is_busy } = serde_json::from_str(line).map_err(bad)?;
+    let whereabouts = serde_json::from_str::<Whereabouts>(line).map_err(bad)?.bounded().into();
     let since = silent_since.as_deref().map(parse_time).transpose();
     let since = since.map_err(|error| format!("silent_since {error}"))?;
     Ok(Input::Worker(WorkerState {
         run,
         worker_id,
         at,
-        silence: since.map(|since| Silence { since, is_busy }),
+        silence: since.map(|since| Silence { since, is_busy, whereabouts }),
     }))
 }
 
@@ -70,26 +73,43 @@ pub(crate) fn write_observation(input: &Input, out: &mut String) {
         Input::Worker(WorkerState { run, worker_id, at, silence })
             if i64::try_from(run.run).is_ok() =>
         {
-            let (since, is_busy) =
-                silence.map(|silence| (silence.since.to_string(), silence.is_busy)).unzip();
-            (
-                "worker_state",
-                run,
-                worker_id,
-                at,
-                json!({ "silent_since": since, "is_busy": is_busy }),
-            )
+            let mut line = json!({ "silent_since": null, "is_busy": null });
+            if let Some(Silence { since, is_busy, whereabouts }) = silence {
+                line = json!(whereabouts);
+                (line["silent_since"], line["is_busy"]) =
+                    (json!(since.to_string()), json!(is_busy));
+            }
+            ("worker_state", run, worker_id, at, line)
         }
-        Input::Note(note) => return append(notes::line(note), out),
+        Input::Note(note) => {
+            append(notes::line(note), out);
+            return;
+        }
         _ => return,
     };
     (line["event"], line["worker_id"]) = (json!(kind), json!(worker_id));
     (line["replica"], line["run"]) = (json!(run.replica), json!(run.run));
     line["occurred_at"] = json!(at.to_string());
-    append(Some(line), out);
+    if let (false, Input::Observe(observed)) = (append(Some(line), out), input) {
+        write_in_two(observed, out);
+    }
 }
 
-fn append(line: Option<Value>, out: &mut String) {
+/// For an observation that is too long for one line, with all its operators' places.
+fn write_in_two(observed: &Observed, out: &mut String) {
+    let (mut first, mut second) = (observed.clone(), observed.clone());
+    second.observation = first.observation.take(Facts::OPERATORS);
+    if !first.observation.is_empty() && !second.observation.is_empty() {
+        for part in [first, second] {
+            write_observation(&Input::Observe(Box::new(part)), out);
+        }
+    }
+}
+
+/// Says whether the line was short enough.
+fn append(line: Option<Value>, out: &mut String) -> bool {
     let text = line.map(|line| format!("{line}\n"));
-    out.extend(text.filter(|text| text.len() <= crate::events::LINE_BYTES));
+    let text = text.filter(|text| text.len() <= crate::events::LINE_BYTES);
+    out.extend(text.as_deref());
+    text.is_some()
 }

@@ -24,8 +24,10 @@ fn store(input: &Input) -> Option<v2::Input<'_>> {
     }
     Some(match input {
         Input::Worker(WorkerState { run, worker_id, silence, .. }) => {
-            let (run, Silence { since, is_busy }) = (v2::RunId::of(run), (*silence)?);
-            Stored::SilentWorker { run, worker_id: *worker_id, since: since.micros(), is_busy }
+            let (run, Silence { since, is_busy, whereabouts }) =
+                (v2::RunId::of(run), silence.clone()?);
+            let (since, whereabouts) = (since.micros(), serde_json::to_string(&whereabouts).ok());
+            Stored::SilentWorker { run, worker_id: *worker_id, since, is_busy, whereabouts }
         }
         Input::Observe(observed) => {
             let Observed { key, worker_id, at, observation, .. } = &**observed;
@@ -154,8 +156,10 @@ pub fn restore(input: v2::Input) -> Result<Input, Unreadable> {
                 origin: Origin::Stored,
             }))
         }
-        Stored::SilentWorker { run, worker_id, since, is_busy } => {
-            let silence = Some(Silence { since: since.into(), is_busy });
+        Stored::SilentWorker { run, worker_id, since, is_busy, whereabouts } => {
+            let whereabouts =
+                whereabouts.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+            let silence = Some(Silence { since: since.into(), is_busy, whereabouts });
             Input::Worker(WorkerState { run: run.restore(), worker_id, at: since.into(), silence })
         }
         Stored::Note { run, process, at, news } => {

@@ -5,7 +5,8 @@ use super::values::by_name;
 use crate::ledger::{Blocker, Cause, Dependency, Frontier, Observation, OperatorCost, Timestamp};
 
 by_name!(Cause, v2::Cause:
-    Queued, Input, Dependency, Capability, Computing, Iterating, WriteBlocked, WorkerSilent, WorkerGone);
+    Queued, Input, Dependency, Capability, Computing, Iterating, WriteBlocked, WorkerSilent, WorkerGone,
+    Unread, Starved);
 
 impl v2::Observation {
     pub fn of(worker_id: Option<u32>, mut observation: Observation) -> Self {
@@ -23,37 +24,30 @@ impl v2::Observation {
         let depends_on = std::mem::take(depends_on);
         let further =
             (!observation.is_empty()).then(|| serde_json::to_string(&observation).ok()).flatten();
-        let blocker = |own: Blocker| {
-            let Blocker { cause, operator, address, time, since, explanation, is_shared } = own;
-            v2::Blocker {
-                cause: cause.into(),
-                operator,
-                address,
-                time,
-                since: since.map(Timestamp::micros),
-                explanation,
-                is_shared,
-            }
+        let blocker = |blocker: Blocker| v2::Blocker {
+            cause: blocker.cause.into(),
+            operator: blocker.operator,
+            address: blocker.address,
+            time: blocker.time,
+            since: blocker.since.map(Timestamp::micros),
+            explanation: blocker.explanation,
+            is_shared: blocker.is_shared,
+            location: blocker.location,
+            stack: blocker.stack,
+            context: blocker.context,
         };
-        let cost = |own: OperatorCost| {
-            let OperatorCost {
-                operator_id,
-                operator,
-                address,
-                busy_micros,
-                longest_step_micros,
-                records_in,
-                peak_records,
-            } = own;
-            v2::OperatorCost {
-                operator_id,
-                operator,
-                address,
-                busy_micros,
-                longest_step_micros,
-                records_in,
-                peak_records,
-            }
+        let cost = |cost: OperatorCost| v2::OperatorCost {
+            operator_id: cost.operator_id,
+            operator: cost.operator,
+            address: cost.address,
+            busy_micros: cost.busy_micros,
+            longest_step_micros: cost.longest_step_micros,
+            records_in: cost.records_in,
+            peak_records: cost.peak_records,
+            location: cost.location,
+            records_out: cost.records_out,
+            peak_bytes: cost.peak_bytes,
+            context: cost.context,
         };
         let frontier = frontier.map(|own| {
             let Frontier {
@@ -88,23 +82,30 @@ impl v2::Observation {
     }
 
     pub fn restore(self) -> (Option<u32>, Observation) {
-        let blocker = |own: v2::Blocker| Blocker {
-            cause: own.cause.into(),
-            operator: own.operator,
-            address: own.address,
-            time: own.time,
-            since: own.since.map(Into::into),
-            explanation: own.explanation,
-            is_shared: own.is_shared,
+        let blocker = |stored: v2::Blocker| Blocker {
+            cause: stored.cause.into(),
+            since: stored.since.map(Into::into),
+            operator: stored.operator,
+            address: stored.address,
+            time: stored.time,
+            explanation: stored.explanation,
+            is_shared: stored.is_shared,
+            location: stored.location,
+            stack: stored.stack,
+            context: stored.context,
         };
-        let cost = |own: v2::OperatorCost| OperatorCost {
-            operator_id: own.operator_id,
-            operator: own.operator,
-            address: own.address,
-            busy_micros: own.busy_micros,
-            longest_step_micros: own.longest_step_micros,
-            records_in: own.records_in,
-            peak_records: own.peak_records,
+        let cost = |stored: v2::OperatorCost| OperatorCost {
+            operator_id: stored.operator_id,
+            operator: stored.operator,
+            address: stored.address,
+            busy_micros: stored.busy_micros,
+            longest_step_micros: stored.longest_step_micros,
+            records_in: stored.records_in,
+            peak_records: stored.peak_records,
+            location: stored.location,
+            records_out: stored.records_out,
+            peak_bytes: stored.peak_bytes,
+            context: stored.context,
         };
         let dependency = |(export_id, dataflow_id)| Dependency { export_id, dataflow_id };
         let mut observation = Observation {

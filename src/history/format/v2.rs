@@ -67,6 +67,8 @@ pub enum Input<'a> {
         #[n(1)] worker_id: u32,
         #[n(2)] since: i64,
         #[n(3)] is_busy: Option<bool>,
+        /// As the JSON object that an event file would have.
+        #[n(4)] whereabouts: Option<String>,
     },
     #[n(17)] Dismiss { #[b(0)] run: RunId<'a> },
     #[n(18)] Sign {
@@ -311,6 +313,9 @@ pub struct Blocker {
     #[n(4)] pub since: Option<i64>,
     #[n(5)] pub explanation: Option<String>,
     #[n(6)] pub is_shared: bool,
+    #[n(7)] pub location: Option<String>,
+    #[n(8)] pub stack: Option<String>,
+    #[n(9)] pub context: Option<String>,
 }
 
 #[derive(Debug, Encode, Decode)]
@@ -322,6 +327,10 @@ pub struct OperatorCost {
     #[n(4)] pub longest_step_micros: u64,
     #[n(5)] pub records_in: u64,
     #[n(6)] pub peak_records: Option<u64>,
+    #[n(7)] pub location: Option<String>,
+    #[n(8)] pub records_out: Option<u64>,
+    #[n(9)] pub peak_bytes: Option<u64>,
+    #[n(10)] pub context: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Encode, Decode)]
@@ -336,6 +345,8 @@ pub enum Cause {
     #[n(6)] WriteBlocked,
     #[n(7)] WorkerSilent,
     #[n(8)] WorkerGone,
+    #[n(9)] Unread,
+    #[n(10)] Starved,
 }
 
 #[derive(Debug, Encode, Decode)]

@@ -277,6 +277,7 @@ impl Criteria {
         match stall {
             Stall::SilentWorker => Some("a worker is silent"),
             Stall::Capability => Some("an operator keeps a capability"),
+            Stall::Unread => Some("an operator leaves its input unread"),
             Stall::Standing | Stall::Upstream if self.max_lag.is_some() => None,
             Stall::Standing => Some("its frontier stands behind its inputs"),
             Stall::Upstream => Some("an export that it reads is held back"),
@@ -288,11 +289,12 @@ impl Criteria {
 fn first_cause(episode: &Episode, snapshot: &Snapshot) -> Option<String> {
     let (worker, blocker) =
         snapshot.blockers(episode).into_iter().min_by_key(|(worker, blocker)| {
-            let is_worker = matches!(blocker.cause, Cause::WorkerSilent | Cause::WorkerGone);
+            let is_worker = blocker.cause.is_silence() || blocker.cause == Cause::WorkerGone;
             (!is_worker, blocker.since, absent_last(*worker))
         })?;
     let mut words = format!("; cause: {}", blocker.cause.name());
     words.extend(blocker.operator.map(|operator| format!(" at {operator}")));
+    words.push_str(&in_brackets(blocker.location.as_deref()));
     words.extend(worker.map(|worker| format!(" on worker {worker}")));
     Some(words + &in_brackets(blocker.explanation.as_deref()))
 }

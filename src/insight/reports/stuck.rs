@@ -169,9 +169,7 @@ fn state_of(
         (Some(Health::Lagging), _) => is_blamed_for(|_| true).then_some("lagging"),
         (Some(Health::Degraded), Some(Stage::Dropped)) => Some("degraded"),
         (Some(Health::Degraded), _) if times.at(Stage::Dropped).next().is_some() => None,
-        (Some(Health::Degraded), _) => {
-            is_blamed_for(|cause| cause == Cause::WorkerSilent).then_some("degraded")
-        }
+        (Some(Health::Degraded), _) => is_blamed_for(Cause::is_silence).then_some("degraded"),
         (Some(health), None) => (health != Health::Writing).then_some("silent"),
         (_, Some(Stage::Installed)) => Some("waiting"),
         (_, Some(Stage::Started)) => Some("hydrating"),

@@ -83,7 +83,11 @@ impl Scene {
     }
 
     fn fall_silent(&mut self, key: &EpisodeKey, second: i64, is_busy: bool) {
-        let silence = Some(Silence { since: at(second), is_busy: Some(is_busy) });
+        let silence = Some(Silence {
+            since: at(second),
+            is_busy: Some(is_busy),
+            whereabouts: Arc::default(),
+        });
         let state = WorkerState { run: key.run.clone(), worker_id: 0, at: at(second), silence };
         self.0.apply(at(second), &Input::Worker(state));
     }

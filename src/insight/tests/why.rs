@@ -144,7 +144,7 @@ fn an_episode_of_one_worker_is_not_blamed_on_the_other_workers_of_its_run() {
         (Scene::new(), key("default", 1, "wide"), key("default", 1, "narrow"));
     scene.reach_on(&wide, Stage::Installed, 0..4, 4);
     scene.start(&narrow, None, 0);
-    let silence = Some(Silence { since: at(0), is_busy: None });
+    let silence = Some(Silence { since: at(0), is_busy: None, whereabouts: Default::default() });
     scene.0.apply(
         at(0),
         &Input::Worker(WorkerState { run: wide.run.clone(), worker_id: 3, at: at(0), silence }),

@@ -4,7 +4,7 @@ use super::background::{Background, EXPORTS};
 use super::words::{self, SHOWN};
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::text::{first_few, joined};
-use crate::ledger::{Blocker, Cause, EpisodeKey, Fate, Health, Stage};
+use crate::ledger::{Blocker, Cause, EpisodeKey, Fate, Health, Stage, has_line};
 
 const OFF: &str = "No cause is known: diagnosis is off for it, or it began less than a tick ago. \
                    Call watch_all or diagnose on every worker, after the program has registered \
@@ -13,15 +13,20 @@ const UNREPORTED: &str = "No cause is known: no worker has reported on its opera
                           is inside a long call.";
 const NO_SINGLE_CAUSE: &str =
     "No cause is known: at the last look, no single thing held its frontier.";
+const NO_LINES: &str = "For lines in place of functions, build with debug = \"line-tables-only\" in the \
+                        profile in Cargo.toml, and do not strip.";
 const TOO_SLOW: &str =
     "Nothing has held it for a whole tick: it moves, but too slowly or from too far behind.";
 
 impl Background<'_> {
     /// The lines that explain one of the episodes that were read; `None` if it is not recorded.
     pub fn explain(&self, key: &EpisodeKey) -> Option<Vec<String>> {
-        let mut answer =
-            Answer { background: self, lines: Vec::new(), explained: Vec::new(), path: Vec::new() };
+        let (lines, explained, path) = Default::default();
+        let mut answer = Answer { background: self, lines, explained, path };
         answer.explain(self.episodes.get(key)?);
+        if answer.lacks_lines() {
+            answer.say(1, NO_LINES);
+        }
         Some(answer.lines)
     }
 }
@@ -45,8 +50,9 @@ fn group(blockers: &[(Option<u32>, Blocker)]) -> Vec<Shared<'_>> {
     let mut groups = Vec::<Shared>::new();
     for (worker, blocker) in blockers {
         let is_alike = |Shared { blocker: other, .. }: &&mut Shared| {
-            (other.cause, &other.address, &other.explanation)
-                == (blocker.cause, &blocker.address, &blocker.explanation)
+            (other.cause, &other.address, &other.time)
+                == (blocker.cause, &blocker.address, &blocker.time)
+                && (&other.explanation, &other.stack) == (&blocker.explanation, &blocker.stack)
         };
         match groups.iter_mut().find(is_alike) {
             Some(group) => group.workers.extend(worker),
@@ -62,6 +68,19 @@ fn group(blockers: &[(Option<u32>, Blocker)]) -> Vec<Shared<'_>> {
 impl Answer<'_> {
     fn say(&mut self, depth: usize, line: &str) {
         self.lines.push("  ".repeat(depth) + line);
+    }
+
+    /// Whether it names places, and all of them are only functions.
+    fn lacks_lines(&self) -> bool {
+        let evidence = self.explained.iter().map(|key| self.background.evidence(key));
+        let places = evidence.flat_map(|evidence| {
+            let blockers = evidence.blockers.iter();
+            let blamed = blockers.flat_map(|(_, blocker)| [&blocker.location, &blocker.stack]);
+            blamed.chain(evidence.operators.iter().map(|operator| &operator.location)).flatten()
+        });
+        let named = places.flat_map(|places| places.lines());
+        let named = named.filter(|place| self.lines.iter().any(|line| line.contains(place)));
+        named.map(has_line).max() == Some(false)
     }
 
     fn explain(&mut self, episode: &Lifecycle) {
@@ -185,6 +204,9 @@ impl Answer<'_> {
             group(blockers).into_iter().partition(|group| group.blocker.cause == Cause::Dependency);
         for Shared { blocker, workers } in others.iter().take(SHOWN) {
             self.say(depth, &words::blocker(episode, blocker, workers, now));
+            if let Some(line) = words::stack(episode, blocker) {
+                self.say(depth + 1, &line);
+            }
         }
         if others.len() > SHOWN {
             self.say(depth, &format!("hydralog.blockers has {} more.", others.len() - SHOWN));

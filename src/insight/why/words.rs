@@ -7,7 +7,7 @@ use crate::insight::text::{self, human_duration, in_brackets, joined};
 use crate::insight::usual::Usual;
 use crate::ledger::{
     Blocker, Cause, EpisodeKey, Fate, Freshness, Health, NOTICEABLE, PANIC, Snapshot, Stage,
-    Timestamp,
+    Timestamp, has_line,
 };
 
 /// Blockers and operators that are named.
@@ -163,10 +163,7 @@ pub(super) fn partly_hydrated(episode: &Lifecycle, behind: &[u32]) -> String {
 /// What an export that is ready waits for, or works on. That is no fault.
 pub(super) fn ordinary(blocker: &Blocker, workers: &[u32]) -> String {
     let on = (!workers.is_empty()).then(|| format!(" on {}", worker_list(workers)));
-    let place = blocker
-        .operator
-        .as_ref()
-        .map(|name| operator_label(name, blocker.address.as_deref()) + &on.unwrap_or_default());
+    let place = operator_of(blocker).map(|operator| operator + &on.unwrap_or_default());
     match (blocker.cause, place, &blocker.explanation) {
         (Cause::Input, Some(place), _) => format!("It is idle: the source {place} is at rest."),
         (cause, Some(place), _) if cause.is_work() => format!("It is at work, in {place}."),
@@ -186,9 +183,7 @@ pub(super) fn blocker(
 ) -> String {
     let workers = (!workers.is_empty()).then(|| worker_list(workers));
     let on = workers.as_ref().map(|workers| format!(" on {workers}")).unwrap_or_default();
-    let operator =
-        blocker.operator.as_ref().map(|name| operator_label(name, blocker.address.as_deref()));
-    let by = match (operator, blocker.cause) {
+    let by = match (operator_of(blocker), blocker.cause) {
         (Some(operator), Cause::Iterating) => format!(" by the loop {operator}"),
         (Some(operator), Cause::Input) => format!(" by the source {operator}{on}"),
         (Some(operator), _) => format!(" by the operator {operator}{on}"),
@@ -197,7 +192,29 @@ pub(super) fn blocker(
     let time = blocker.time.as_ref().map(|time| format!(" at time {time}")).unwrap_or_default();
     let elapsed = elapsed(episode, blocker.since.unwrap_or(now), now);
     let explanation = blocker.explanation.as_deref().unwrap_or(blocker.cause.name());
-    format!("It {} held{time} for {elapsed}{by}: {explanation}.", has_been(episode))
+    let held = if blocker.cause == Cause::Starved { "starved" } else { "held" };
+    format!("It {} {held}{time} for {elapsed}{by}: {explanation}.", has_been(episode))
+}
+
+fn operator_of(Blocker { operator, address, location, context, .. }: &Blocker) -> Option<String> {
+    Some(operator_label(operator.as_ref()?, [address, location, context]))
+}
+
+/// Where a silent worker is, or else the calls that built the operator, if its location is not all.
+pub(super) fn stack(episode: &Lifecycle, blocker: &Blocker) -> Option<String> {
+    let stack = blocker
+        .stack
+        .as_ref()
+        .filter(|stack| blocker.cause.is_silence() || Some(*stack) != blocker.location.as_ref())?;
+    let (first, callers) = stack.split_once('\n').unwrap_or((stack, ""));
+    let subject = match (blocker.cause.is_silence(), episode.is_live()) {
+        (true, true) => "The worker is",
+        (true, false) => "The worker was",
+        (false, _) => "It was built",
+    };
+    let at = if has_line(first) { "at" } else { "in" };
+    let from = if callers.is_empty() { "" } else { ", called from " };
+    Some(format!("{subject} {at} {first}{from}{}.", joined(callers.lines(), ", ")))
 }
 
 pub(super) fn profile(profile: &Profile) -> String {

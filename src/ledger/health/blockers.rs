@@ -6,7 +6,9 @@ use crate::ledger::observations::diagnosis::{Diagnosis, OnWorker};
 use crate::ledger::observations::observed::Silence;
 use crate::ledger::state::State;
 use crate::ledger::values::details;
-use crate::ledger::{Blocker, Cause, Dependency, Episode, PANIC, Stage, Timestamp, describe_panic};
+use crate::ledger::{
+    Blocker, Cause, Dependency, Episode, PANIC, Stage, Timestamp, Whereabouts, describe_panic,
+};
 
 fn blocker(cause: Cause, since: Timestamp, explanation: String) -> Blocker {
     Blocker { since: Some(since), explanation: Some(explanation), ..Blocker::new(cause) }
@@ -37,7 +39,7 @@ impl Surroundings<'_> {
             blame_dependencies(&mut diagnosis, waits, episode.hydrated_at().is_some());
         }
         for (id, silence) in run.silent_workers_of(episode) {
-            diagnosis.worker(*id).set_blockers(vec![silent(*silence)]);
+            diagnosis.worker(*id).set_blockers(vec![silent(silence, episode)]);
         }
         Some(diagnosis)
     }
@@ -83,15 +85,46 @@ fn blame_dependencies(diagnosis: &mut Diagnosis, waits: Blocker, is_hydrated: bo
     }
 }
 
-fn silent(Silence { since, is_busy }: Silence) -> Blocker {
-    let explanation = match is_busy {
-        Some(true) => "it has not stepped, and is burning CPU inside one long call",
-        Some(false) => {
-            "it has not stepped, and uses no CPU: it is asleep, blocked, or not being stepped"
-        }
-        None => "it has not stepped: it is inside one long call, or is not being stepped",
+/// What a worker's silence means for one of its episodes.
+fn silent(Silence { since, is_busy, whereabouts }: &Silence, episode: &Episode) -> Blocker {
+    let waits = whereabouts.system_call.as_ref().map(|call| format!("waiting in {call}"));
+    let doing = match (is_busy, waits) {
+        (Some(true), _) => Some("burning CPU".into()),
+        (_, Some(waits)) => Some(format!("{waits}, and uses no CPU,")),
+        (Some(false), None) => Some("asleep or blocked, and uses no CPU,".into()),
+        (None, None) => None,
     };
-    blocker(Cause::WorkerSilent, since, explanation.into())
+    let doing = doing.map(|doing| doing + " ").unwrap_or_default();
+    let is_starved = whereabouts.starves(episode.dataflow_id());
+    let explanation = match (whereabouts.is_in_operator, is_busy) {
+        _ if is_starved => {
+            let export = whereabouts.export_id.as_deref().unwrap_or("another dataflow");
+            format!(
+                "that operator is part of {export}, and keeps the worker {doing}inside one long call"
+            )
+        }
+        _ if whereabouts.operator.is_some() => {
+            format!("it has not stepped, and is {doing}inside one long call of that operator")
+        }
+        (Some(true), _) => {
+            format!("it has not stepped, and is {doing}inside one long call of an operator")
+        }
+        (Some(false), _) => format!("it has not stepped, and is {doing}outside any operator"),
+        (None, Some(true)) => "it has not stepped, and is burning CPU inside one long call".into(),
+        (None, _) if whereabouts.system_call.is_some() => {
+            format!("it has not stepped, and is {}", doing.trim_end_matches([' ', ',']))
+        }
+        (None, Some(false)) => {
+            "it has not stepped, and uses no CPU: it is asleep, blocked, or not being stepped"
+                .into()
+        }
+        (None, None) => {
+            "it has not stepped: it is inside one long call, or is not being stepped".into()
+        }
+    };
+    let cause = if is_starved { Cause::Starved } else { Cause::WorkerSilent };
+    let Whereabouts { operator, address, location, context, stack, .. } = (**whereabouts).clone();
+    Blocker { operator, address, location, context, stack, ..blocker(cause, *since, explanation) }
 }
 
 impl Episode {
@@ -176,9 +209,11 @@ impl Episode {
             if !is_once {
                 rows.push((Some(*worker), Blocker::clone(blocker)));
             } else if !rows.iter().any(|row| row.0.is_none() && row.1.is_same_as(blocker)) {
-                let agreeing = said.iter().filter(|other| other.1.is_same_as(blocker)).count();
+                let agreeing = said.iter().filter(|other| other.1.is_same_as(blocker));
+                // A worker that knows that it is the one has a row of its own.
                 if matches!(blocker.cause, Cause::Iterating | Cause::Dependency)
-                    || agreeing >= self.worker_count().into()
+                    || agreeing.filter(|other| other.1.is_shared).count()
+                        >= self.worker_count().into()
                 {
                     rows.push((None, Blocker::clone(blocker)));
                 }

@@ -12,6 +12,7 @@ use crate::ledger::{Cause, Episode, EpisodeKey, Health, NOTICEABLE, Snapshot};
 pub(crate) enum Stall {
     SilentWorker,
     Capability,
+    Unread,
     /// Its frontier has stood behind its inputs for twice as long as it ever has before.
     Standing,
     /// It waits for an export that is stalled, or is not ready.
@@ -31,14 +32,28 @@ impl Snapshot {
         })
     }
 
+    /// Whether some of its workers are silent, and each is kept by an operator of another export.
+    pub(crate) fn is_starved(&self, episode: &Episode) -> bool {
+        let silent =
+            self.run(&episode.run).into_iter().flat_map(|run| run.silent_workers_of(episode));
+        let starving =
+            silent.map(|(_, silence)| silence.whereabouts.starves(episode.dataflow_id()));
+        starving.min() == Some(true)
+    }
+
     fn own_stall(&self, episode: &Episode) -> Option<Stall> {
         if self.run(&episode.run)?.silent_workers_of(episode).next().is_some() {
             return Some(Stall::SilentWorker);
         }
         let diagnosis = episode.diagnosis().filter(|known| known.has_blockers())?;
         let blockers = episode.blockers_from(Some(diagnosis));
-        if blockers.iter().any(|(_, blocker)| blocker.cause == Cause::Capability) {
-            return Some(Stall::Capability);
+        if let Some((_, blocker)) = blockers.iter().find(|(_, blocker)| blocker.cause.is_neglect())
+        {
+            return Some(if blocker.cause == Cause::Unread {
+                Stall::Unread
+            } else {
+                Stall::Capability
+            });
         }
         let usual_micros = (NOTICEABLE.as_micros() as i64).max(2 * diagnosis.lagged.longest_micros);
         (self.freshness(episode).lag_micros > Some(usual_micros)).then_some(Stall::Standing)

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::facts::{EXPLANATION_BYTES, Fact, TEXT_BYTES, cut};
+use super::places::{bound_context, bound_place, bound_stack};
 use crate::ledger::Timestamp;
 
 /// The most that one worker gives for one episode.
@@ -31,6 +32,10 @@ pub enum Cause {
     WorkerSilent,
     /// The worker dropped it, or panicked.
     WorkerGone,
+    /// An operator leaves input unread.
+    Unread,
+    /// Its worker is kept by an operator of another export.
+    Starved,
 }
 
 impl Cause {
@@ -42,6 +47,16 @@ impl Cause {
     /// Whether an export that is merely idle has it too.
     pub(crate) fn is_wait(self) -> bool {
         matches!(self, Self::Input | Self::Dependency)
+    }
+
+    /// Whether it is an operator's own fault, which no wait will mend.
+    pub(crate) fn is_neglect(self) -> bool {
+        matches!(self, Self::Capability | Self::Unread)
+    }
+
+    /// Whether it means that a worker does not step.
+    pub(crate) fn is_silence(self) -> bool {
+        matches!(self, Self::WorkerSilent | Self::Starved)
     }
 
     /// The value in the `cause` column of `hydralog.blockers`.
@@ -56,6 +71,8 @@ impl Cause {
             Self::WriteBlocked => "write_blocked",
             Self::WorkerSilent => "worker_silent",
             Self::WorkerGone => "worker_gone",
+            Self::Unread => "unread",
+            Self::Starved => "starved",
         }
     }
 }
@@ -80,13 +97,35 @@ pub struct Blocker {
     /// only if every worker says so.
     #[serde(default)]
     pub is_shared: bool,
+    /// Where the operator was built: `file:line`, or else a function's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// Up to 8 such places, innermost first and one to a line: where a silent worker is now, or else
+    /// the calls that built the operator.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<String>,
+    /// What tells the operator from others, if its name and `location` do not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
 }
 
 impl Blocker {
     /// A blocker with nothing but its cause.
     pub fn new(cause: Cause) -> Self {
         let (operator, address, time, since, explanation, is_shared) = Default::default();
-        Self { cause, operator, address, time, since, explanation, is_shared }
+        let (location, stack, context) = Default::default();
+        Self {
+            cause,
+            operator,
+            address,
+            time,
+            since,
+            explanation,
+            is_shared,
+            location,
+            stack,
+            context,
+        }
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
@@ -99,7 +138,12 @@ impl Fact for Option<Vec<Blocker>> {
     fn bound(&mut self) {
         let Some(blockers) = self else { return };
         blockers.truncate(BLOCKERS);
-        for Blocker { operator, address, time, explanation, .. } in blockers {
+        for Blocker { operator, address, time, explanation, location, stack, context, .. } in
+            blockers
+        {
+            bound_place(location);
+            bound_stack(stack);
+            bound_context(context);
             for text in [operator, address, time].into_iter().flatten() {
                 cut(text, TEXT_BYTES);
             }
@@ -110,9 +154,11 @@ impl Fact for Option<Vec<Blocker>> {
     }
 
     fn heap_bytes(&self) -> usize {
-        let bytes = |Blocker { operator, address, time, explanation, .. }: &Blocker| {
-            let texts = [operator, address, time, explanation].into_iter().flatten();
-            size_of::<Blocker>() + texts.map(String::len).sum::<usize>()
+        let bytes = |blocker: &Blocker| {
+            let Blocker { operator, address, time, explanation, location, stack, context, .. } =
+                blocker;
+            let texts = [operator, address, time, explanation, location, stack, context];
+            size_of::<Blocker>() + texts.into_iter().flatten().map(String::len).sum::<usize>()
         };
         self.iter().flatten().map(bytes).sum()
     }

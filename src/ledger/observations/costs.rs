@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Fact, TEXT_BYTES, cut};
+use super::places::{bound_context, bound_place};
 
 /// The most that are listed. The rest are summed as [`OTHER`].
 const OPERATORS: usize = 64;
@@ -27,6 +28,18 @@ pub struct OperatorCost {
     pub records_in: u64,
     /// The most records that it has held at once, if that is known.
     pub peak_records: Option<u64>,
+    /// Where it was built: `file:line`, or else a function's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// The records that it has written, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub records_out: Option<u64>,
+    /// The most bytes that it has held at once, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<u64>,
+    /// What tells it from others, if its name and `location` do not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
 }
 
 impl Fact for Option<Vec<OperatorCost>> {
@@ -37,11 +50,16 @@ impl Fact for Option<Vec<OperatorCost>> {
     }
 
     fn heap_bytes(&self) -> usize {
-        let bytes = |OperatorCost { operator, address, .. }: &OperatorCost| {
-            size_of::<OperatorCost>() + operator.len() + address.as_ref().map_or(0, String::len)
+        let bytes = |OperatorCost { operator, address, location, context, .. }: &OperatorCost| {
+            let texts = [address, location, context].into_iter().flatten();
+            size_of::<OperatorCost>() + operator.len() + texts.map(String::len).sum::<usize>()
         };
         self.iter().flatten().map(bytes).sum()
     }
+}
+
+fn add_known(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).reduce(u64::saturating_add)
 }
 
 fn keep_costliest(operators: &mut Vec<OperatorCost>) {
@@ -52,19 +70,22 @@ fn keep_costliest(operators: &mut Vec<OperatorCost>) {
         busy_micros: sum.busy_micros.saturating_add(cost.busy_micros),
         longest_step_micros: sum.longest_step_micros.max(cost.longest_step_micros),
         records_in: sum.records_in.saturating_add(cost.records_in),
-        peak_records: [sum.peak_records, cost.peak_records]
-            .into_iter()
-            .flatten()
-            .reduce(u64::saturating_add),
+        peak_records: add_known(sum.peak_records, cost.peak_records),
+        records_out: add_known(sum.records_out, cost.records_out),
+        peak_bytes: add_known(sum.peak_bytes, cost.peak_bytes),
         ..sum
     });
     operators.extend(other.map(|sum| OperatorCost {
         operator_id: None,
         operator: OTHER.into(),
         address: None,
+        location: None,
+        context: None,
         ..sum
     }));
-    for OperatorCost { operator, address, .. } in operators {
+    for OperatorCost { operator, address, location, context, .. } in operators {
+        bound_place(location);
+        bound_context(context);
         for text in address.iter_mut().chain([operator]) {
             cut(text, TEXT_BYTES);
         }

@@ -12,4 +12,6 @@ mod labels;
 pub(super) mod observation;
 pub(super) mod observed;
 pub(super) mod observing;
+pub(super) mod places;
 pub(super) mod series;
+pub(super) mod whereabouts;

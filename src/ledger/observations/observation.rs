@@ -65,7 +65,7 @@ macro_rules! observation {
                 $($(#[cfg($when)])? last.drop_if_repeated(Field::$name, &mut self.$name);)*
             }
 
-            /// Cuts it down to its limits, within which it fits a line.
+            /// Cuts it down to its limits, within which each fact fits a line.
             pub(crate) fn bound(&mut self) {
                 $($(#[cfg($when)])? self.$name.bound();)*
             }
@@ -147,7 +147,7 @@ impl Facts {
     pub const NONE: Self = Self(0);
     pub const ALL: Self = Self(u32::MAX);
     pub const BLOCKERS: Self = Self::only(Field::blockers);
-    pub(super) const OPERATORS: Self = Self::only(Field::operators);
+    pub const OPERATORS: Self = Self::only(Field::operators);
 
     const fn only(field: Field) -> Self {
         Self(1 << field as u32)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::observation::Observation;
+use super::whereabouts::Whereabouts;
 use crate::ledger::{EpisodeKey, RunId, Timestamp};
 
 /// An observation, and whose it is.
@@ -27,11 +28,12 @@ pub(crate) enum Origin {
 }
 
 /// A worker that has stopped stepping.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Silence {
     pub since: Timestamp,
     /// Whether its thread is using a core, if that is known.
     pub is_busy: Option<bool>,
+    pub whereabouts: Arc<Whereabouts>,
 }
 
 /// Word that a worker has fallen silent, or steps again.

@@ -8,7 +8,7 @@ use crate::ledger::Input;
 use crate::ledger::episodes::pages::Slot;
 use crate::ledger::health::blockers::Surroundings;
 use crate::ledger::{
-    Cause, Dependency, Episode, Facts, Ledger, Limit, Observation, Receipt, Timestamp, limits,
+    Dependency, Episode, Facts, Ledger, Limit, Observation, Receipt, Timestamp, limits,
 };
 
 impl Ledger {
@@ -73,7 +73,7 @@ impl Ledger {
         if let Some(run) = self.state.replicas.run(run).filter(|_| *worker_id < limits::WORKERS) {
             run.stepped_again_at = was_degraded.and(Some(*at)).or(run.stepped_again_at);
             run.silent_workers.remove(worker_id);
-            run.silent_workers.extend(silence.map(|silence| (*worker_id, silence)));
+            run.silent_workers.extend(silence.clone().map(|silence| (*worker_id, silence)));
         }
     }
 
@@ -148,7 +148,7 @@ impl Ledger {
             // The silence was written in at its end, and the run's own record of it counts again.
             for worker in &mut diagnosis.workers {
                 if let Some(mut blockers) = worker.blockers().map(<[_]>::to_vec) {
-                    blockers.retain(|blocker| blocker.cause != Cause::WorkerSilent);
+                    blockers.retain(|blocker| !blocker.cause.is_silence());
                     worker.set_blockers(blockers);
                 }
             }
@@ -171,7 +171,7 @@ impl Ledger {
         let mut inputs = Vec::new();
         for run in self.state.replicas.live_runs() {
             inputs.extend(run.silent_workers.iter().map(|(id, silence)| {
-                let (run, at, silence) = (run.id.clone(), silence.since, Some(*silence));
+                let (run, at, silence) = (run.id.clone(), silence.since, Some(silence.clone()));
                 Input::Worker(WorkerState { run, worker_id: *id, at, silence })
             }));
         }

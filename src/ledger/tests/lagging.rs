@@ -77,7 +77,11 @@ fn a_senders_slow_clock_is_no_lag() {
 fn a_silent_worker_degrades_what_has_hydrated_until_it_steps_again() {
     let mut ledger = hydrated();
     let say = |ledger: &mut Ledger, second: i64, since: Option<i64>| {
-        let silence = since.map(|second| Silence { since: at(second * SECOND), is_busy: None });
+        let silence = since.map(|second| Silence {
+            since: at(second * SECOND),
+            is_busy: None,
+            whereabouts: Default::default(),
+        });
         let state =
             WorkerState { run: sender(1, 0).run, worker_id: 1, at: at(second * SECOND), silence };
         give(ledger, second * SECOND, [Input::Worker(state)]);

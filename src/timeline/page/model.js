@@ -5,7 +5,7 @@
 /**
  * @typedef {{replica: string, run: string, export_id: string, dataflow_id: string}} Key
  * @typedef {{name: string, from: number, to: number}} Phase
- * @typedef {{operator: string, address: ?string, busy_micros: number,
+ * @typedef {{operator: string, address: ?string, location: ?string, busy_micros: number,
  *   workers: [number, number][]}} Operator
  * @typedef {{episode: Key, hydrated_at: number, took_micros: number}} Hydration
  * @typedef {{why: string[], dependencies: {export_id: string, episode: ?Key}[],

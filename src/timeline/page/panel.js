@@ -26,13 +26,13 @@ const widthOf = (micros, most) => `width:${(100 * micros) / Math.max(most, 1)}%`
 
 /** @type {(operators: Operator[]) => HTMLElement[]} */
 function operatorBars(operators) {
-  return operators.map(({ operator, address, busy_micros, workers }) => {
+  return operators.map(({ operator, address, location, busy_micros, workers }) => {
     const parts = workers.map(([id, micros]) => {
       const title = `worker ${id}: ${duration(micros)}`;
       const style = widthOf(micros, operators[0].busy_micros);
       return make("span", { class: `worker-${id % WORKER_COLOURS}`, title, style }, `${id}`);
     });
-    return gauge(`${operator} ${address ?? ""}`, busy_micros, parts);
+    return gauge(`${operator} ${location ?? address ?? ""}`, busy_micros, parts);
   });
 }
 

@@ -142,6 +142,7 @@ impl Following {
                 longest_step_micros: cost.longest_step.as_micros() as u64,
                 records_in: cost.records_in,
                 peak_records: cost.records.map(|records| records.peak.unsigned_abs()),
+                ..Default::default()
             });
         let has_records = self.costs.iter().any(|cost| cost.records.is_some());
         let peak_records = has_records.then_some(self.records.peak.unsigned_abs());
