@@ -5,6 +5,7 @@
 //! |---|---|---|
 //! | record from any engine | [`Hydralog`], [`Recorder`], [`Export`] | |
 //! | watch timely dataflows | `Hydralog::watch_all`, `Hydralog::attach`, `Recorder::watch` | `timely`, or `timely-0-31` |
+//! | learn the line that built each operator, and its bytes | `Tracking` | the same |
 //! | have the host say why an export is held | [`Hydralog::to_stderr`], [`Hydralog::why`], [`insight`] | |
 //! | find what holds a frontier, in any engine | [`diagnosis`] | |
 //! | send to a collector | `Hydralog::to_collector` | `report` |
@@ -20,7 +21,7 @@
 //! `testdrive-remote` need tokio, but not the other two.
 
 #![deny(missing_docs)]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 #[cfg(all(feature = "timely-0-31", not(feature = "timely")))]
 extern crate differential_0_25 as differential_dataflow;
@@ -68,7 +69,7 @@ pub use self::client::reports;
 pub use self::destinations::Collector;
 pub use self::recorder::{Builder, Error, Export, ExportSpec, Hydralog, Recorder, Replica};
 #[cfg(feature = "timely-adapter")]
-pub use self::timely::Watched;
+pub use self::timely::{Nested, Tracking, Watched};
 
 /// The examples of the manual run as tests, so a program that follows it keeps working.
 #[cfg(all(doctest, feature = "cli"))]

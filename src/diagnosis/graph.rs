@@ -18,6 +18,16 @@ pub enum Kind {
     Port,
 }
 
+/// What becomes of a time's [rounds](super::Hold::rounds) as it passes through a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Passage {
+    /// It begins the next round of a loop, in which times have this many rounds.
+    Advance(usize),
+    /// It leaves a loop, and keeps this many rounds.
+    Leave(usize),
+}
+
 /// An edge named a node that its graph does not have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("an edge names node {node}, but the graph has only {nodes} nodes, numbered from 0")]
@@ -29,14 +39,15 @@ pub struct UnknownNode {
 /// A dataflow's operators and the channels between them. The default has none.
 ///
 /// Nodes are numbered in the order in which they were built, so an edge that does not lead to a
-/// higher number closes a loop.
+/// higher number closes a loop. Loops within loops need [`Graph::set_passage`] too.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub(super) kinds: Vec<Kind>,
     pub(super) next: Vec<Vec<usize>>,
-    previous: Vec<Vec<usize>>,
+    pub(super) previous: Vec<Vec<usize>>,
     /// For each node, one node that stands for all those on a loop with it.
     pub(super) component: Vec<usize>,
+    pub(super) passages: Vec<Option<Passage>>,
 }
 
 impl Graph {
@@ -64,7 +75,25 @@ impl Graph {
                 component[node] = first;
             }
         }
-        Ok(Self { kinds, next, previous, component })
+        let passage = |node: usize| {
+            let closes_loop = |from: &usize| *from >= node && component[*from] == component[node];
+            let is_head = kinds[node] == Kind::Operator && previous[node].iter().any(closes_loop);
+            is_head.then_some(Passage::Advance(usize::MAX))
+        };
+        let passages = (0..kinds.len()).map(passage).collect();
+        Ok(Self { kinds, next, previous, component, passages })
+    }
+
+    /// Whether a loop's next round begins at the node.
+    pub fn is_loop_head(&self, node: usize) -> bool {
+        matches!(self.passages.get(node), Some(Some(Passage::Advance(_))))
+    }
+
+    /// Says how loops nest, at a node where one goes round or ends. A node that it lacks is ignored.
+    pub fn set_passage(&mut self, node: usize, passage: Passage) {
+        if let Some(known) = self.passages.get_mut(node) {
+            *known = Some(passage);
+        }
     }
 
     /// The nodes on a loop with `node`, itself among them, in order; none if it is on no loop.

@@ -21,10 +21,10 @@
 //!
 //! // Only the holds at the time that the output waits for matter.
 //! let held = Held::Capability { is_own: true };
-//! let holds = [1, 2].map(|node| Hold { time: 5, round: None, node, held });
+//! let holds = [1, 2].map(|node| Hold { time: 5, rounds: vec![], node, held });
 //!
 //! let mut analysis = Analysis::default();
-//! let mut look = || analysis.look(&graph, holds.into(), u64::le, &[], Duration::from_millis(500));
+//! let mut look = || analysis.look(&graph, holds.to_vec(), u64::le, &[], Duration::from_millis(500));
 //!
 //! // Any operator holds a time for a moment, so nothing idle is blamed at first sight.
 //! assert_eq!(look(), []);
@@ -46,6 +46,6 @@ mod roots;
 mod tests;
 mod verdicts;
 
-pub use graph::{Graph, Kind, UnknownNode};
+pub use graph::{Graph, Kind, Passage, UnknownNode};
 pub use roots::{Held, Hold};
 pub use verdicts::{Activity, Analysis, Verdict};

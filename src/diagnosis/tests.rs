@@ -49,13 +49,19 @@ impl World {
         {
             reached.push(edge.1);
         }
-        let mut holds = vec![Hold { time: 0, round: loop_of(node).map(|_| round), node, held }];
+        let mut holds = vec![Hold {
+            time: 0,
+            rounds: Vec::from_iter(loop_of(node).map(|_| round)),
+            node,
+            held,
+        }];
         for &other in &reached[1..] {
             let round = loop_of(other).map(|nodes| {
                 if nodes.contains(&node) { round + u64::from(other < node) } else { 0 }
             });
-            let held = [OWN, OTHERS, Held::Message][random.usize(..3)];
-            let hold = Hold { time: random.usize(..2), round, node: other, held };
+            let held = [OWN, OTHERS, Held::Message { records: 1 }][random.usize(..3)];
+            let hold =
+                Hold { time: random.usize(..2), rounds: Vec::from_iter(round), node: other, held };
             holds.extend(random.bool().then_some(hold));
         }
         holds
@@ -94,7 +100,7 @@ fn the_one_planted_fault_is_the_one_named_and_only_on_its_worker() {
             steps: 50,
             busy: Duration::from_micros(500),
             had_input: true,
-            has_sent: false,
+            ..Activity::default()
         };
         let mut activity = vec![
             if random.bool() || cause == Cause::Iterating {
@@ -122,7 +128,7 @@ fn the_one_planted_fault_is_the_one_named_and_only_on_its_worker() {
 #[test]
 fn an_idle_holder_is_not_blamed_at_first_sight_or_while_its_time_moves() {
     let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]).unwrap();
-    let at = |time| vec![Hold { time, round: None, node: 1, held: OWN }];
+    let at = |time| vec![Hold { time, rounds: vec![], node: 1, held: OWN }];
     for looks in [vec![at(0)], vec![at(0), at(1)]] {
         assert_eq!(verdicts(&graph, looks, &[Activity::default(); 2]), []);
     }
@@ -131,7 +137,7 @@ fn an_idle_holder_is_not_blamed_at_first_sight_or_while_its_time_moves() {
 #[test]
 fn a_capability_that_a_stalled_input_has_passed_is_a_second_fault() {
     let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]).unwrap();
-    let holds = [(1, 0), (0, 1)].map(|(time, node)| Hold { time, round: None, node, held: OWN });
+    let holds = [(1, 0), (0, 1)].map(|(time, node)| Hold { time, rounds: vec![], node, held: OWN });
     assert_eq!(
         verdicts(&graph, vec![holds.into(); 2], &[Activity::default(); 2]),
         [(Cause::Input, 0), (Cause::Capability, 1)]
@@ -143,7 +149,7 @@ fn a_node_that_the_graph_lacks_is_an_error_in_an_edge_and_is_ignored_elsewhere()
     let error = Graph::new(vec![Kind::Input], [(0, 1)]).unwrap_err().to_string();
     assert_eq!(error, "an edge names node 1, but the graph has only 1 nodes, numbered from 0");
     let graph = Graph::new(vec![Kind::Input], []).unwrap();
-    let holds = [0, 7].map(|node| Hold { time: 0, round: None, node, held: OWN });
+    let holds = [0, 7].map(|node| Hold { time: 0, rounds: vec![], node, held: OWN });
     assert_eq!(verdicts(&graph, vec![holds.into(); 2], &[]), [(Cause::Input, 0)]);
     assert_eq!(
         (graph.loop_of(7), graph.is_source(7), graph.leading_to(&[7])),
@@ -154,14 +160,21 @@ fn a_node_that_the_graph_lacks_is_an_error_in_an_edge_and_is_ignored_elsewhere()
 #[test]
 fn an_idle_operator_whose_thread_loses_its_core_once_is_not_taken_to_be_at_work() {
     let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]).unwrap();
-    let hold = Hold { time: 3, round: None, node: 1, held: Held::Capability { is_own: true } };
+    let hold = Hold { time: 3, rounds: vec![], node: 1, held: Held::Capability { is_own: true } };
     let mut analysis = Analysis::default();
     let causes = [1, 1, 80, 1, 80, 80].map(|millis| {
         let busy = Duration::from_millis(millis);
-        let activity =
-            [Activity::default(), Activity { steps: 50, busy, had_input: true, has_sent: false }];
-        let verdicts =
-            analysis.look(&graph, vec![hold], u64::le, &activity, Duration::from_millis(500));
+        let activity = [
+            Activity::default(),
+            Activity { steps: 50, busy, had_input: true, ..Activity::default() },
+        ];
+        let verdicts = analysis.look(
+            &graph,
+            vec![hold.clone()],
+            u64::le,
+            &activity,
+            Duration::from_millis(500),
+        );
         verdicts.first().map(|verdict| verdict.cause)
     });
     let (idle, working) = (Some(Cause::Capability), Some(Cause::Computing));

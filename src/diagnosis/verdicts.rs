@@ -13,6 +13,9 @@ use crate::ledger::{Blocker, Cause};
 /// An operator whose calls are this long is at work, whatever its share of the time.
 const LONG_STEP: Duration = Duration::from_micros(500);
 
+/// Looks that are asked of a cause for which no worker can vouch. News of its end takes some steps.
+const SHARED_LOOKS: u8 = 2;
+
 /// What a node has done on this worker since the last look. The default is nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Activity {
@@ -22,6 +25,10 @@ pub struct Activity {
     pub busy: Duration,
     /// It has been given records, or a new frontier.
     pub had_input: bool,
+    /// It has read records.
+    pub has_read: bool,
+    /// Records that were waiting for it on this worker at the last look still are.
+    pub leaves_unread: bool,
     /// It has sent records.
     pub has_sent: bool,
 }
@@ -29,7 +36,11 @@ pub struct Activity {
 impl Activity {
     /// Whether it took a tenth of `window`, or its calls were long.
     fn is_busy(self, window: Duration) -> bool {
-        self.steps > 0 && (self.busy >= window / 10 || self.busy >= self.steps * LONG_STEP)
+        self.steps > 0 && self.busy >= window / 10 || self.has_long_steps()
+    }
+
+    fn has_long_steps(self) -> bool {
+        self.steps > 0 && self.busy >= self.steps * LONG_STEP
     }
 }
 
@@ -43,25 +54,30 @@ pub struct Verdict<T> {
     pub hold: Hold<T>,
     /// It may be another worker's doing.
     pub is_shared: bool,
-    is_on_loop: bool,
+    /// For a loop that is running, which one: how many rounds its times have, if that can be told.
+    pub loop_depth: Option<usize>,
+    kind: Kind,
 }
 
 impl<T: Debug> Verdict<T> {
     /// The same for [`Export::observe`](crate::Export::observe). The caller adds the node's name and
     /// address.
     pub fn blocker(&self) -> Blocker {
-        let round = self.hold.round.map(|round| format!(", in round {round}")).unwrap_or_default();
+        let rounds = self.hold.rounds.iter().take(self.loop_depth.unwrap_or(usize::MAX)).rev();
+        let rounds = Vec::from_iter(rounds.map(|round| format!("round {round}"))).join(" within ");
+        let round = if rounds.is_empty() { rounds } else { format!(", in {rounds}") };
         let explanation = match self.cause {
             Cause::Input => "it has not advanced".into(),
             Cause::Dependency => "it waits for another dataflow".into(),
             Cause::Computing => format!("it has work, and is doing it{round}"),
-            Cause::Iterating if self.is_on_loop => format!("the loop is running{round}"),
-            Cause::Iterating => "the loop is running".into(),
-            _ if self.hold.held == Held::Message => {
-                format!("it is idle, and leaves its input unread{round}")
+            Cause::Iterating if self.kind == Kind::ClosedScope && self.loop_depth.is_none() => {
+                "the loop is running".into()
             }
-            _ if self.is_shared => {
-                "it is idle, and something inside it holds a time that its inputs have passed"
+            Cause::Iterating => format!("the loop is running{round}"),
+            Cause::Unread => format!("it leaves its input unread{round}"),
+            _ if self.kind == Kind::ClosedScope => {
+                "something inside it holds a time that its inputs have passed, and its own times \
+                 cannot be read"
                     .into()
             }
             _ => format!("it is idle, and holds a capability that its inputs have passed{round}"),
@@ -78,8 +94,9 @@ impl<T: Debug> Verdict<T> {
 /// Successive looks at one export on one worker, whose times are of type `T`.
 #[derive(Debug)]
 pub struct Analysis<T> {
-    last_roots: Vec<Hold<T>>,
-    /// The nodes that the last look blamed for a capability, and saw to be idle.
+    /// Each with the number of earlier looks in a row at which it was a root too.
+    last_roots: Vec<(Hold<T>, u8)>,
+    /// The nodes that the last look blamed for standing still, and saw to be idle.
     seen_idle: Vec<usize>,
 }
 
@@ -104,49 +121,82 @@ impl<T: Clone + Ord> Analysis<T> {
         activity: &[Activity],
         window: Duration,
     ) -> Vec<Verdict<T>> {
-        let roots = graph.roots(holds, less_equal);
+        let roots = graph.roots(holds, less_equal).into_iter();
+        let roots = Vec::from_iter(roots.map(|hold| {
+            let looks = self.looks_stood(&hold);
+            (hold, looks)
+        }));
         let last_roots = std::mem::replace(&mut self.last_roots, roots.clone());
         let seen_idle = std::mem::take(&mut self.seen_idle);
         let activity_of = |node: usize| activity.get(node).copied().unwrap_or_default();
         let mut verdicts = BTreeMap::new();
-        for hold in roots {
-            let cycle = graph.loop_of(hold.node);
-            let mut at_same_round =
-                last_roots.iter().filter(|last| last.time == hold.time && last.round == hold.round);
-            let has_stood = at_same_round.clone().any(|last| last.node == hold.node);
+        for (hold, looks_stood) in roots {
+            let (cycle, kind) = (graph.loop_of(hold.node), graph.kinds[hold.node]);
+            let on_cycle = last_roots.iter().map(|(last, _)| last);
+            let on_cycle = on_cycle
+                .filter(|last| last.time == hold.time && cycle.binary_search(&last.node).is_ok());
+            let differences = Vec::from_iter(on_cycle.map(|last| last.first_difference(&hold)));
             let is_looping = !last_roots.is_empty()
-                && !at_same_round.any(|last| cycle.binary_search(&last.node).is_ok())
+                && !differences.contains(&None)
                 && cycle.iter().any(|node| activity_of(*node).steps > 0);
-            let node = activity_of(hold.node);
-            let (is_busy, is_idle) = (node.is_busy(window), node.steps == 0);
+            let mut node = activity_of(hold.node);
+            if kind == Kind::ClosedScope {
+                node.had_input |=
+                    graph.previous[hold.node].iter().any(|from| activity_of(*from).has_sent);
+            }
+            let (is_busy, has_stood) = (node.is_busy(window), looks_stood > 0);
             // A thread that loses its core inside a call looks busy, so one such look is not enough.
             let is_doubted = has_stood && seen_idle.contains(&hold.node);
             // One that is only woken by later input does nothing about the time that it holds.
-            let is_at_work = (is_busy && !is_doubted) || (!is_idle && !node.had_input);
-            let (cause, is_shared) = match (graph.kinds[hold.node], hold.held) {
+            let is_at_work = (is_busy && !is_doubted) || (node.steps > 0 && !node.had_input);
+            // One that polls may take a whole core, in short calls that do nothing.
+            let gets_on = node.has_sent || node.has_long_steps();
+            let (cause, is_shared) = match (kind, hold.held) {
                 _ if is_looping => (Cause::Iterating, true),
                 (Kind::ClosedScope, _) if is_at_work => (Cause::Iterating, true),
                 (Kind::Port, _) => continue,
-                (Kind::ClosedScope, _) if has_stood && is_idle => (Cause::Capability, true),
+                (Kind::ClosedScope, _) if looks_stood >= SHARED_LOOKS => (Cause::Capability, true),
                 (Kind::ClosedScope, _) | (_, Held::Capability { is_own: false }) => continue,
-                (_, Held::Message) if is_busy => (Cause::Computing, false),
-                (_, Held::Message) if has_stood && is_idle => (Cause::Capability, true),
-                (_, Held::Message) => continue,
-                (Kind::Source, _) if is_busy || node.has_sent => (Cause::Computing, false),
+                (_, Held::Message { .. })
+                    if is_busy && !is_doubted && (node.has_read || gets_on) =>
+                {
+                    (Cause::Computing, false)
+                }
+                (_, Held::Message { .. }) if looks_stood >= SHARED_LOOKS => {
+                    (Cause::Unread, !node.leaves_unread)
+                }
+                (_, Held::Message { .. }) => continue,
+                (Kind::Source, _) if node.has_sent || gets_on && !is_doubted => {
+                    (Cause::Computing, false)
+                }
                 (Kind::Operator, _) if is_at_work => (Cause::Computing, false),
                 _ if !has_stood => continue,
                 (Kind::Input | Kind::Source, _) => (Cause::Input, false),
                 (Kind::Import, _) => (Cause::Dependency, false),
                 (Kind::Operator, _) => (Cause::Capability, false),
             };
-            if cause == Cause::Capability && !is_busy {
+            // A source that polls is busy, and yet idle.
+            if !cause.is_work() && (!is_busy || !gets_on && kind != Kind::Operator) {
                 self.seen_idle.push(hold.node);
             }
             // A running loop is one cause, however many of its nodes hold the time.
             let blamed = if is_looping { cycle[0] } else { hold.node };
-            let is_on_loop = !cycle.is_empty();
-            verdicts.entry(blamed).or_insert(Verdict { cause, hold, is_shared, is_on_loop });
+            let innermost = differences.iter().flatten().map(|(level, _)| level + 1).max();
+            let loop_depth = innermost.filter(|_| is_looping);
+            verdicts.entry(blamed).or_insert(Verdict { cause, hold, is_shared, loop_depth, kind });
         }
         verdicts.into_values().collect()
+    }
+
+    /// At how many looks in a row it has been a root before. Input that is being read starts anew.
+    fn looks_stood(&self, hold: &Hold<T>) -> u8 {
+        let is_same = |last: &Hold<T>| {
+            let is_read = matches!((last.held, hold.held), (Held::Message { records: before }, Held::Message { records }) if records < before);
+            (last.node, last.is_at_output(), &last.time, &last.rounds)
+                == (hold.node, hold.is_at_output(), &hold.time, &hold.rounds)
+                && !is_read
+        };
+        let same = self.last_roots.iter().filter(|(last, _)| is_same(last));
+        same.map(|(_, looks)| looks.saturating_add(1)).max().unwrap_or(0)
     }
 }

@@ -60,6 +60,8 @@ pub use observations::frontier::{Freshness, Frontier};
 pub use observations::observation::Observation;
 pub(crate) use observations::observation::{Facts, Fingerprints};
 pub(crate) use observations::observed::{Observed, Origin, Silence, WorkerState};
+#[cfg(feature = "timely-adapter")]
+pub(crate) use observations::places::STACK_FRAMES;
 pub(crate) use observations::places::has_line;
 pub use observations::series::{Peak, Point, Series};
 pub(crate) use observations::whereabouts::Whereabouts;

@@ -30,6 +30,7 @@ impl Hydralog {
     /// As [`Self::why`], for a chosen export or replica. The lines hold users' text as it was given.
     /// `None` if there is no such export.
     pub fn explain(&self, question: &Why) -> Result<Option<Vec<String>>, Error> {
+        self.wait_for_places();
         self.answer(|records| question.lines(records))
     }
 

@@ -32,6 +32,7 @@ pub struct Builder {
     settings: Vec<Result<Assignment, SettingError>>,
     keep_ledger: bool,
     stderr: bool,
+    looks_at_workers: bool,
     pub(crate) event_file: Option<OpenDestination>,
     pub(crate) collector: Option<OpenDestination>,
     flush_timeout: Duration,
@@ -46,6 +47,7 @@ impl Default for Builder {
             settings: Vec::new(),
             keep_ledger: true,
             stderr: false,
+            looks_at_workers: true,
             event_file: None,
             collector: None,
             flush_timeout: Duration::from_secs(5),
@@ -101,6 +103,14 @@ impl Builder {
         self
     }
 
+    /// Whether to look at the thread of a diagnosed worker that has stopped stepping, for its operator
+    /// and its stack. That reads `/proc/self`, and sends a real-time signal to a thread that is running.
+    /// Default: it does.
+    pub fn look_at_workers(mut self, look: bool) -> Self {
+        self.looks_at_workers = look;
+        self
+    }
+
     /// How long a flush, and so stopping, waits for the file and the collector. Default: 5 s.
     pub fn flush_timeout(mut self, timeout: Duration) -> Self {
         self.flush_timeout = timeout.min(Duration::from_secs(86_400));
@@ -132,6 +142,7 @@ impl Builder {
         }
         let keeps_ledger = self.keep_ledger || self.stderr;
         let mut thread = LedgerThread::new(ledger, clock, keeps_ledger, destinations, journal);
+        thread.looks_at_workers = self.looks_at_workers;
         if self.stderr {
             let (announcer, work) = Announcer::new();
             super::spawn("hydralog-stderr", work)?;

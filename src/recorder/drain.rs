@@ -20,6 +20,9 @@ use crate::ledger::{
     Timestamp, WorkerState,
 };
 
+/// How many of a worker's dropped exports may wait for their places.
+const LATE: usize = 256;
+
 /// What the drains of one turn share.
 pub(super) struct Turn<'a> {
     pub clock: &'a Clock,
@@ -67,6 +70,8 @@ pub(super) struct Drain {
     open: foldhash::HashMap<u64, OpenExport>,
     /// The handles whose pacer may have something to say.
     active: BTreeSet<u64>,
+    /// The exports that were dropped while they awaited their operators' places.
+    late: Vec<OpenExport>,
     /// The diagnosed handles that have yet to hydrate.
     hydrating: BTreeSet<u64>,
     /// A size of the process that all of those have seen.
@@ -90,6 +95,7 @@ impl Drain {
             spare: Vec::new(),
             open: Default::default(),
             active: BTreeSet::new(),
+            late: Vec::new(),
             hydrating: BTreeSet::new(),
             resident_bytes_seen: 0,
             gauges: BTreeMap::new(),
@@ -104,6 +110,12 @@ impl Drain {
 
     pub fn has_open_exports(&self) -> bool {
         !self.open.is_empty()
+    }
+
+    /// Whether it has something to say again, once symbols have been read.
+    pub fn awaits_places(&self) -> bool {
+        let mut active = self.active.iter().filter_map(|handle| self.open.get(handle));
+        !self.late.is_empty() || active.any(OpenExport::awaits_places)
     }
 
     /// How many exports its full queue has turned away.
@@ -127,6 +139,12 @@ impl Drain {
             self.read(record, run, turn, out);
         }
         self.spare = records;
+        self.late.retain_mut(|export| {
+            if let Some(observation) = export.take_placed() {
+                export.send(observation, export.time(Instant::now(), turn.clock), out);
+            }
+            export.awaits_places()
+        });
         if !self.gauges.is_empty() {
             self.read_gauges(turn);
         }
@@ -159,9 +177,9 @@ impl Drain {
             Some(Extra::Details(object)) => {
                 Description { details: Some(Details::new(&object)), ..Description::default() }
             }
-            Some(Extra::Observation(observation, instants)) => {
+            Some(Extra::Observation(observation, instants, annotator)) => {
                 if let Some(export) = self.open.get_mut(&record.handle) {
-                    export.observe(*observation, instants, turn.clock);
+                    export.observe(*observation, instants, annotator, turn.clock);
                     self.active.insert(record.handle);
                 }
                 return;
@@ -217,7 +235,9 @@ impl Drain {
         export.is_hydrated |= stage == Stage::Hydrated;
         let EpisodeKey { run, export_id, dataflow_id } = export.key.clone();
         if stage == Stage::Dropped {
-            self.open.remove(&handle);
+            let export = self.open.remove(&handle);
+            self.late
+                .extend(export.filter(|export| export.awaits_places() && self.late.len() < LATE));
             self.gauges.remove(&handle);
         }
         out.push(Input::Event(Event {
@@ -245,7 +265,7 @@ impl Drain {
             if let (Some(frontier), Some(export)) = (gauge.take(), self.open.get_mut(handle)) {
                 let observation = Observation { frontier: Some(frontier), ..Default::default() };
                 let instants = Instants { advanced_at: Some(now), ..Default::default() };
-                export.observe(observation, instants, turn.clock);
+                export.observe(observation, instants, None, turn.clock);
                 self.active.insert(*handle);
             }
         }
@@ -265,11 +285,12 @@ impl Drain {
         let tick = if turn.is_flushing { Duration::ZERO } else { turn.settings.interval() };
         self.active.retain(|handle| {
             let Some(export) = self.open.get_mut(handle) else { return false };
+            export.catch_up_on_places();
             export.pacer().note_memory(|| turn.resident_bytes());
             if let Some(due) = export.pacer().take(tick, speaks_for_process) {
                 export.send(due, export.time(Instant::now(), turn.clock), out);
             }
-            export.pacer().is_active(speaks_for_process)
+            export.pacer().is_active(speaks_for_process) || export.awaits_places()
         });
     }
 }

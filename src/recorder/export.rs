@@ -1,9 +1,11 @@
 //! The handle through which one worker reports the stages of one export.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::Recorder;
 use super::gauge::Instants;
+use super::places::Annotator;
 use super::queue::{Extra, Record};
 use super::spec::ExportSpec;
 use crate::ledger::{Observation, Stage};
@@ -122,16 +124,21 @@ impl Export {
     /// Call it as often as is convenient: only changes are sent, and at most once in
     /// `introspection_interval`.
     pub fn observe(&mut self, observation: Observation) {
-        self.observe_with(observation, Instants::default());
+        self.observe_with(observation, Instants::default(), None);
     }
 
-    pub(crate) fn observe_with(&mut self, observation: Observation, instants: Instants) {
-        self.send(Extra::Observation(Box::new(observation), instants));
+    pub(crate) fn observe_with(
+        &mut self,
+        observation: Observation,
+        instants: Instants,
+        annotator: Option<Arc<dyn Annotator>>,
+    ) {
+        self.send(Extra::Observation(Box::new(observation), instants, annotator));
     }
 
     /// Has the ledger's thread read the export's frontier from `gauge`.
     #[cfg(feature = "timely-adapter")]
-    pub(crate) fn follow(&mut self, gauge: std::sync::Arc<dyn super::Gauge>) {
+    pub(crate) fn follow(&mut self, gauge: Arc<dyn super::Gauge>) {
         self.send(Extra::Gauge(gauge));
     }
 

@@ -9,7 +9,7 @@ use super::Error;
 use super::destination::{Destination, Journal};
 use super::panic::{Listener, Report};
 use super::run::RunSlot;
-use super::thread::{Command, LedgerThread};
+use super::thread::{Command, LedgerThread, PLACES};
 use crate::ledger::{Assignment, Event, Input, Receipt, Settings, Snapshot};
 use crate::sync::lock;
 
@@ -28,6 +28,8 @@ pub(crate) struct Shared {
     destinations: Vec<Arc<dyn Destination>>,
     journal: Option<Arc<dyn Journal>>,
     flush_timeout: Duration,
+    #[cfg_attr(not(feature = "timely-adapter"), expect(dead_code))]
+    pub looks_at_workers: bool,
     /// The present run of the host's own replica.
     pub run: Mutex<Arc<RunSlot>>,
     /// By the worker's index.
@@ -49,7 +51,7 @@ impl Hydralog {
     ) -> Result<Self, Error> {
         let (commands, inbox) = mpsc::channel();
         let (settings, destinations) = (state.settings.clone(), state.destinations.clone());
-        let journal = state.journal.clone();
+        let (journal, looks_at_workers) = (state.journal.clone(), state.looks_at_workers);
         let join = super::spawn("hydralog-ledger", move || state.run(&inbox))?;
         Ok(Self(Arc::new(Shared {
             commands: Some(commands),
@@ -59,6 +61,7 @@ impl Hydralog {
             destinations,
             journal,
             flush_timeout,
+            looks_at_workers,
             run: Mutex::new(run),
             #[cfg(feature = "timely-adapter")]
             attached: Mutex::default(),
@@ -90,10 +93,21 @@ impl Hydralog {
     /// collector, or says which of them it could not reach within the flush timeout. Once an event
     /// has been refused, shed or lost, that is never so again, and this says why.
     pub fn flush(&self) -> Result<(), Error> {
+        self.wait_for_places();
         self.run_on_thread(|thread| _ = thread.drain(false, true));
         let stored = self.submit_and_wait(Vec::new());
         let refusal = self.ask(|thread| thread.refusal.clone().map_or(Ok(()), Err));
         flush_all(&self.0.destinations, self.0.flush_timeout).and(stored).and(refusal?)
+    }
+
+    /// Waits until what has been recorded has its operators' places, which takes time only at first.
+    pub(super) fn wait_for_places(&self) {
+        let began = Instant::now();
+        while matches!(self.ask(|thread| thread.awaits_places()), Ok(true))
+            && began.elapsed() < PLACES.min(self.0.flush_timeout)
+        {
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 
     /// Gives what has been recorded one try at leaving the process, until `deadline`.

@@ -19,10 +19,13 @@ mod log;
 mod open_export;
 mod pacing;
 mod panic;
+mod paths;
+mod places;
 mod program;
 mod queue;
 mod replica;
 mod run;
+mod sightings;
 mod spec;
 mod stopping;
 #[cfg(test)]
@@ -46,6 +49,10 @@ pub use hub::Hydralog;
 pub(crate) use hub::WorkerIdentity;
 #[cfg(any(feature = "report", feature = "timely-adapter"))]
 pub(crate) use log::warn;
+#[cfg(feature = "timely-adapter")]
+pub(crate) use paths::shorten_path;
+#[cfg(feature = "timely-adapter")]
+pub(crate) use places::{Annotator, Examiner};
 pub use replica::{Recorder, Replica};
 pub use spec::ExportSpec;
 #[cfg(feature = "timely-adapter")]

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 
+use super::paths::shorten_path;
 use crate::ledger::{Details, PANIC, describe_panic};
 use crate::sync::lock;
 
@@ -58,7 +59,8 @@ pub(super) fn listen(listener: Weak<dyn Listener>) {
         let theirs = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             let message = panic.payload_as_str().map(|message| format!("{message:.1000}"));
-            let place = panic.location().map(|place| format!("{:.1000}", place.to_string()));
+            let place =
+                panic.location().map(|place| format!("{:.1000}", shorten_path(&place.to_string())));
             let _ = LATEST.try_with(|latest| latest.replace([message, place]));
             report(cfg!(panic = "abort"));
             theirs(panic);

@@ -6,6 +6,7 @@ use std::thread::Thread;
 use std::time::Instant;
 
 use super::gauge::{Gauge, Instants};
+use super::places::Annotator;
 use super::spec::ExportSpec;
 use super::watchdog::Vitals;
 use crate::ledger::{Observation, Stage};
@@ -31,7 +32,7 @@ pub(super) enum Extra {
     Install(ExportSpec, u64),
     Details(serde_json::Map<String, serde_json::Value>),
     /// With either of these, the record is no stage.
-    Observation(Box<Observation>, Instants),
+    Observation(Box<Observation>, Instants, Option<Arc<dyn Annotator>>),
     #[cfg_attr(not(feature = "timely-adapter"), allow(dead_code))]
     Gauge(Arc<dyn Gauge>),
 }

@@ -130,6 +130,11 @@ impl Recorder {
         lock(&self.0.wallclocks)
     }
 
+    #[cfg(feature = "timely-adapter")]
+    pub(crate) fn looks_at_workers(&self) -> bool {
+        self.hydralog().0.looks_at_workers
+    }
+
     pub(super) fn hydralog(&self) -> &Hydralog {
         &self.0.replica.hydralog
     }

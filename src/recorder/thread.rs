@@ -31,6 +31,9 @@ const AGREEMENT: Duration = Duration::from_secs(60);
 /// While the host has exports, the data directory shows this often that it is still alive.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 
+/// How long stopping, a flush or a question waits for symbols to be read.
+pub(super) const PLACES: Duration = Duration::from_secs(5);
+
 /// Work for the thread, and when it was asked for.
 pub(super) type Command = (Instant, Box<dyn FnOnce(&mut LedgerThread) + Send>);
 
@@ -39,6 +42,7 @@ pub(crate) struct LedgerThread {
     pub(crate) clock: Clock,
     /// Whether this process's own events go to the ledger.
     pub(super) keeps_ledger: bool,
+    pub(super) looks_at_workers: bool,
     pub(super) announcer: Option<Announcer>,
     pub(super) destinations: Vec<Arc<dyn Destination>>,
     pub(super) journal: Option<Arc<dyn Journal>>,
@@ -70,6 +74,7 @@ impl LedgerThread {
             ledger,
             clock,
             keeps_ledger,
+            looks_at_workers: true,
             announcer: None,
             destinations,
             journal,
@@ -104,6 +109,9 @@ impl LedgerThread {
             last_turn = Instant::now();
             // Draining after the command arrived is what lets it see every earlier event.
             let stopping = matches!(command, Err(TryRecvError::Disconnected));
+            if stopping {
+                self.wait_for_places();
+            }
             poll_interval = if self.drain(stopping, stopping) {
                 BUSY_POLL
             } else {
@@ -133,6 +141,23 @@ impl LedgerThread {
         }
         if let Some((announcer, moment)) = last {
             announcer.finish(moment);
+        }
+    }
+
+    pub(super) fn awaits_places(&self) -> bool {
+        self.drains.iter().any(Drain::awaits_places)
+    }
+
+    /// A short program may end before its symbols have been read. Nobody else now waits for this thread.
+    fn wait_for_places(&mut self) {
+        let began = Instant::now();
+        while (self.journal.is_some() || !self.destinations.is_empty()) && began.elapsed() < PLACES
+        {
+            self.drain(false, true);
+            if !self.awaits_places() {
+                break;
+            }
+            std::thread::sleep(BUSY_POLL);
         }
     }
 
@@ -235,7 +260,7 @@ impl LedgerThread {
             if abandoned && stopping {
                 drain.drop_all(None, &turn, &mut inputs);
             }
-            !abandoned || drain.has_open_exports()
+            !abandoned || drain.has_open_exports() || drain.awaits_places()
         });
         let any = !inputs.is_empty();
         self.record(inputs);

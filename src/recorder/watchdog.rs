@@ -1,13 +1,15 @@
 //! Watches a diagnosed worker from the ledger's thread, since a worker cannot say that it is stuck.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use super::clock::Clock;
+use super::places::Examiner;
+use super::sightings::Sightings;
 use crate::ledger::{Settings, Silence};
 
 /// A worker that has not stepped for this many ticks is silent.
@@ -25,6 +27,8 @@ pub(crate) struct Vitals {
     /// The settings that the worker needs, in microseconds.
     pub tick: AtomicU64,
     pub slow_threshold: AtomicU64,
+    /// Set unless the host has turned the looking off.
+    pub examiner: OnceLock<Arc<dyn Examiner>>,
     thread: Thread,
     /// Where Linux accounts for the thread.
     stat: Option<PathBuf>,
@@ -43,6 +47,7 @@ impl Vitals {
             wants_wake,
             tick,
             slow_threshold,
+            examiner: OnceLock::new(),
             thread: std::thread::current(),
             stat,
         };
@@ -78,13 +83,15 @@ pub(super) struct Watchdog {
     woken_at: Instant,
     /// The latest reading of the silent worker's time on a core.
     last_reading: Option<CpuReading>,
+    sightings: Sightings,
     silence: Option<Silence>,
 }
 
 impl Watchdog {
     pub fn new(vitals: Arc<Vitals>) -> Self {
         let now = Instant::now();
-        Self { vitals, stepped_at: now, woken_at: now, last_reading: None, silence: None }
+        let (last_reading, sightings, silence) = Default::default();
+        Self { vitals, stepped_at: now, woken_at: now, last_reading, sightings, silence }
     }
 
     /// Counts the worker's silence from now: the process was suspended, which is not the worker's doing.
@@ -105,26 +112,37 @@ impl Watchdog {
         }
         if vitals.has_stepped.swap(false, Relaxed) || skip_silence_check {
             (self.stepped_at, self.last_reading) = (now, None);
+            self.sightings.forget();
             return self.silence.take().map(|_| None);
         }
         let silent_for = now - self.stepped_at;
-        if silent_for < (SILENT_TICKS - 1) * tick
-            || self.last_reading.is_some_and(|last| now - last.at < tick)
+        // Early enough for the first word of its silence to say where it is.
+        if let Some(examiner) =
+            vitals.examiner.get().filter(|_| silent_for >= (SILENT_TICKS - 2) * tick)
         {
-            return None;
+            self.sightings.update(examiner, now, tick);
         }
-        let (is_running, time) = vitals.cpu().unzip();
+        let is_due = silent_for >= (SILENT_TICKS - 1) * tick
+            && self.last_reading.is_none_or(|last| now - last.at >= tick);
+        let is_busy = if is_due { self.read_cpu(now)? } else { self.silence.as_ref()?.is_busy };
+        let since =
+            self.silence.as_ref().map_or(clock.at(self.stepped_at), |silence| silence.since);
+        let silence = Some(Silence { since, is_busy, whereabouts: self.sightings.latest.clone() });
+        (self.silence != silence).then(|| {
+            self.silence.clone_from(&silence);
+            silence
+        })
+    }
+
+    /// Whether it has used a core since the last reading, if the system says. `None` at the first.
+    fn read_cpu(&mut self, now: Instant) -> Option<Option<bool>> {
+        let (is_running, time) = self.vitals.cpu().unzip();
         let CpuReading { at: then, centiseconds: earlier } =
             self.last_reading.replace(CpuReading { at: now, centiseconds: time })?;
         let used = time
             .zip(earlier)
             .map(|(time, earlier)| Duration::from_millis(10 * time.saturating_sub(earlier)));
-        let is_busy =
-            used.map(|used| 10 * used > now - then || !used.is_zero() && is_running == Some(true));
-        let since =
-            self.silence.as_ref().map_or(clock.at(self.stepped_at), |silence| silence.since);
-        let silence = Silence { since, is_busy, whereabouts: Default::default() };
-        (self.silence.replace(silence.clone()) != Some(silence)).then(|| self.silence.clone())
+        Some(used.map(|used| 10 * used > now - then || !used.is_zero() && is_running == Some(true)))
     }
 }
 

@@ -4,6 +4,7 @@ mod attach;
 mod diagnose;
 mod frontier;
 mod handle;
+mod process;
 #[cfg(test)]
 mod tests;
 mod wallclock;
@@ -13,4 +14,6 @@ mod watch;
 pub(crate) use ::timely as td;
 #[cfg(not(feature = "timely"))]
 pub(crate) use ::timely_0_31 as td;
+pub use diagnose::Nested;
+pub use process::Tracking;
 pub use watch::Watched;

@@ -7,6 +7,8 @@ use crate::ledger::{
     Diagnosis, EpisodeKey, Facts, Input, Note, Observed, Origin, RunId, Timestamp, WorkerState,
 };
 
+const LATE: usize = 256;
+
 #[derive(Debug, Default)]
 pub(super) struct Observations {
     by_episode: foldhash::HashMap<EpisodeKey, Diagnosis>,
@@ -17,6 +19,9 @@ pub(super) struct Observations {
     /// The latest note of each kind for each run, oldest first.
     notes: Vec<Note>,
     has_unsent_notes: bool,
+    /// Those that came after their episodes had been delivered, as a first one's places may. They are
+    /// sent once.
+    late: Vec<Observed>,
 }
 
 impl Observations {
@@ -24,6 +29,12 @@ impl Observations {
         let diagnosis = self.by_episode.entry(key.clone()).or_default();
         diagnosis.update(*worker_id, *at, observation.clone());
         self.unsent.insert(key.clone());
+    }
+
+    pub fn add_late(&mut self, observed: &Observed) {
+        if self.late.len() < LATE {
+            self.late.push(observed.clone());
+        }
     }
 
     pub fn add_worker(&mut self, state: &WorkerState) {
@@ -60,7 +71,10 @@ impl Observations {
     }
 
     pub fn is_sent(&self) -> bool {
-        self.unsent.is_empty() && self.unsent_workers.is_empty() && !self.has_unsent_notes
+        self.unsent.is_empty()
+            && self.unsent_workers.is_empty()
+            && !self.has_unsent_notes
+            && self.late.is_empty()
     }
 
     /// Has all of it sent again.
@@ -87,6 +101,12 @@ impl Observations {
             inputs.extend(self.notes.iter().cloned().map(Box::new).map(Input::Note));
         }
         let (mut bytes, mut keys) = (0, Vec::new());
+        while bytes < limit
+            && let Some(observed) = self.late.pop()
+        {
+            bytes += 2 * observed.observation.heap_bytes();
+            inputs.push(Input::Observe(Box::new(observed)));
+        }
         for key in self.unsent.iter().filter(|key| is_known(key)) {
             if bytes >= limit {
                 break;

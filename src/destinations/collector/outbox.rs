@@ -174,6 +174,7 @@ impl Outbox {
                 Input::Observe(observed) if self.numbers.contains_key(&observed.key) => {
                     self.observations.add(observed)
                 }
+                Input::Observe(observed) => self.observations.add_late(observed),
                 Input::Worker(state) => self.observations.add_worker(state),
                 Input::Retire(run) => {
                     if let Some(local) = self.runs.get_mut(run) {

@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use super::any_time::AnyTime;
 use super::course::{Course, OwnCourse};
+use super::nesting::{Depth, Nesting, Rounds};
 use crate::diagnosis::Held;
 use crate::timely::frontier::earliest;
-use crate::timely::td::logging::TimelyProgressEvent;
 use crate::timely::td::progress::Timestamp;
-use crate::timely::td::progress::reachability::logging::TrackerEvent;
 
 /// Only holds at this many of the earliest times are given.
 const TIMES: usize = 64;
@@ -35,7 +34,7 @@ pub(super) struct SourcePlace {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Pointstamp<T> {
     time: T,
-    round: Option<u64>,
+    rounds: Rounds,
     place: Place,
 }
 
@@ -49,8 +48,8 @@ struct Count {
 struct Scope<T> {
     /// No count is zero in both its parts.
     counts: BTreeMap<Pointstamp<T>, Count>,
-    /// Some count has been seen, so the scope's timestamp can be read.
-    is_open: bool,
+    /// Set once some count has been seen, so that the scope's timestamp can be read.
+    depth: Option<Depth>,
     /// Some worker's progress has been heard of.
     has_progress: bool,
     /// Those of its sources, by their index.
@@ -62,7 +61,7 @@ impl<T: Timestamp> Scope<T> {
     fn new() -> Self {
         Self {
             counts: BTreeMap::new(),
-            is_open: false,
+            depth: None,
             has_progress: false,
             courses: Vec::new(),
             is_hydrating: true,
@@ -75,12 +74,12 @@ impl<T: Timestamp> Scope<T> {
     }
 
     #[inline]
-    fn add(&mut self, place: Place, (time, round): (T, Option<u64>), change: Count) {
+    fn add(&mut self, place: Place, (time, rounds): (T, Rounds), change: Count) {
         // Operator 0 stands for the enclosing scope, whose counts say the same.
         if place.child == 0 {
             return;
         }
-        match self.counts.entry(Pointstamp { time, round, place }) {
+        match self.counts.entry(Pointstamp { time, rounds, place }) {
             Entry::Vacant(entry) => _ = entry.insert(change),
             Entry::Occupied(mut entry) => {
                 let count = entry.get_mut();
@@ -146,60 +145,29 @@ impl<T: Timestamp> Counts<T> {
             held.map(|(at, _)| &at.time)
         }))
     }
+}
 
-    /// Takes changes to the sums over all workers. `split` gives the dataflow's own time, and the round.
-    pub fn take_all_workers<I: Timestamp>(
-        &mut self,
-        batch: &[(Duration, TrackerEvent<I>)],
-        split: fn(I) -> (T, Option<u64>),
-    ) {
-        for (_, event) in batch {
-            let (id, updates, is_output) = match event {
-                TrackerEvent::SourceUpdate(event) => (event.tracker_id, &event.updates, true),
-                TrackerEvent::TargetUpdate(event) => (event.tracker_id, &event.updates, false),
-            };
-            let peers = self.peers;
-            let Some(scope) = self.scope(id) else { continue };
-            // Each worker starts with the same capabilities, which none of them announces.
-            let is_first = !std::mem::replace(&mut scope.is_open, true);
-            let is_initial = is_first && is_output && updates.iter().all(|(child, ..)| *child > 0);
-            for (child, port, time, change) in updates {
-                let place = Place { child: *child, port: *port, is_output };
-                let this_worker = if is_initial { change / peers } else { 0 };
-                scope.add(place, split(time.clone()), Count { all_workers: *change, this_worker });
-            }
+/// Changes to counts, whatever their timestamp: each an operator's index, a port, a time and a change.
+pub(super) trait Updates {
+    fn each(&self, take: &mut dyn FnMut(usize, usize, &dyn Any, i64));
+}
+
+impl<S: Any> Updates for Vec<(usize, usize, S, i64)> {
+    fn each(&self, take: &mut dyn FnMut(usize, usize, &dyn Any, i64)) {
+        for (child, port, time, change) in self {
+            take(*child, *port, time, *change);
         }
     }
+}
 
-    /// Takes what this worker tells the others of its capabilities, and what they tell it.
-    pub fn take_progress<I: Timestamp>(
-        &mut self,
-        batch: &[(Duration, TimelyProgressEvent<I>)],
-        split: fn(I) -> (T, Option<u64>),
-    ) {
-        for (at, event) in batch {
-            let Some(scope) = self.scope(event.identifier) else { continue };
-            scope.has_progress = true;
-            if !event.is_send && !scope.is_hydrating {
-                continue;
-            }
-            for (child, port, time, change) in &event.internal {
-                let (time, round) = split(time.clone());
-                if let Some(index) = scope.position(*child) {
-                    if event.is_send {
-                        scope.courses[index].take_own(&time, *change, *at);
-                    }
-                    if scope.is_hydrating && *change > 0 {
-                        scope.courses[index].take_gain(event.source, time.clone());
-                    }
-                }
-                if event.is_send {
-                    let place = Place { child: *child, port: *port, is_output: true };
-                    scope.add(place, (time, round), Count { all_workers: 0, this_worker: *change });
-                }
-            }
-        }
-    }
+/// Whose progress is heard of, in which scope, and when.
+#[derive(Clone, Copy)]
+pub(super) struct Progress {
+    pub scope: usize,
+    pub worker: usize,
+    /// This worker is sending it.
+    pub is_own: bool,
+    pub at: Duration,
 }
 
 /// A time that is held at a port of an operator.
@@ -208,7 +176,7 @@ pub(super) struct PortHold {
     pub scope: usize,
     pub place: Place,
     pub time: AnyTime,
-    pub round: Option<u64>,
+    pub rounds: Vec<u64>,
     pub held: Held,
 }
 
@@ -221,6 +189,16 @@ pub(super) struct SourceHolds {
 /// [`Counts`], whatever their timestamp. An `as_of` is a `Vec` of times; one of another type stands
 /// for the minimum.
 pub(super) trait AnyCounts: Any {
+    /// Takes changes to the sums over all workers, at outputs or at inputs.
+    fn take_sums(
+        &mut self,
+        scope: usize,
+        nesting: &Nesting,
+        is_output: bool,
+        updates: &dyn Updates,
+    );
+    /// Takes what a worker has told the others of its capabilities.
+    fn take_progress(&mut self, news: Progress, nesting: &Nesting, updates: &dyn Updates);
     /// Forgets the operators that have been built up to `last_id`, and says whether `operator` was one.
     fn take_built(&mut self, operator: Option<usize>, last_id: usize) -> bool;
     /// A dataflow has been built with these scopes, and with no id from `first_unbuilt` on. It is
@@ -242,7 +220,11 @@ pub(super) trait AnyCounts: Any {
     /// Each place in the scope that holds any time.
     fn held_places(&self, scope: usize) -> Vec<Place>;
     fn forget(&mut self, scopes: &[usize]);
-    fn is_open(&self, scope: usize) -> bool;
+    /// `None` unless the scope's timestamp can be read.
+    fn depth(&self, scope: usize) -> Option<Depth>;
+    fn is_open(&self, scope: usize) -> bool {
+        self.depth(scope).is_some()
+    }
     /// Whether a `wanted` place in the scope holds a time at or before `as_of`.
     fn holds_any(&self, scope: usize, as_of: &dyn Any, wanted: &dyn Fn(Place) -> bool) -> bool;
     /// The holds in these scopes at or before `as_of`.
@@ -250,6 +232,55 @@ pub(super) trait AnyCounts: Any {
 }
 
 impl<T: Timestamp> AnyCounts for Counts<T> {
+    fn take_sums(
+        &mut self,
+        scope: usize,
+        nesting: &Nesting,
+        is_output: bool,
+        updates: &dyn Updates,
+    ) {
+        let peers = self.peers;
+        let Some(scope) = self.scope(scope) else { return };
+        // Each worker starts with the same capabilities, which none of them announces.
+        let mut is_initial = scope.depth.replace(nesting.depth).is_none() && is_output;
+        if is_initial {
+            updates.each(&mut |child, _, _, _| is_initial &= child > 0);
+        }
+        updates.each(&mut |child, port, time, change| {
+            if let Some(time) = nesting.split(time) {
+                let this_worker = if is_initial { change / peers } else { 0 };
+                scope.add(
+                    Place { child, port, is_output },
+                    time,
+                    Count { all_workers: change, this_worker },
+                );
+            }
+        });
+    }
+
+    fn take_progress(&mut self, news: Progress, nesting: &Nesting, updates: &dyn Updates) {
+        let Some(scope) = self.scope(news.scope) else { return };
+        scope.has_progress = true;
+        if !news.is_own && !scope.is_hydrating {
+            return;
+        }
+        updates.each(&mut |child, port, time, change| {
+            let Some((time, rounds)) = nesting.split::<T>(time) else { return };
+            if let Some(index) = scope.position(child) {
+                if news.is_own {
+                    scope.courses[index].take_own(&time, change, news.at);
+                }
+                if scope.is_hydrating && change > 0 {
+                    scope.courses[index].take_gain(news.worker, time.clone());
+                }
+            }
+            if news.is_own {
+                let place = Place { child, port, is_output: true };
+                scope.add(place, (time, rounds), Count { all_workers: 0, this_worker: change });
+            }
+        });
+    }
+
     fn take_built(&mut self, operator: Option<usize>, last_id: usize) -> bool {
         let was_built = operator.is_some_and(|id| self.built.contains(&id));
         self.built.retain(|id| *id > last_id);
@@ -313,8 +344,8 @@ impl<T: Timestamp> AnyCounts for Counts<T> {
         }
     }
 
-    fn is_open(&self, scope: usize) -> bool {
-        self.scopes.get(&scope).is_some_and(|scope| scope.is_open)
+    fn depth(&self, scope: usize) -> Option<Depth> {
+        self.scopes.get(&scope)?.depth
     }
 
     fn holds_any(&self, scope: usize, as_of: &dyn Any, wanted: &dyn Fn(Place) -> bool) -> bool {
@@ -334,14 +365,18 @@ impl<T: Timestamp> AnyCounts for Counts<T> {
         let times: BTreeSet<_> = held().map(|(_, at, _)| &at.time).collect();
         let times: BTreeMap<_, _> =
             times.into_iter().take(TIMES).map(|time| (time, AnyTime::new(time.clone()))).collect();
-        let holds = held().filter_map(|(scope, Pointstamp { time, round, place }, count)| {
+        let holds = held().filter_map(|(scope, Pointstamp { time, rounds, place }, count)| {
             let is_own = count.this_worker > 0;
-            let held = if place.is_output { Held::Capability { is_own } } else { Held::Message };
+            let held = if place.is_output {
+                Held::Capability { is_own }
+            } else {
+                Held::Message { records: count.all_workers.unsigned_abs() }
+            };
             Some(PortHold {
                 scope,
                 place: *place,
                 time: times.get(time)?.clone(),
-                round: *round,
+                rounds: rounds.to_vec(),
                 held,
             })
         });

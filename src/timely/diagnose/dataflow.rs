@@ -1,12 +1,16 @@
 //! Follows one dataflow: what its operators cost, and what holds each of its exports back.
 
 use std::rc::Weak;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::any_time::AnyTime;
 use super::counts::{AnyCounts, PortHold};
-use super::shape::{Plan, Shape};
+use super::directory::Directory;
+use super::leads::Leads;
+use super::plan::Plan;
+use super::shape::Shape;
 use super::source::Source;
 use super::stopped::Overtaking;
 use super::subject::Subject;
@@ -15,6 +19,10 @@ use crate::ledger::{Blocker, Cause, Dependency, Observation, OperatorCost, Stage
 use crate::recorder::Vitals;
 use crate::sync::lock;
 use crate::timely::handle::Handle;
+use crate::timely::process::Holdings;
+
+/// After this many looks between which a dataflow was not scheduled, another would find the same.
+const QUIET_LOOKS: u8 = 4;
 
 /// One operator's totals on this worker.
 #[derive(Clone, Copy, Default)]
@@ -22,9 +30,15 @@ pub(super) struct Cost {
     pub busy: Duration,
     pub longest_step: Duration,
     pub records_in: u64,
+    /// `None` if nothing reads it, since timely then logs nothing.
+    pub records_out: Option<u64>,
     /// `None` if it has no arrangement.
     pub records: Option<Records>,
     pub recent: Activity,
+    /// A bit for each input to which this worker has sent records, and that it has not read since.
+    pub unread: u64,
+    /// Those of them that were so at the last look.
+    pub long_unread: u64,
 }
 
 /// How many records are arranged.
@@ -57,9 +71,11 @@ impl Upstream {
 
 /// What is kept of a dataflow while any of its exports has a frontier that can move.
 pub(super) struct Following {
-    pub plan: Plan,
-    /// In the order of the plan's operators.
+    pub plan: Arc<Plan>,
+    pub directory: Arc<Directory>,
+    /// Both are in the order of the plan's operators.
     pub costs: Vec<Cost>,
+    pub holdings: Vec<Holdings>,
     pub records: Records,
     /// The ids of its scopes, with its own last.
     pub scopes: Vec<usize>,
@@ -75,15 +91,18 @@ pub(super) struct Following {
     built_at: Duration,
     pub ran_this_step: bool,
     pub ran_since_look: bool,
-    /// Looks in a row between which it was not scheduled. After two, another would find the same.
+    /// Looks in a row between which it was not scheduled.
     pub quiet_looks: u8,
     /// Its operators' events are being counted. Otherwise nothing is known of whether it runs.
     pub is_metered: bool,
 }
 
 impl Following {
-    pub fn new(plan: Plan, scopes: Vec<usize>, now: Duration) -> Self {
+    pub fn new(directory: Arc<Directory>, scopes: Vec<usize>, now: Duration) -> Self {
+        let plan = directory.plan.clone();
         Self {
+            directory,
+            holdings: Vec::new(),
             costs: vec![Cost::default(); plan.operators.len()],
             sources: plan.sources(),
             arrangements: Vec::new(),
@@ -128,22 +147,25 @@ impl Following {
 
     /// When to look again. `None` while another look would find the same as the last.
     pub fn next_look(&self, tick: Duration) -> Option<Duration> {
-        (self.ran_since_look || self.quiet_looks < 2 || !self.is_metered)
+        (self.ran_since_look || self.quiet_looks < QUIET_LOOKS || !self.is_metered)
             .then(|| self.last_look + tick / 2)
     }
 
     pub fn costs(&self) -> Observation {
-        let all =
-            self.plan.operators.iter().zip(&self.costs).map(|(operator, cost)| OperatorCost {
+        let all = self.plan.operators.iter().zip(&self.costs).enumerate().map(
+            |(index, (operator, cost))| OperatorCost {
                 operator_id: Some(operator.id as u64),
                 operator: operator.name.clone(),
-                address: Some(format!("{:?}", operator.addr)),
+                address: Some(self.directory.address(&operator.addr)),
                 busy_micros: cost.busy.as_micros() as u64,
                 longest_step_micros: cost.longest_step.as_micros() as u64,
                 records_in: cost.records_in,
                 peak_records: cost.records.map(|records| records.peak.unsigned_abs()),
+                records_out: cost.records_out,
+                peak_bytes: self.holdings.get(index).map(Holdings::peak),
                 ..Default::default()
-            });
+            },
+        );
         let has_records = self.costs.iter().any(|cost| cost.records.is_some());
         let peak_records = has_records.then_some(self.records.peak.unsigned_abs());
         let mut observation =
@@ -163,7 +185,7 @@ impl Following {
         timer: Instant,
     ) -> bool {
         let shape =
-            self.shape.take().unwrap_or_else(|| Shape::new(&self.plan, |id| counts.is_open(id)));
+            self.shape.take().unwrap_or_else(|| Shape::new(&self.plan, |id| counts.depth(id)));
         let is_first = self.last_look == self.built_at;
         let has_moved =
             Vec::from_iter(self.sources.iter().map(|source| self.has_moved(source, counts)));
@@ -174,8 +196,10 @@ impl Following {
             subjects.iter_mut().filter(|subject| subject.is_followed() && has_started(subject))
         {
             if subject.is_done {
-                let inputs =
-                    subject.inputs.take().unwrap_or_else(|| shape.sources(&leads(subject, &shape)));
+                let inputs = subject
+                    .inputs
+                    .take()
+                    .unwrap_or_else(|| shape.sources(&self.leads(subject, &shape).nodes));
                 let mut reading = subject
                     .trail
                     .as_mut()
@@ -221,7 +245,7 @@ impl Following {
         }
         let is_quiet = !std::mem::take(&mut self.ran_since_look)
             && !subjects.iter().any(Subject::waits_for_time);
-        self.quiet_looks = if is_quiet { self.quiet_looks + 1 } else { 0 };
+        self.quiet_looks = if is_quiet { self.quiet_looks.saturating_add(1) } else { 0 };
         // A nested scope shows that its timestamp can be read only once it has been scheduled.
         self.shape = Some(shape).filter(|_| !is_first);
         self.look_before_last = std::mem::replace(&mut self.last_look, now);
@@ -257,12 +281,17 @@ impl Following {
     fn take_activity(&mut self, shape: &Shape) -> Vec<Activity> {
         let mut activity = vec![Activity::default(); shape.len()];
         for (operator, cost) in self.plan.operators.iter().zip(&mut self.costs) {
-            let Activity { steps, busy, had_input, has_sent } = std::mem::take(&mut cost.recent);
-            if let Some(sum) = shape.node_at(&operator.addr).map(|node| &mut activity[node]) {
-                sum.steps = sum.steps.saturating_add(steps);
-                sum.busy += busy;
-                sum.had_input |= had_input;
-                sum.has_sent |= has_sent;
+            let recent = std::mem::take(&mut cost.recent);
+            let leaves_unread = std::mem::replace(&mut cost.long_unread, cost.unread) != 0;
+            let Some(node) = shape.node_at(&operator.addr) else { continue };
+            let sum = &mut activity[node];
+            sum.steps = sum.steps.saturating_add(recent.steps);
+            sum.busy += recent.busy;
+            sum.has_sent |= recent.has_sent;
+            // What goes on inside a scope that cannot be read is no input to it.
+            if shape.operator_ids[node] == Some(operator.id) {
+                (sum.had_input, sum.has_read) = (recent.had_input, recent.has_read);
+                sum.leaves_unread = leaves_unread;
             }
         }
         activity
@@ -276,11 +305,11 @@ impl Following {
         activity: &[Activity],
         window: Duration,
     ) -> Vec<Blocker> {
-        let leads = leads(subject, shape);
+        let leads = self.leads(subject, shape);
         let holds = counts.holds(&self.scopes, &*subject.as_of).into_iter();
-        let holds = holds.filter_map(|PortHold { scope, place, time, round, held }| {
-            let node = shape.node_of(scope, place).filter(|node| leads[*node])?;
-            Some(Hold { time, round, node, held })
+        let holds = holds.filter_map(|PortHold { scope, place, time, rounds, held }| {
+            let node = shape.node_of(scope, place).filter(|node| leads.has(*node, place))?;
+            Some(Hold { time, rounds, node, held })
         });
         let verdicts = subject.analysis.look(
             &shape.graph,
@@ -299,13 +328,13 @@ impl Following {
 
     fn blocker(&self, verdict: &Verdict<AnyTime>, shape: &Shape) -> Blocker {
         let address = match verdict.cause {
-            Cause::Iterating => shape.loop_address(verdict.hold.node),
+            Cause::Iterating => shape.loop_address(verdict.hold.node, verdict.loop_depth),
             _ => shape.address(verdict.hold.node),
         };
         let operator = self.plan.operators.iter().find(|operator| operator.addr == address);
         let mut blocker = verdict.blocker();
         blocker.operator = operator.map(|operator| operator.name.clone());
-        blocker.address = Some(format!("{address:?}"));
+        blocker.address = Some(self.directory.address(address));
         if verdict.cause == Cause::Dependency {
             blocker.explanation = Some(self.name_upstream());
         }
@@ -330,11 +359,10 @@ impl Following {
             names => format!("it waits for {names}"),
         }
     }
-}
 
-/// Whether each node leads to one of the export's outputs.
-fn leads(subject: &Subject, shape: &Shape) -> Vec<bool> {
-    let outputs = subject.handle.upgrade().map(|handle| handle.outputs.borrow().clone());
-    let outputs = outputs.iter().flatten().filter_map(|address| shape.node_at(address));
-    shape.graph.leading_to(&Vec::from_iter(outputs))
+    fn leads(&self, subject: &Subject, shape: &Shape) -> Leads {
+        let outputs = subject.handle.upgrade().map(|handle| handle.outputs.borrow().clone());
+        let outputs = outputs.iter().flatten().filter_map(|address| shape.node_at(address));
+        Leads::to(outputs.collect(), shape, &self.plan)
+    }
 }

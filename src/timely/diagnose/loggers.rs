@@ -3,19 +3,23 @@
 //! Timely flushes them after each step, in no set order. So one more logger, which gets no events,
 //! flushes the rest before anything is concluded from them.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
+use differential_dataflow::dynamic::pointstamp::PointStamp;
 use differential_dataflow::logging::DifferentialEvent;
 
-use super::counts::Counts;
+use super::counts::{AnyCounts, Counts, Progress};
+use super::nesting::{Nested, Nesting};
+use super::summary::Summary;
 use super::worker::State;
 use crate::recorder::Recorder;
+use crate::timely::process::WeakLogger;
 use crate::timely::td::container::CapacityContainerBuilder;
 use crate::timely::td::logging::{OperatesSummaryEvent, TimelyEvent, TimelyProgressEvent};
-use crate::timely::td::logging_core::{Logger, Registry};
+use crate::timely::td::logging_core::Registry;
 use crate::timely::td::order::Product;
 use crate::timely::td::progress::Timestamp;
 use crate::timely::td::progress::reachability::logging::TrackerEvent;
@@ -36,6 +40,9 @@ pub(crate) fn key_of(worker: &Worker) -> usize {
 
 /// The two loggers of the counts in scopes of one timestamp.
 struct CountLoggers {
+    timestamp: TypeId,
+    nesting: Nesting,
+    counts: Rc<RefCell<dyn AnyCounts>>,
     has_had_events: Rc<Cell<bool>>,
     flush: Flush,
 }
@@ -44,12 +51,12 @@ struct CountLoggers {
 pub(super) struct Diagnoser {
     worker_key: usize,
     pub state: Rc<RefCell<State>>,
-    events: Logger<Events<TimelyEvent>>,
+    flush_events: Flush,
     /// The loggers whose events a new dataflow must see first.
     before_build: Rc<RefCell<Vec<Flush>>>,
-    arrangements: Logger<Events<DifferentialEvent>>,
+    flush_arrangements: Rc<Flush>,
     counts: RefCell<Vec<CountLoggers>>,
-    /// How often `events` has been flushed since the end of the last step.
+    /// How often the logger of timely's events has been flushed since the end of the last step.
     flushes: Rc<Cell<u32>>,
 }
 
@@ -69,55 +76,96 @@ impl Diagnoser {
         let (key, timer, registry) =
             (key_of(worker), worker.timer()?, &mut *worker.log_register()?);
         let diagnoser = Self::of(key).unwrap_or_else(|| {
-            let new = Self::register(registry, key, State::new(recorder.vitals(), timer));
+            let new = Self::register(registry, key, State::new(recorder, worker, timer));
             ALL.with_borrow_mut(|all| {
                 all.retain(|diagnoser| diagnoser.strong_count() > 0);
                 all.push(Rc::downgrade(&new));
+                for diagnoser in all.iter().filter_map(Weak::upgrade).filter(|_| all.len() > 1) {
+                    diagnoser.state.borrow().share_thread();
+                }
             });
             new
         });
         let counts = Rc::new(RefCell::new(Counts::<T>::new(worker.peers())));
         if diagnoser.state.borrow_mut().add_timestamp(counts.clone()) {
-            diagnoser.listen_to::<T, T>(registry, &counts, |time| (time, None));
-            diagnoser.listen_to::<T, Product<T, u64>>(registry, &counts, |at| {
-                (at.outer, Some(at.inner))
-            });
-            diagnoser.listen_to::<T, Product<T, u32>>(registry, &counts, |at| {
-                (at.outer, Some(at.inner.into()))
-            });
-            diagnoser.listen_to::<T, Product<T, usize>>(registry, &counts, |at| {
-                (at.outer, Some(at.inner as u64))
-            });
+            diagnoser.listen_to::<T>(registry, counts.clone(), Nesting::default());
+            diagnoser.add_usual_scopes::<T>(registry);
             // A dataflow's event does not say its timestamp type. Its operators' summaries do, and
             // they are logged before it.
-            let name = format!("timely/summary/{}", type_name::<T>());
-            let summaries = listen(
-                registry,
-                &name,
-                move |batch: &mut Batch<OperatesSummaryEvent<T::Summary>>| {
-                    counts
-                        .borrow_mut()
-                        .built
-                        .extend(batch.iter().flatten().map(|(_, event)| event.id));
-                },
-            );
-            diagnoser.before_build.borrow_mut().push(Box::new(move || summaries.flush()));
+            diagnoser.listen_to_summaries::<T>(registry, move |event| {
+                counts.borrow_mut().built.push(event.id);
+                Summary::of(event)
+            });
         }
         Some(diagnoser)
+    }
+
+    /// Timely reads the clock for every logger at every step, so each type here has a cost.
+    fn add_usual_scopes<T: Timestamp>(&self, registry: &mut Registry) {
+        macro_rules! nest {
+            ($outer:ty) => { $outer };
+            ($outer:ty, $counter:ty $(, $rest:ty)*) => { nest!(Product<$outer, $counter> $(, $rest)*) };
+        }
+        macro_rules! add {
+            ($([$($counter:ty),+]),+) => { $(self.add_scope::<nest!(T, $($counter),+)>(registry);)+ };
+        }
+        add!([u64], [u32], [usize], [u16], [i32], [PointStamp<u64>], [PointStamp<usize>]);
+        add!([u64, u64], [u32, u32], [usize, usize], [u16, u16], [u64, usize], [u64, u64, u64]);
+    }
+
+    /// Follows the scopes with timestamp `S`, and says whether it can: it must follow those around them.
+    pub fn add_scope<S: Nested>(&self, registry: &mut Registry) -> bool {
+        let all = self.counts.borrow();
+        let with = |timestamp| all.iter().filter(move |loggers| loggers.timestamp == timestamp);
+        let is_known = |outer: &CountLoggers| {
+            with(TypeId::of::<S>()).any(|loggers| Rc::ptr_eq(&loggers.counts, &outer.counts))
+        };
+        let new = with(TypeId::of::<S::Outer>()).filter(|outer| !is_known(outer));
+        let new = Vec::from_iter(
+            new.filter_map(|outer| Some((outer.counts.clone(), outer.nesting.around::<S>()?))),
+        );
+        let is_followed = !new.is_empty() || with(TypeId::of::<S>()).next().is_some();
+        drop(all);
+        for (counts, nesting) in new {
+            if nesting.depth.is_dynamic {
+                self.listen_to_summaries::<S>(registry, Summary::of_dynamic::<S>);
+            }
+            self.listen_to::<S>(registry, counts, nesting);
+        }
+        is_followed
+    }
+
+    fn listen_to_summaries<S: Timestamp>(
+        &self,
+        registry: &mut Registry,
+        read: impl Fn(&OperatesSummaryEvent<S::Summary>) -> Summary + 'static,
+    ) {
+        let (name, state) = (format!("timely/summary/{}", type_name::<S>()), self.state.clone());
+        let flush = listen(registry, &name, move |batch: &mut Batch<OperatesSummaryEvent<_>>| {
+            for (_, event) in batch.iter().flatten() {
+                let summary = read(event);
+                state.borrow_mut().take_summary(event.id, summary);
+            }
+        });
+        self.before_build.borrow_mut().push(flush);
     }
 
     fn register(registry: &mut Registry, worker_key: usize, state: State) -> Rc<Self> {
         let (state, flushes) = (Rc::new(RefCell::new(state)), Rc::new(Cell::new(0)));
         let listener = state.clone();
-        let arrangements = listen(registry, "differential/arrange", move |batch| {
-            for (_, event) in batch.iter().flatten() {
-                listener.borrow_mut().take_arrangement(event);
-            }
-        });
-        let shares = arrangements.clone();
-        let before_build = Rc::new(RefCell::new(vec![Box::new(move || shares.flush()) as Flush]));
+        let flush_arrangements = Rc::new(listen(
+            registry,
+            "differential/arrange",
+            move |batch: &mut Batch<DifferentialEvent>| {
+                for (at, event) in batch.iter().flatten() {
+                    listener.borrow_mut().take_arrangement(*at, event);
+                }
+            },
+        ));
+        let flush_shares = flush_arrangements.clone();
+        let before_build = Rc::new(RefCell::new(vec![Box::new(move || flush_shares()) as Flush]));
         let (listener, count, others) = (state.clone(), flushes.clone(), before_build.clone());
-        let events = listen(registry, "timely", move |batch: &mut Batch<TimelyEvent>| {
+        let flush_events = listen(registry, "timely", move |batch: &mut Batch<TimelyEvent>| {
             let Some(batch) = batch else { return count.set(count.get() + 1) };
             if matches!(batch.last(), Some((_, TimelyEvent::Operates(_)))) {
                 for flush in others.borrow().iter() {
@@ -129,9 +177,9 @@ impl Diagnoser {
         let diagnoser = Rc::new(Self {
             worker_key,
             state,
-            events,
+            flush_events,
             before_build,
-            arrangements,
+            flush_arrangements,
             counts: Default::default(),
             flushes,
         });
@@ -145,51 +193,66 @@ impl Diagnoser {
         diagnoser
     }
 
-    /// Follows the scopes with timestamp `I`, which `split` takes to the dataflow's own and a round.
-    fn listen_to<T: Timestamp, I: Timestamp>(
+    /// Follows the scopes with timestamp `S`.
+    fn listen_to<S: Timestamp>(
         &self,
         registry: &mut Registry,
-        counts: &Rc<RefCell<Counts<T>>>,
-        split: fn(I) -> (T, Option<u64>),
+        counts: Rc<RefCell<dyn AnyCounts>>,
+        nesting: Nesting,
     ) {
-        let name = type_name::<I>();
-        let (sums, sent) = (counts.clone(), counts.clone());
-        let has_had_events = Rc::new(Cell::new(false));
-        let used = has_had_events.clone();
-        let reachability = listen(
-            registry,
-            &format!("timely/reachability/{name}"),
-            move |batch: &mut Batch<TrackerEvent<I>>| {
-                if let Some(batch) = batch {
-                    used.set(true);
-                    sums.borrow_mut().take_all_workers(batch, split);
+        let (name, has_had_events) = (type_name::<S>(), Rc::new(Cell::new(false)));
+        let (sums, layers, used) = (counts.clone(), nesting.clone(), has_had_events.clone());
+        let take_sums = move |batch: &mut Batch<TrackerEvent<S>>| {
+            let Some(batch) = batch else { return };
+            used.set(true);
+            let mut sums = sums.borrow_mut();
+            for (_, event) in batch {
+                match event {
+                    TrackerEvent::SourceUpdate(event) => {
+                        sums.take_sums(event.tracker_id, &layers, true, &event.updates)
+                    }
+                    TrackerEvent::TargetUpdate(event) => {
+                        sums.take_sums(event.tracker_id, &layers, false, &event.updates)
+                    }
                 }
-            },
-        );
-        let progress = listen(
-            registry,
-            &format!("timely/progress/{name}"),
-            move |batch: &mut Batch<TimelyProgressEvent<I>>| {
-                if let Some(batch) = batch {
-                    sent.borrow_mut().take_progress(batch, split);
-                }
-            },
-        );
-        let flush = move || {
-            reachability.flush();
-            progress.flush();
+            }
         };
-        self.counts.borrow_mut().push(CountLoggers { has_had_events, flush: Box::new(flush) });
+        let (sent, layers) = (counts.clone(), nesting.clone());
+        let take_progress = move |batch: &mut Batch<TimelyProgressEvent<S>>| {
+            for (at, event) in batch.iter().flatten() {
+                let news = Progress {
+                    scope: event.identifier,
+                    worker: event.source,
+                    is_own: event.is_send,
+                    at: *at,
+                };
+                sent.borrow_mut().take_progress(news, &layers, &event.internal);
+            }
+        };
+        let flush_sums = listen(registry, &format!("timely/reachability/{name}"), take_sums);
+        let flush_progress = listen(registry, &format!("timely/progress/{name}"), take_progress);
+        let flush = Box::new(move || {
+            flush_sums();
+            flush_progress();
+        });
+        let timestamp = TypeId::of::<S>();
+        self.counts.borrow_mut().push(CountLoggers {
+            timestamp,
+            nesting,
+            counts,
+            has_had_events,
+            flush,
+        });
     }
 
     pub fn flush_events(&self) {
-        self.events.flush();
+        (self.flush_events)();
     }
 
     fn end_step(&self, now: Duration, is_replaced: bool) {
         if self.state.borrow().is_due(now) {
-            self.events.flush();
-            self.arrangements.flush();
+            (self.flush_events)();
+            (self.flush_arrangements)();
             let has_new = self.state.borrow().has_new_dataflows();
             for loggers in self.counts.borrow().iter() {
                 if has_new || loggers.has_had_events.get() {
@@ -204,13 +267,14 @@ impl Diagnoser {
 type Batch<E> = Option<Vec<(Duration, E)>>;
 
 /// Registers a logger that passes its events to the one that had the name, and then to `action`.
+/// What it returns flushes that, and does not keep it open.
 fn listen<E: Clone + 'static>(
     registry: &mut Registry,
     name: &str,
     mut action: impl FnMut(&mut Batch<E>) + 'static,
-) -> Logger<Events<E>> {
+) -> Flush {
     let theirs = registry.get::<Events<E>>(name);
-    let action = move |_: &Duration, batch: &mut Batch<E>| {
+    let action = move |batch: &mut Batch<E>| {
         match (&theirs, &batch) {
             (Some(theirs), Some(batch)) => {
                 theirs.log_many(batch.iter().map(|(_, event)| event.clone()))
@@ -220,8 +284,10 @@ fn listen<E: Clone + 'static>(
         }
         action(batch);
     };
-    registry.insert::<Events<E>, _>(name, action);
-    registry
-        .get(name)
-        .unwrap_or_else(|| Logger::new(std::time::Instant::now(), Duration::ZERO, |_, _| {}))
+    let logger = WeakLogger::register(registry, name, action);
+    Box::new(move || {
+        if let Some(logger) = &logger {
+            logger.flush();
+        }
+    })
 }

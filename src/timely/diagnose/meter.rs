@@ -21,6 +21,10 @@ struct Operator {
 struct Channel {
     source: Option<Operator>,
     target: Option<Operator>,
+    /// The target's input, as a bit.
+    input: u64,
+    /// It is the first from its output. The others carry copies.
+    is_first: bool,
 }
 
 /// A call of an operator that has not returned.
@@ -66,7 +70,7 @@ impl Meter {
             return;
         }
         for cost in &mut following.costs {
-            cost.recent = Default::default();
+            (cost.recent, cost.unread, cost.long_unread) = Default::default();
         }
         let plan = &following.plan;
         if !is_metered {
@@ -88,12 +92,16 @@ impl Meter {
                 leaves.insert(address, operator);
             }
         }
+        let mut outputs = foldhash::HashSet::default();
         for channel in &plan.channels {
             let end = |(child, _)| leaves.get(&(&child, &channel.scope_addr[..])).copied();
-            self.channels.insert(
-                channel.id,
-                Channel { source: end(channel.source), target: end(channel.target) },
-            );
+            let (source, target) = (end(channel.source), end(channel.target));
+            if let Some(source) = source {
+                following.costs[source.index].records_out.get_or_insert(0);
+            }
+            let is_first = outputs.insert((&channel.scope_addr, channel.source));
+            let input = 1 << channel.target.1.min(63);
+            self.channels.insert(channel.id, Channel { source, target, input, is_first });
         }
     }
 
@@ -151,13 +159,31 @@ impl Meter {
 
     #[inline]
     pub fn messages(&mut self, event: &MessagesEvent) {
-        let Some(&Channel { source, target }) = self.channels.get(&event.channel) else { return };
-        let Some(cost) = self.cost(if event.is_send { source } else { target }) else { return };
-        if event.is_send {
+        let Some(&Channel { source, target, input, is_first }) = self.channels.get(&event.channel)
+        else {
+            return;
+        };
+        let Some(following) =
+            source.or(target).and_then(|end| self.following.get_mut(&end.dataflow))
+        else {
+            return;
+        };
+        let records = event.record_count.unsigned_abs();
+        if let Some(cost) =
+            source.filter(|_| event.is_send).map(|source| &mut following.costs[source.index])
+        {
             cost.recent.has_sent = true;
-        } else {
-            cost.records_in += event.record_count.unsigned_abs();
-            cost.recent.had_input = true;
+            if is_first {
+                *cost.records_out.get_or_insert(0) += records;
+            }
+        }
+        let Some(cost) = target.map(|target| &mut following.costs[target.index]) else { return };
+        if !event.is_send {
+            cost.records_in += records;
+            (cost.recent.had_input, cost.recent.has_read) = (true, true);
+            (cost.unread, cost.long_unread) = (cost.unread & !input, cost.long_unread & !input);
+        } else if event.source == event.target {
+            cost.unread |= input;
         }
     }
 

@@ -9,13 +9,18 @@ mod as_of;
 mod counts;
 mod course;
 mod dataflow;
+mod directory;
+mod leads;
 mod loggers;
 mod meter;
 mod names;
+mod nesting;
+mod plan;
 mod shape;
 mod source;
 mod stopped;
 mod subject;
+mod summary;
 mod trail;
 mod unfollowed;
 mod worker;
@@ -26,13 +31,15 @@ use std::sync::Arc;
 
 use self::loggers::Diagnoser;
 pub(super) use self::loggers::key_of;
+pub use self::nesting::Nested;
 use self::unfollowed::{UNSEEN, Unfollowed};
 use super::frontier::Outputs;
 use super::handle::Handle;
+use super::process::find_workspace;
 use super::td::progress::Timestamp;
 use super::td::progress::timestamp::Refines;
 use super::td::worker::Worker;
-use crate::recorder::{Hydralog, Recorder};
+use crate::recorder::{Hydralog, Recorder, warn};
 
 impl Hydralog {
     /// Makes an export of every later dataflow with timestamp `T`, and says what holds each back.
@@ -60,7 +67,9 @@ impl Hydralog {
     /// assert_eq!(hydralog.snapshot()?.episodes().next().unwrap().cause(), Some("completed"));
     /// # Ok::<(), hydralog::Error>(())
     /// ```
+    #[track_caller]
     pub fn watch_all<T: Timestamp + Refines<()>>(&self, worker: &mut Worker) -> Recorder {
+        find_workspace();
         let recorder = self.attach(worker);
         match Diagnoser::turn_on::<T>(&recorder, worker) {
             Some(diagnoser) => diagnoser.state.borrow_mut().watch_all::<T>(recorder.clone(), None),
@@ -89,8 +98,38 @@ impl Recorder {
     ///
     /// It listens to timely's loggers. One that the host has registered by then still gets every
     /// event, but dated when it is passed on, at the end of a step.
+    #[track_caller]
     pub fn diagnose<T: Timestamp + Refines<()>>(&self, worker: &mut Worker) {
+        find_workspace();
         Diagnoser::turn_on::<T>(self, worker);
+    }
+
+    /// Has diagnosis look into later scopes with the timestamp `S`, which is not among those that
+    /// `docs/diagnosis.md` lists. Without this, such a scope is blamed as a whole.
+    ///
+    /// Call it on every worker, after [`Hydralog::watch_all`] or [`Self::diagnose`], and for an outer
+    /// scope before an inner one. If the scope around `S` cannot be read, it only warns.
+    ///
+    /// ```
+    /// use timely::order::Product;
+    ///
+    /// let hydralog = hydralog::Hydralog::start()?;
+    /// timely::execute_directly(move |worker| {
+    ///     let recorder = hydralog.watch_all::<u64>(worker);
+    ///     recorder.diagnose_scope::<Product<u64, u8>>(worker);
+    ///     recorder.diagnose_scope::<Product<Product<u64, u8>, u32>>(worker);
+    /// });
+    /// # Ok::<(), hydralog::Error>(())
+    /// ```
+    pub fn diagnose_scope<S: Nested>(&self, worker: &mut Worker) {
+        let found = Diagnoser::of(key_of(worker)).zip(worker.log_register());
+        if !found.is_some_and(|(diagnoser, mut registry)| diagnoser.add_scope::<S>(&mut registry)) {
+            let [inner, outer] = [std::any::type_name::<S>(), std::any::type_name::<S::Outer>()];
+            warn(&format!(
+                "scopes of {inner} cannot be read. Call watch_all, diagnose or diagnose_scope for {outer} \
+                 first, which must not end in a PointStamp."
+            ));
+        }
     }
 
     /// Sets the as-of of the dataflows that [`Hydralog::watch_all`] makes exports of from now on.

@@ -3,64 +3,17 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::counts::{Place, SourcePlace};
-use super::source::Source;
-use crate::diagnosis::{Graph, Kind};
+use super::counts::Place;
+use super::nesting::Depth;
+use super::plan::{Plan, parent};
+use crate::diagnosis::{Graph, Kind, Passage};
 use crate::timely::td::logging::{ChannelsEvent, OperatesEvent};
 
-/// A dataflow as timely logged it.
-#[derive(Default)]
-pub(super) struct Plan {
-    /// Each scope comes after the operators inside it, so the dataflow itself is last.
-    pub operators: Vec<OperatesEvent>,
-    pub channels: Vec<ChannelsEvent>,
-}
-
 impl Plan {
-    /// The operators that have others inside them, and the dataflow.
-    pub fn scopes(&self) -> impl Iterator<Item = &OperatesEvent> {
-        let inner = self.operators.iter().map(|operator| parent(&operator.addr));
-        let parents: BTreeSet<_> =
-            inner.chain(self.channels.iter().map(|channel| &channel.scope_addr[..])).collect();
-        self.operators.iter().filter(move |operator| {
-            operator.addr.len() == 1 || parents.contains(&operator.addr[..])
-        })
-    }
-
-    /// The operators that nothing feeds, in the order of their places.
-    pub fn sources(&self) -> Vec<Source> {
-        let scopes = BTreeMap::from_iter(self.scopes().map(|scope| (&scope.addr[..], scope.id)));
-        let fed =
-            BTreeSet::from_iter(self.channels.iter().map(|c| (&c.scope_addr[..], c.target.0)));
-        let mut sources = Vec::new();
-        for (index, operator) in self.operators.iter().enumerate() {
-            let Some((&child, parent)) = operator.addr.split_last() else { continue };
-            let Some(&scope) = scopes.get(parent) else { continue };
-            if scopes.contains_key(&operator.addr[..]) || fed.contains(&(parent, child)) {
-                continue;
-            }
-            let is_from_it = |c: &&ChannelsEvent| c.source.0 == child && c.scope_addr == parent;
-            let channels = || self.channels.iter().filter(is_from_it);
-            let kind = if ["Input", "UnorderedInput"].contains(&&*operator.name) {
-                Kind::Input
-            } else if operator.name == "ArrangedSource"
-                || channels().any(|channel| channel.typ.contains("differential_dataflow::trace"))
-            {
-                Kind::Import
-            } else {
-                Kind::Source
-            };
-            let channels = channels().map(|channel| channel.id).collect();
-            sources.push(Source::new(SourcePlace { scope, child }, index, kind, channels));
-        }
-        sources.sort_by_key(|source| source.place);
-        sources
-    }
-
     /// A scope that cannot be read, and in which work can go on that its outputs do not show: it has
     /// none, or a loop in it leads to none.
     pub fn hidden_scope(&self, is_open: impl Fn(usize) -> bool) -> Option<&OperatesEvent> {
-        let whole = LazyCell::new(|| Shape::new(self, |_| true));
+        let whole = LazyCell::new(|| Shape::new(self, |_| Some(Depth::default())));
         self.scopes().filter(|scope| scope.addr.len() > 1 && !is_open(scope.id)).find(|scope| {
             let inside = |node: &usize| whole.keys[*node].address.starts_with(&scope.addr);
             let is_exit = |node: &usize| whole.keys[*node].address[scope.addr.len()..] == [EXIT];
@@ -73,11 +26,6 @@ impl Plan {
             has_operators && exits.is_empty() || (0..whole.len()).filter(inside).any(is_hidden_loop)
         })
     }
-}
-
-/// The address of the scope that holds the operator at `address`.
-fn parent(address: &[usize]) -> &[usize] {
-    &address[..address.len() - 1]
 }
 
 /// Names a node: an operator, or a port of a scope.
@@ -110,15 +58,28 @@ pub(super) struct Shape {
     keys: Vec<Key>,
     /// The address of each scope that is opened up, by id.
     open: BTreeMap<usize, Vec<usize>>,
+    /// Those of the same scopes, by address.
+    depths: BTreeMap<Vec<usize>, Depth>,
+    /// In order.
+    pub edges: Vec<Edge>,
+    /// For each node that is an operator, its id.
+    pub operator_ids: Vec<Option<usize>>,
+}
+
+/// A channel. Each end is a node and a port.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Edge {
+    pub to: (usize, usize),
+    pub from: (usize, usize),
 }
 
 impl Shape {
-    /// A scope that is not `is_open` is one node, with all that is inside it.
-    pub fn new(plan: &Plan, is_open: impl Fn(usize) -> bool) -> Self {
+    /// A scope that has no `depth` is one node, with all that is inside it.
+    pub fn new(plan: &Plan, depth: impl Fn(usize) -> Option<Depth>) -> Self {
         let mut scopes: Vec<_> = plan.scopes().collect();
         scopes.sort_by_key(|scope| &scope.addr);
         let mut open = BTreeSet::<&[usize]>::from([&[][..]]);
-        for scope in scopes.iter().filter(|scope| is_open(scope.id)) {
+        for scope in scopes.iter().filter(|scope| depth(scope.id).is_some()) {
             if open.contains(parent(&scope.addr)) {
                 open.insert(&scope.addr);
             }
@@ -136,6 +97,7 @@ impl Shape {
         let channels =
             plan.channels.iter().filter(|channel| open.contains(&channel.scope_addr[..]));
         let edges: Vec<_> = channels
+            .clone()
             .map(|ChannelsEvent { scope_addr, source, target, .. }| {
                 [end(scope_addr, *source, true), end(scope_addr, *target, false)]
             })
@@ -168,11 +130,49 @@ impl Shape {
         )
         // Each end of an edge is among the keys.
         .unwrap_or_default();
-        let open = scopes
-            .iter()
-            .filter(|scope| open.contains(&scope.addr[..]))
-            .map(|scope| (scope.id, scope.addr.clone()));
-        Self { graph, open: open.collect(), keys }
+        let edges = channels.zip(&edges).map(|(channel, [from, to])| Edge {
+            from: (number(from), channel.source.1),
+            to: (number(to), channel.target.1),
+        });
+        let open = scopes.iter().filter(|scope| open.contains(&scope.addr[..]));
+        let mut shape = Self {
+            graph,
+            open: open.clone().map(|scope| (scope.id, scope.addr.clone())).collect(),
+            depths: open.filter_map(|scope| Some((scope.addr.clone(), depth(scope.id)?))).collect(),
+            edges: BTreeSet::from_iter(edges).into_iter().collect(),
+            operator_ids: keys.iter().map(|key| leaves.get(key).map(|leaf| leaf.id)).collect(),
+            keys,
+        };
+        for node in 0..shape.len() {
+            if let Some(passage) = shape.passage(node, leaves.get(&shape.keys[node]).copied(), plan)
+            {
+                shape.graph.set_passage(node, passage);
+            }
+        }
+        shape
+    }
+
+    /// What the node does to the rounds of a time.
+    fn passage(
+        &self,
+        node: usize,
+        operator: Option<&OperatesEvent>,
+        plan: &Plan,
+    ) -> Option<Passage> {
+        let address = &self.keys[node].address;
+        let depth = *self.depths.get(parent(address))?;
+        if let Some(scope) = address.strip_suffix(&[EXIT]) {
+            let outer = *self.depths.get(parent(scope))?;
+            return (outer != depth).then_some(Passage::Leave(outer.fixed));
+        }
+        if depth.is_dynamic {
+            return Some(match plan.summaries.get(&operator?.id)?.passage? {
+                Passage::Advance(rounds) => Passage::Advance(depth.fixed + rounds),
+                Passage::Leave(rounds) => Passage::Leave(depth.fixed + rounds),
+            });
+        }
+        let is_feedback = self.graph.is_loop_head(node) || operator?.name == "Feedback";
+        is_feedback.then_some(Passage::Advance(depth.fixed))
     }
 
     pub fn len(&self) -> usize {
@@ -185,12 +185,12 @@ impl Shape {
             .find_map(|end| self.keys.binary_search(&Key::operator(&address[..end])).ok())
     }
 
-    /// The node at which a count is. An open scope's capabilities have none: they only repeat
-    /// the counts inside it.
+    /// The node at which a count is. An open scope's capabilities are at its exits. They repeat the
+    /// counts inside it a step late, and what is downstream waits for them.
     pub fn node_of(&self, scope: usize, place: Place) -> Option<usize> {
         let address = [self.open.get(&scope)?, &[place.child][..]].concat();
-        let port = || self.keys.binary_search(&Key::entrance(&address, place.port)).ok();
-        self.node_at(&address).or_else(|| port().filter(|_| !place.is_output))
+        let port = if place.is_output { Key::exit } else { Key::entrance };
+        self.node_at(&address).or_else(|| self.keys.binary_search(&port(&address, place.port)).ok())
     }
 
     /// The sources that `leads` lets through, as a scope's id and an index in it; in order.
@@ -209,8 +209,17 @@ impl Shape {
         address.strip_suffix(&[EXIT]).unwrap_or(address)
     }
 
-    /// The address of the innermost scope around the node's loop; its own, if it is on none.
-    pub fn loop_address(&self, node: usize) -> &[usize] {
+    /// The address of the scope around the node whose loop's times have this many `rounds`. Failing that,
+    /// of the innermost scope around the node's loop, or its own if it is on none.
+    pub fn loop_address(&self, node: usize, rounds: Option<usize>) -> &[usize] {
+        let address = self.address(node);
+        let counts_them = |scope: &&[usize]| {
+            let depth = self.depths.get(*scope).zip(rounds);
+            depth.is_some_and(|(depth, rounds)| depth.is_dynamic || depth.fixed >= rounds)
+        };
+        if let Some(scope) = (1..=address.len()).map(|end| &address[..end]).find(counts_them) {
+            return scope;
+        }
         self.graph
             .loop_of(node)
             .into_iter()

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::any_time::AnyTime;
@@ -11,7 +12,7 @@ use super::trail::{AnyTrail, Reading};
 use super::unfollowed::Unfollowed;
 use crate::diagnosis::Analysis;
 use crate::ledger::{Blocker, Observation, Stage};
-use crate::recorder::Instants;
+use crate::recorder::{Annotator, Instants};
 use crate::timely::handle::Handle;
 
 /// A blocker of the latest report.
@@ -42,6 +43,7 @@ pub(super) struct Subject {
     pub overtaking: Overtaking,
     /// This worker reports its frontier.
     is_speaking: bool,
+    pub annotator: Option<Arc<dyn Annotator>>,
     pub analysis: Analysis<AnyTime>,
     reported: Vec<Reported>,
     /// `None` once there is no frontier to follow.
@@ -78,6 +80,7 @@ impl Subject {
             is_unfollowed: false,
             overtaking: Overtaking::default(),
             is_speaking: handle.is_speaker,
+            annotator: None,
             analysis,
             reported,
             trail,
@@ -161,7 +164,9 @@ impl Subject {
 
     pub fn observe(&self, observation: Observation, instants: Instants) {
         if let Some(handle) = self.handle.upgrade() {
-            handle.with(|export| export.observe_with(observation, instants));
+            let names_operators = observation.blockers.is_some() || observation.operators.is_some();
+            let annotator = self.annotator.clone().filter(|_| names_operators);
+            handle.with(|export| export.observe_with(observation, instants, annotator));
         }
     }
 }

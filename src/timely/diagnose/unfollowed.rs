@@ -46,8 +46,8 @@ impl Unfollowed<'_> {
                 .into(),
             Self::HiddenScope(scope) => format!(
                 "the times in its scope {scope:.100} cannot be read, and no output shows how far \
-                 that has come. Have its results leave the scope, or count its rounds in u64, u32 \
-                 or usize"
+                 that has come. Have its results leave the scope, or call diagnose_scope with \
+                 its timestamp"
             ),
         }
     }

@@ -10,13 +10,19 @@ use crate::ledger::{Dependency, Observation};
 use crate::recorder::{Export, Instants};
 use crate::timely::attach::{OWN_DATAFLOW, OWN_DATAFLOWS};
 use crate::timely::diagnose::dataflow::{Following, Upstream};
-use crate::timely::diagnose::shape::Plan;
+use crate::timely::diagnose::directory::Directory;
+use crate::timely::diagnose::plan::Plan;
 use crate::timely::diagnose::subject::Subject;
 use crate::timely::diagnose::trail::Trail;
 use crate::timely::diagnose::unfollowed::{UNSEEN, Unfollowed};
 use crate::timely::frontier::Outputs;
 use crate::timely::handle::Handle;
 use crate::timely::td::progress::Timestamp;
+
+/// The number among the host's own dataflows of the one that was just built with this index.
+fn number_of(index: usize) -> usize {
+    index.saturating_sub(OWN_DATAFLOWS.get())
+}
 
 impl State {
     /// Says whether `T` is diagnosed.
@@ -41,8 +47,8 @@ impl State {
     /// operators, or not at all if the dataflow has no logger.
     pub(super) fn add_dataflow(&mut self, now: Duration) {
         self.vitals.has_stepped.store(true, Relaxed);
-        let plan = std::mem::take(&mut self.pending.plan);
-        let shared_arrangements = std::mem::take(&mut self.pending.shared_arrangements);
+        let mut plan = std::mem::take(&mut self.pending.plan);
+        let shares = std::mem::take(&mut self.pending.shares);
         self.pending.is_built = false;
         let Some(last) = plan.operators.last() else { return };
         let (index, has_root) = (last.addr[0], last.addr.len() == 1);
@@ -66,7 +72,21 @@ impl State {
             Vec::from_iter(self.next_id..=last_id)
         };
         (self.next_index, self.next_id) = (index + 1, last_id + 1);
-        let following = family.map(|_| Following::new(plan, scopes.clone(), now));
+        let later = self.pending.summaries.split_off(&(last_id + 1));
+        plan.summaries = std::mem::replace(&mut self.pending.summaries, later);
+        let directory = Arc::new(Directory {
+            index,
+            number: number_of(index),
+            export_id: subjects
+                .iter()
+                .find_map(|subject| Some(subject.handle.upgrade()?.id.to_string())),
+            sites: self.operators.claim_sites(&plan),
+            plan: Arc::new(plan),
+        });
+        for subject in &mut subjects {
+            subject.annotator = Some(directory.clone());
+        }
+        let following = family.map(|_| Following::new(directory.clone(), scopes.clone(), now));
         let sources = following.iter().flat_map(|following| &following.sources);
         let sources = Vec::from_iter(sources.map(|source| source.place));
         for (number, each) in self.families.iter().enumerate() {
@@ -75,7 +95,9 @@ impl State {
         }
         if let Some(mut following) = following {
             if following.imports().next().is_some() {
-                following.arrangements = shared_arrangements.range(..id).copied().collect();
+                let imports =
+                    following.imports().map(|import| following.plan.operators[import.operator].id);
+                following.arrangements = shares.imported(id, imports.collect());
                 following.upstream = self.exports_of(&following.arrangements);
             }
             for subject in subjects.iter().filter(|_| !following.upstream.is_empty()) {
@@ -84,11 +106,13 @@ impl State {
                 subject
                     .observe(Observation { depends_on, ..Default::default() }, Instants::default());
             }
+            following.holdings = self.operators.count_bytes(&following.plan);
             self.meter.follow(id, following);
             (self.has_new, self.next_look) = (true, Some(now));
         } else if !subjects.iter().any(|subject| subject.is_unfollowed) {
             return;
         }
+        self.operators.insert(id, directory);
         let dataflow =
             Dataflow { index, last_id, family, has_root, subjects, running, has_run: false };
         self.dataflows.insert(id, dataflow);
@@ -135,8 +159,7 @@ impl State {
             return None;
         }
         let is_followed = family.is_some() && name.is_some();
-        let number = index.saturating_sub(OWN_DATAFLOWS.get());
-        let spec = self.names.spec(name.map_or("", |name| name), number);
+        let spec = self.names.spec(name.map_or("", |name| name), number_of(index));
         let spec = if is_followed { spec.as_of(as_of_in_words) } else { spec };
         let handle = Handle::install(recorder, spec, index, None);
         // Its first step may be long, and nothing is heard of a step until it ends.

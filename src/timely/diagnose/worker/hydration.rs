@@ -105,7 +105,8 @@ impl State {
             None => now,
         };
         if let Some(scope) = following.plan.hidden_scope(|scope| counts.is_open(scope)) {
-            subject.give_up(Unfollowed::HiddenScope(&format!("{} {:?}", scope.name, scope.addr)));
+            let label = format!("{} {}", scope.name, following.directory.address(&scope.addr));
+            subject.give_up(Unfollowed::HiddenScope(&label));
             return None;
         }
         let trail = subject.trail.as_ref().filter(|_| is_speaker);

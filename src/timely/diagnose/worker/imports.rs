@@ -58,7 +58,7 @@ impl State {
             return Progress::Closed;
         };
         let counts = counts.borrow();
-        let shape = Shape::new(plan, |scope| counts.is_open(scope));
+        let shape = Shape::new(plan, |scope| counts.depth(scope));
         let arranging = plan.operators.iter().find(|each| each.id == operator);
         let Some(node) = arranging.and_then(|each| shape.node_at(&each.addr)) else {
             return Progress::Behind;

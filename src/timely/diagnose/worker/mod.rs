@@ -3,12 +3,14 @@
 mod building;
 mod hydration;
 mod imports;
+mod operators;
+mod shares;
 mod shutdown;
 mod step;
 
 use std::any::{Any, TypeId, type_name};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,15 +19,19 @@ use std::time::{Duration, Instant};
 
 use differential_dataflow::logging::{DifferentialEvent, MergeEvent};
 
+use self::operators::Operators;
+use self::shares::Shares;
 use super::counts::{AnyCounts, Counts};
 use super::meter::Meter;
 use super::names::Names;
-use super::shape::Plan;
+use super::plan::Plan;
 use super::subject::Subject;
+use super::summary::Summary;
 use super::trail::{AnyTrail, Trail};
 use crate::recorder::{Export, Recorder, Vitals};
 use crate::timely::td::logging::{ParkEvent, TimelyEvent};
 use crate::timely::td::progress::Timestamp;
+use crate::timely::td::worker::Worker;
 
 /// The dataflows of one timestamp.
 struct Family {
@@ -68,8 +74,9 @@ struct Pending {
     /// The index of the dataflow in which `exports` were installed.
     index: usize,
     exports: Vec<Subject>,
-    /// The ids of the operators whose arrangements it has taken a share of.
-    shared_arrangements: BTreeSet<usize>,
+    shares: Shares,
+    /// By operator id. They may be of the next dataflow too.
+    summaries: BTreeMap<usize, Summary>,
 }
 
 pub(super) struct State {
@@ -80,6 +87,7 @@ pub(super) struct State {
     pending: Pending,
     /// By id.
     dataflows: BTreeMap<usize, Dataflow>,
+    operators: Operators,
     meter: Meter,
     has_new: bool,
     /// When some dataflow is next to be looked at.
@@ -96,12 +104,13 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn new(vitals: Arc<Vitals>, timer: Instant) -> Self {
+    pub fn new(recorder: &Recorder, worker: &Worker, timer: Instant) -> Self {
         let (families, names, pending, dataflows, meter, has_new, next_look, is_replaced) =
             Default::default();
         let (unseen, next_index, next_id, given_up) = Default::default();
         Self {
-            vitals,
+            vitals: recorder.vitals(),
+            operators: Operators::new(recorder, worker),
             timer,
             families,
             names,
@@ -115,6 +124,18 @@ impl State {
             next_index,
             next_id,
             given_up,
+        }
+    }
+
+    /// Another worker runs on this one's thread.
+    pub fn share_thread(&self) {
+        self.operators.share_thread();
+    }
+
+    pub fn take_summary(&mut self, operator: usize, summary: Summary) {
+        // With no events, no dataflow would ever claim it.
+        if !self.is_replaced {
+            self.pending.summaries.insert(operator, summary);
         }
     }
 
@@ -180,7 +201,10 @@ impl State {
                     self.meter.messages(&event);
                 }
                 TimelyEvent::PushProgress(event) => self.meter.progress(event.op_id),
-                TimelyEvent::Channels(event) => self.pending.plan.channels.push(event),
+                TimelyEvent::Channels(event) => {
+                    self.pending.shares.add_channel(event.id, at);
+                    self.pending.plan.channels.push(event);
+                }
                 TimelyEvent::Operates(event) => {
                     let depth = event.addr.len();
                     self.pending.is_built |= depth == 2;
@@ -198,7 +222,7 @@ impl State {
         }
     }
 
-    pub fn take_arrangement(&mut self, event: &DifferentialEvent) {
+    pub fn take_arrangement(&mut self, at: Duration, event: &DifferentialEvent) {
         let (operator, change) = match *event {
             DifferentialEvent::Batch(ref batch) => (batch.operator, batch.length as i64),
             DifferentialEvent::Drop(ref batch) => (batch.operator, -(batch.length as i64)),
@@ -213,7 +237,7 @@ impl State {
                 ..
             }) => (operator, length as i64 - (length1 + length2) as i64),
             DifferentialEvent::TraceShare(ref share) if share.diff > 0 => {
-                return self.pending.shared_arrangements.extend([share.operator]);
+                return self.pending.shares.add_clone(at, share.operator);
             }
             _ => return,
         };

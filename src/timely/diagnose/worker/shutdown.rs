@@ -24,6 +24,7 @@ impl State {
             }
         }
         let Some(dataflow) = self.dataflows.remove(&id) else { return };
+        self.operators.remove(id);
         // With no event of its own, its end cannot be told from a drop.
         let is_complete = dataflow.running == 0 && dataflow.has_root;
         let following = dataflow.family.and_then(|family| self.stop_following(id, family));

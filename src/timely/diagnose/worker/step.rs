@@ -28,7 +28,7 @@ impl State {
         if self.pending.is_built {
             self.add_dataflow(now);
         }
-        self.pending.shared_arrangements.clear();
+        self.pending.shares.forget_clones();
         if !self.is_due(now) {
             return;
         }

@@ -1,0 +1,65 @@
+//! A dataflow as timely logged it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::counts::SourcePlace;
+use super::source::Source;
+use super::summary::Summary;
+use crate::diagnosis::Kind;
+use crate::timely::td::logging::{ChannelsEvent, OperatesEvent};
+
+#[derive(Debug, Default)]
+pub(super) struct Plan {
+    /// Each scope comes after the operators inside it, so the dataflow itself is last.
+    pub operators: Vec<OperatesEvent>,
+    pub channels: Vec<ChannelsEvent>,
+    /// By operator id, for those in the scopes whose summaries are logged.
+    pub summaries: BTreeMap<usize, Summary>,
+}
+
+impl Plan {
+    /// The operators that have others inside them, and the dataflow.
+    pub fn scopes(&self) -> impl Iterator<Item = &OperatesEvent> {
+        let inner = self.operators.iter().map(|operator| parent(&operator.addr));
+        let parents: BTreeSet<_> =
+            inner.chain(self.channels.iter().map(|channel| &channel.scope_addr[..])).collect();
+        self.operators.iter().filter(move |operator| {
+            operator.addr.len() == 1 || parents.contains(&operator.addr[..])
+        })
+    }
+
+    /// The operators that nothing feeds, in the order of their places.
+    pub fn sources(&self) -> Vec<Source> {
+        let scopes = BTreeMap::from_iter(self.scopes().map(|scope| (&scope.addr[..], scope.id)));
+        let fed =
+            BTreeSet::from_iter(self.channels.iter().map(|c| (&c.scope_addr[..], c.target.0)));
+        let mut sources = Vec::new();
+        for (index, operator) in self.operators.iter().enumerate() {
+            let Some((&child, parent)) = operator.addr.split_last() else { continue };
+            let Some(&scope) = scopes.get(parent) else { continue };
+            if scopes.contains_key(&operator.addr[..]) || fed.contains(&(parent, child)) {
+                continue;
+            }
+            let is_from_it = |c: &&ChannelsEvent| c.source.0 == child && c.scope_addr == parent;
+            let channels = || self.channels.iter().filter(is_from_it);
+            let kind = if ["Input", "UnorderedInput"].contains(&&*operator.name) {
+                Kind::Input
+            } else if operator.name == "ArrangedSource"
+                || channels().any(|channel| channel.typ.contains("differential_dataflow::trace"))
+            {
+                Kind::Import
+            } else {
+                Kind::Source
+            };
+            let channels = channels().map(|channel| channel.id).collect();
+            sources.push(Source::new(SourcePlace { scope, child }, index, kind, channels));
+        }
+        sources.sort_by_key(|source| source.place);
+        sources
+    }
+}
+
+/// The address of the scope that holds the operator at `address`.
+pub(super) fn parent(address: &[usize]) -> &[usize] {
+    &address[..address.len() - 1]
+}

@@ -1,0 +1,33 @@
+//! What timely does not log, and the host's process can tell: lines of source, and bytes.
+//!
+//! ```text
+//! Tracking ─► sites ───────────┐    on a worker: addresses only
+//!          └► bytes            ├─► symbols ─► frames    on a thread of its own
+//! examiner ─► stacks ─► unwind ┘
+//! ```
+//!
+//! All `unsafe` code of the crate is in `raw`.
+
+mod bytes;
+mod examiner;
+mod frames;
+mod operator;
+#[allow(unsafe_code)]
+mod raw;
+mod service;
+mod sites;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod stacks;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+#[path = "no_stacks.rs"]
+mod stacks;
+mod symbols;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod unwind;
+
+pub(super) use bytes::Holdings;
+pub(super) use examiner::WorkerThread;
+pub use raw::allocator::Tracking;
+pub(super) use raw::weak_logger::WeakLogger;
+pub(super) use sites::{Site, Sites, name_later};
+pub(super) use symbols::find_workspace;
