@@ -1,10 +1,13 @@
 //! Real dataflows on three workers. They use both releases of timely alike.
 
 mod as_of;
+mod bystanders;
 mod cut_off;
 mod explicit;
 mod faults;
 mod lagging;
+mod loops;
+mod planted;
 mod programs;
 mod unfollowed;
 mod watching;
@@ -41,10 +44,17 @@ struct Program {
 
 /// Runs `build` on each worker, which then steps or parks, and keeps what that returned.
 fn start<R>(build: impl Fn(&Hydralog, &mut Worker, &Stop) -> R + Send + Sync + 'static) -> Program {
+    start_on(WORKERS, build)
+}
+
+fn start_on<R>(
+    workers: usize,
+    build: impl Fn(&Hydralog, &mut Worker, &Stop) -> R + Send + Sync + 'static,
+) -> Program {
     let hydralog = Hydralog::builder().set("introspection_interval", "100ms").start().unwrap();
     let (stop, theirs) = (Stop::default(), hydralog.clone());
     let stopped = stop.clone();
-    let workers = td::execute(td::Config::process(WORKERS), move |worker| {
+    let workers = td::execute(td::Config::process(workers), move |worker| {
         let _kept = build(&theirs, worker, &stopped);
         while !stopped.is_set() {
             worker.step_or_park(None);
@@ -90,19 +100,7 @@ impl Program {
     /// Each is `export cause worker operator`.
     #[track_caller]
     fn is_blocked_by(&self, expected: &[&str]) -> Snapshot {
-        self.comes_to(expected, |snapshot, episode| {
-            let line = |(worker, blocker): (Option<u32>, crate::ledger::Blocker)| {
-                let worker = worker.map_or("-".into(), |worker| worker.to_string());
-                [
-                    episode.export_id(),
-                    blocker.cause.name(),
-                    &worker,
-                    blocker.operator.as_deref().unwrap_or("-"),
-                ]
-                .join(" ")
-            };
-            snapshot.blockers(episode).into_iter().map(line).collect()
-        })
+        self.comes_to(expected, blocker_lines_of)
     }
 
     /// Each is `export stage fate cause`.
@@ -131,6 +129,20 @@ impl Drop for Program {
             assert!(std::thread::panicking() || outcomes.iter().all(Result::is_ok));
         }
     }
+}
+
+/// Each is `export cause worker operator`.
+fn blocker_lines_of(snapshot: &Snapshot, episode: &Episode) -> Vec<String> {
+    let line = |(worker, blocker): (Option<u32>, crate::ledger::Blocker)| {
+        let worker = worker.map_or("-".into(), |worker| worker.to_string());
+        let operator = blocker.operator.as_deref().unwrap_or("-");
+        [episode.export_id(), blocker.cause.name(), &worker, operator].join(" ")
+    };
+    snapshot.blockers(episode).into_iter().map(line).collect()
+}
+
+fn blocker_lines(snapshot: &Snapshot) -> Vec<String> {
+    snapshot.episodes().flat_map(|episode| blocker_lines_of(snapshot, episode)).collect()
 }
 
 fn explanation(snapshot: &Snapshot, export_id: &str) -> String {
