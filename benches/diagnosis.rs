@@ -1,16 +1,14 @@
 //! What diagnosis costs a host. Prints rows of a Markdown table; an argument chooses one part.
 
 mod measure;
+mod search;
 
 use std::any::type_name;
 use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
-use differential_dataflow::input::{Input, InputSession};
 use differential_dataflow::logging::DifferentialEvent;
-use differential_dataflow::operators::Iterate;
 use hydralog::Hydralog;
-use hydralog::ledger::Population;
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::operators::generic::operator::empty;
 use timely::dataflow::operators::vec::{Filter, Map};
@@ -53,32 +51,10 @@ fn prepare(side: usize, hydralog: &Hydralog, worker: &mut Worker) {
     }
 }
 
-/// Seconds to hydrate a breadth-first search of `nodes`, and then for `rounds` of one new edge.
 fn search(side: usize, hydralog: Hydralog, nodes: u32, rounds: u64) -> [f64; 2] {
     timely::execute_directly(move |worker| {
         prepare(side, &hydralog, worker);
-        let (mut input, probe) =
-            (InputSession::<u64, (u32, u32), isize>::new(), ProbeHandle::new());
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut round = |worker: &mut Worker, input: &mut InputSession<_, _, _>, edges, time| {
-            (0..edges).for_each(|_| input.insert((random.u32(..nodes), random.u32(..nodes))));
-            input.advance_to(time);
-            input.flush();
-            worker.step_while(|| probe.less_than(&time));
-        };
-        let hydration = seconds(|| {
-            worker.dataflow(|scope| {
-                let (edges, roots) = (input.to_collection(scope), (0..10).map(|node| (node, 0u32)));
-                let roots = scope.new_collection_from(roots).1;
-                let depths = roots.clone().iterate(|inner, depths| {
-                    let next = depths.join_map(edges.enter(inner), |_, depth, to| (*to, depth + 1));
-                    next.concat(roots.enter(inner)).reduce(|_, all, out| out.push((*all[0].0, 1)))
-                });
-                depths.map(|(_, depth)| depth).count().probe_with(&probe);
-            });
-            round(worker, &mut input, 2 * nodes, 1);
-        });
-        [hydration, seconds(|| (2..2 + rounds).for_each(|time| round(worker, &mut input, 1, time)))]
+        search::search(worker, nodes, rounds)
     })
 }
 
@@ -246,23 +222,14 @@ fn memory() {
     });
 }
 
-fn stored() {
-    let hydralog = Hydralog::start().unwrap();
-    beside_workers(&hydralog, |worker| drop(maps(worker, 198, 1)), || ());
-    let held = hydralog.snapshot().unwrap().retention(Population::User);
-    let measured = format!("{:.1} kB with its episode", held.bytes as f64 / 1e3);
-    row("a diagnosis of 8 workers and 200 operators", "under 16 kB", measured);
-}
-
 fn main() {
     let only = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 5] = [
         ("memory", memory),
         ("hydration", hydration),
         ("rounds", rounds),
         ("following", following),
         ("idle", idle),
-        ("stored", stored),
     ];
     for (_, part) in parts.iter().filter(|part| only.as_ref().is_none_or(|only| only == part.0)) {
         part();

@@ -32,7 +32,11 @@ impl SignOfLife {
             None => {
                 fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
                 let file = File::create(&self.path)?;
-                file.lock().map(|()| file)?
+                // A lock on Windows would keep readers out. There, having it open is the sign.
+                if !cfg!(windows) {
+                    file.lock()?;
+                }
+                file
             }
         };
         let RunId { replica, run } = &*self.run;
@@ -94,15 +98,30 @@ struct Left {
     was_killed: bool,
 }
 
+#[cfg(not(windows))]
+fn has_writer(file: &File, _: &Path, is_format_2: bool) -> bool {
+    // Format 2's writers share their lock. With that of today, readers can share theirs.
+    let lock = if is_format_2 { file.try_lock() } else { file.try_lock_shared() };
+    matches!(lock, Err(fs::TryLockError::WouldBlock))
+}
+
+/// A file that is open for writing cannot be opened by one who would share it with no writer.
+#[cfg(windows)]
+fn has_writer(_: &File, path: &Path, _: bool) -> bool {
+    use std::os::windows::fs::OpenOptionsExt;
+    const SHARE_READ_AND_DELETE: u32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    let opened = File::options().read(true).share_mode(SHARE_READ_AND_DELETE).open(path);
+    opened.is_err_and(|error| error.raw_os_error() == Some(SHARING_VIOLATION))
+}
+
 fn read_all(events: &Path) -> impl Iterator<Item = (PathBuf, Left)> + use<> {
     let of_format_2 = side_files::beside(events, ALIVE);
     let paths = side_files::files(events, ALIVE).chain([of_format_2.clone()]);
     paths.filter_map(move |path| {
         let (mut file, mut bytes) = (File::open(&path).ok()?, Vec::new());
-        // Format 2's writers share their lock. With that of today, readers can share theirs.
-        let lock = if path == of_format_2 { file.try_lock() } else { file.try_lock_shared() };
+        let was_killed = !has_writer(&file, &path, path == of_format_2);
         file.read_to_end(&mut bytes).ok()?;
-        let was_killed = !matches!(lock, Err(fs::TryLockError::WouldBlock));
         Some((path, Left { bytes, was_killed }))
     })
 }

@@ -92,7 +92,9 @@ pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
     if !fresh {
         Version::of(root)?;
     }
-    let lock = File::options().create(true).append(true).open(root.join(LOCK)).map_err(at_root)?;
+    // Windows locks no file that is open only for appending.
+    let lock = File::options().create(true).write(true).truncate(false).open(root.join(LOCK));
+    let lock = lock.map_err(at_root)?;
     // A reader holds the lock for an instant, to see whether there is a writer.
     for attempt in 0.. {
         match lock.try_lock() {

@@ -19,7 +19,10 @@ thread_local!(static FLUSHES: RefCell<Option<Flushes>> = const { RefCell::new(No
 /// Says that the calling thread is a worker, which is joined before its events are looked for.
 #[cfg(feature = "timely-adapter")]
 pub(crate) fn mark_worker_thread() {
-    FLUSHES.with_borrow_mut(|flushes| _ = flushes.get_or_insert_with(|| Flushes(Vec::new())));
+    // Windows runs a thread's destructors under a lock that the thread being joined needs to end.
+    if !cfg!(windows) {
+        FLUSHES.with_borrow_mut(|flushes| _ = flushes.get_or_insert_with(|| Flushes(Vec::new())));
+    }
 }
 
 /// Runs `flush` at once or, if this thread is a worker, on a new thread that it joins when it ends.
