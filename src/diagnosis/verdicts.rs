@@ -76,8 +76,8 @@ impl<T: Debug> Verdict<T> {
             Cause::Iterating => format!("the loop is running{round}"),
             Cause::Unread => format!("it leaves its input unread{round}"),
             _ if self.kind == Kind::ClosedScope => {
-                "something inside it holds a time that its inputs have passed, and its own times \
-                 cannot be read"
+                "something inside it holds a time that its inputs have passed; to see what, call \
+                 diagnose_scope with its timestamp"
                     .into()
             }
             _ => format!("it is idle, and holds a capability that its inputs have passed{round}"),

@@ -102,15 +102,16 @@ impl Diagnoser {
 
     /// Timely reads the clock for every logger at every step, so each type here has a cost.
     fn add_usual_scopes<T: Timestamp>(&self, registry: &mut Registry) {
-        macro_rules! nest {
-            ($outer:ty) => { $outer };
-            ($outer:ty, $counter:ty $(, $rest:ty)*) => { nest!(Product<$outer, $counter> $(, $rest)*) };
-        }
-        macro_rules! add {
-            ($([$($counter:ty),+]),+) => { $(self.add_scope::<nest!(T, $($counter),+)>(registry);)+ };
-        }
-        add!([u64], [u32], [usize], [u16], [i32], [PointStamp<u64>], [PointStamp<usize>]);
-        add!([u64, u64], [u32, u32], [usize, usize], [u16, u16], [u64, usize], [u64, u64, u64]);
+        self.add_scope::<Product<T, u64>>(registry);
+        self.add_scope::<Product<T, u32>>(registry);
+        self.add_scope::<Product<T, u16>>(registry);
+        self.add_scope::<Product<T, usize>>(registry);
+        self.add_scope::<Product<T, PointStamp<u64>>>(registry);
+        self.add_scope::<Product<T, PointStamp<usize>>>(registry);
+        // Differential's `iterate` counts in `u64`, and its graph algorithms in `usize`.
+        self.add_scope::<Product<Product<T, u64>, u64>>(registry);
+        self.add_scope::<Product<Product<Product<T, u64>, u64>, u64>>(registry);
+        self.add_scope::<Product<Product<T, usize>, usize>>(registry);
     }
 
     /// Follows the scopes with timestamp `S`, and says whether it can: it must follow those around them.

@@ -37,6 +37,7 @@ fn run(number: u64, keeps_coming: bool, is_added: bool, build: fn(Plain) -> Plai
     start(move |hydralog, worker, stop| {
         let recorder = hydralog.watch_all::<u64>(worker);
         if is_added {
+            recorder.diagnose_scope::<Product<u64, i32>>(worker);
             recorder.diagnose_scope::<Product<u64, u128>>(worker);
             recorder.diagnose_scope::<Product<Product<u64, u128>, i8>>(worker);
         }
