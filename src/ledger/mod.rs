@@ -31,7 +31,7 @@ mod state;
 pub(crate) mod tests;
 mod values;
 
-pub(crate) use episodes::additions::PANIC;
+pub(crate) use episodes::additions::{COMPLETED, PANIC};
 pub use episodes::episode::{Episode, Fate};
 #[cfg(any(test, feature = "sql"))]
 pub(crate) use episodes::visibility::PerWorker;

@@ -5,11 +5,8 @@ use std::rc::Rc;
 
 use super::td::Bincode;
 use super::td::communication::{Pull, Push};
-use crate::ledger::{Population, Stage};
+use crate::ledger::{COMPLETED, Population, Stage};
 use crate::recorder::{Export, ExportSpec, Recorder};
-
-/// The cause of a drop at the dataflow's own end.
-pub(super) const COMPLETED: &str = "completed";
 
 type Notice = Bincode<u8>;
 

@@ -6,8 +6,8 @@ use crate::insight::lifecycle::Lifecycle;
 use crate::insight::text::{self, human_duration, in_brackets, joined};
 use crate::insight::usual::Usual;
 use crate::ledger::{
-    Blocker, Cause, EpisodeKey, Fate, Freshness, Health, NOTICEABLE, PANIC, Snapshot, Stage,
-    Timestamp, has_line,
+    Blocker, COMPLETED, Cause, EpisodeKey, Fate, Freshness, Health, NOTICEABLE, PANIC, Snapshot,
+    Stage, Timestamp, has_line,
 };
 
 /// Blockers and operators that are named.
@@ -72,7 +72,7 @@ pub(super) fn ending(episode: &Lifecycle) -> String {
     let at = runs::at(Some(at));
     match cause {
         Some(PANIC) => format!("a panic dropped it{at}"),
-        Some("completed") => format!("it ran to its end{at}"),
+        Some(COMPLETED) => format!("it ran to its end{at}"),
         Some("cut_off") => format!("it was cut off from what it reads{at}"),
         _ => format!("it was dropped{}{at}", in_brackets(cause)),
     }
@@ -200,12 +200,13 @@ fn operator_of(Blocker { operator, address, location, context, .. }: &Blocker) -
     Some(operator_label(operator.as_ref()?, [address, location, context]))
 }
 
-/// Where a silent worker is, or else the calls that built the operator, if its location is not all.
+/// Where a silent worker is, or else the calls that built the operator. Two of those say nothing new:
+/// they are its location, and the call that began its dataflow.
 pub(super) fn stack(episode: &Lifecycle, blocker: &Blocker) -> Option<String> {
-    let stack = blocker
-        .stack
-        .as_ref()
-        .filter(|stack| blocker.cause.is_silence() || Some(*stack) != blocker.location.as_ref())?;
+    let is_news = |stack: &&String| {
+        blocker.cause.is_silence() || blocker.location.is_none() || stack.lines().count() > 2
+    };
+    let stack = blocker.stack.as_ref().filter(is_news)?;
     let (first, callers) = stack.split_once('\n').unwrap_or((stack, ""));
     let subject = match (blocker.cause.is_silence(), episode.is_live()) {
         (true, true) => "The worker is",

@@ -9,6 +9,8 @@ use crate::ledger::{Details, Stage, Timestamp};
 
 /// The cause of a drop while a panic unwinds.
 pub(crate) const PANIC: &str = "panic";
+/// The cause of a drop at a dataflow's own end.
+pub(crate) const COMPLETED: &str = "completed";
 
 /// The counts that an `Arc` puts before its value.
 pub(super) const ARC: usize = 2 * size_of::<usize>();

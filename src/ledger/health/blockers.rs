@@ -7,7 +7,8 @@ use crate::ledger::observations::observed::Silence;
 use crate::ledger::state::State;
 use crate::ledger::values::details;
 use crate::ledger::{
-    Blocker, Cause, Dependency, Episode, PANIC, Stage, Timestamp, Whereabouts, describe_panic,
+    Blocker, COMPLETED, Cause, Dependency, Episode, PANIC, Stage, Timestamp, Whereabouts,
+    describe_panic,
 };
 
 fn blocker(cause: Cause, since: Timestamp, explanation: String) -> Blocker {
@@ -177,6 +178,19 @@ impl Episode {
             .then(|| describe_panic(member("location").as_deref(), member("message").as_deref()))
     }
 
+    /// Whether a worker has dropped it short of its end. Workers see that end one after another.
+    pub(super) fn is_given_up_somewhere(&self) -> bool {
+        self.is_closed_somewhere()
+            && self
+                .workers()
+                .any(|worker| worker.is_closed() && !self.has_completed_on(worker.id.into()))
+    }
+
+    fn has_completed_on(&self, worker: u32) -> bool {
+        let details = self.row_details(worker, Stage::Dropped);
+        details.and_then(|details| details::member(details, "cause")).as_deref() == Some(COMPLETED)
+    }
+
     /// The workers that panicked, or let go of it while others had not. An orderly drop by all is no
     /// fault.
     fn gone_workers(&self) -> Vec<(Option<u32>, Blocker)> {
@@ -192,6 +206,7 @@ impl Episode {
                 _ if self.is_closed() || self.end.is_some() && self.hydrated_at().is_some() => {
                     return None;
                 }
+                _ if self.has_completed_on(worker.id.into()) => return None,
                 None => {
                     let cause = details.and_then(|details| details::member(details, "cause"));
                     let cause = cause.map(|cause| format!(" ({cause:.200})")).unwrap_or_default();

@@ -148,7 +148,7 @@ impl Run {
             return None;
         }
         let mut gone = self.processes.values().filter(|process| process.said_goodbye).peekable();
-        if episode.is_closed_somewhere() || gone.peek().is_some() {
+        if episode.is_given_up_somewhere() || gone.peek().is_some() {
             let drops = episode.workers().filter_map(|worker| worker.at(Stage::Dropped));
             let since = drops.chain(gone.filter_map(|process| process.alive_until)).min();
             return Some((Health::Degraded, since.unwrap_or_else(|| episode.last_event_at())));

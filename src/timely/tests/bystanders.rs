@@ -139,3 +139,15 @@ fn a_logger_that_the_host_removes_closes_at_once() {
         });
     });
 }
+
+#[test]
+fn a_worker_that_is_the_first_to_see_the_end_is_not_gone() {
+    let hydralog = Hydralog::start().unwrap();
+    let [mut first, mut second] =
+        [0, 1].map(|worker| hydralog.recorder(worker, 2).install("batch", 0));
+    first.hydrated();
+    second.hydrated();
+    first.drop_because("completed");
+    assert_eq!(blocker_lines(&hydralog.snapshot().unwrap()), [""; 0]);
+    assert!(hydralog.why().unwrap().starts_with("batch is ready"));
+}
