@@ -79,4 +79,7 @@ mod manual {
 
     #[doc = include_str!("../docs/diagnosis.md")]
     struct Diagnosis;
+
+    #[doc = include_str!("../docs/lines.md")]
+    struct Lines;
 }

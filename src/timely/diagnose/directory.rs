@@ -17,8 +17,9 @@ const STOCK_NAMES: &str = "Arrange ArrangeByKey ArrangeBySelf ArrangedSource AsC
     MapInPlace Negate OkErr Partition Probe Reclock Reduce Replay ResultsIn Shared Threshold \
     ThresholdTotal ToStreamBuilder UnorderedInput";
 /// How many named operators are given, and among how many upstream they are looked for.
-const NAMED: usize = 3;
+const NAMED: usize = 2;
 const SEARCHED: usize = 64;
+const NAME_CHARS: usize = 44;
 
 #[derive(Debug)]
 pub(super) struct Directory {
@@ -125,30 +126,29 @@ impl<'a> Index<'a> {
     fn context(&self, operator: usize) -> Option<String> {
         let (directory, operators) = (self.directory, &self.directory.plan.operators);
         let (places, address) = (directory.places(operator), &operators[operator].addr);
+        let mut caller = None;
         if places.first().is_some_and(|place| has_line(place)) {
             let is_alike = |other: &usize| {
                 *other != operator
                     && operators[*other].name == operators[operator].name
                     && directory.places(*other).first() == places.first()
             };
-            // How many frames it has in common with the one that is most like it.
-            let common = |other| {
+            let common_frames = |other| {
                 places.iter().zip(directory.places(other)).take_while(|(a, b)| a == b).count()
             };
-            if let Some(caller) =
-                places.get((0..operators.len()).filter(is_alike).map(common).max()?)
-            {
-                return Some(format!("called from {caller}"));
-            }
+            // The first frame that it has in common with none of those.
+            caller = places.get((0..operators.len()).filter(is_alike).map(common_frames).max()?);
         }
         let scopes = (2..address.len()).filter_map(|end| self.by_address.get(&address[..end]));
-        let scopes = Vec::from_iter(scopes.map(|scope| &*operators[*scope].name));
-        let read = self.named_upstream(address);
-        let parts = [("in", scopes.join(" > ")), ("reads", read.join(", "))].into_iter();
-        let parts = parts
-            .filter(|(_, names)| !names.is_empty())
-            .map(|(word, names)| format!("{word} {names}"));
-        parts.reduce(|scopes, read| format!("{scopes}; {read}"))
+        let scopes = Vec::from_iter(scopes.map(|scope| short(&operators[*scope].name)));
+        let read = Vec::from_iter(self.named_upstream(address).into_iter().map(short));
+        let around =
+            caller.map_or(("in", scopes.join(" > ")), |caller| ("called from", caller.to_string()));
+        let parts =
+            [around, ("reads", read.join(", "))].into_iter().filter(|(_, names)| !names.is_empty());
+        parts
+            .map(|(word, names)| format!("{word} {names}"))
+            .reduce(|around, read| format!("{around}; {read}"))
     }
 
     /// The nearest operators upstream that the program has named, through any scopes between.
@@ -191,4 +191,9 @@ impl<'a> Index<'a> {
         }
         names
     }
+}
+
+/// Generated names can be long, and several must fit.
+fn short(name: &str) -> String {
+    if name.chars().count() > NAME_CHARS { format!("{name:.NAME_CHARS$}…") } else { name.into() }
 }
