@@ -180,3 +180,53 @@ fn an_idle_operator_whose_thread_loses_its_core_once_is_not_taken_to_be_at_work(
     let (idle, working) = (Some(Cause::Capability), Some(Cause::Computing));
     assert_eq!(causes, [None, idle, idle, idle, idle, working]);
 }
+
+/// An input, and a loop of a head, an inner loop of two nodes, the way out of that, and a tail.
+fn nested_loops() -> Graph {
+    let kinds =
+        [Kind::Input, Kind::Operator, Kind::Operator, Kind::Operator, Kind::Port, Kind::Operator];
+    let edges = [(0, 1), (1, 2), (2, 3), (3, 2), (3, 4), (4, 5), (5, 1)];
+    let mut graph = Graph::new(kinds.into(), edges).unwrap();
+    for (node, passage) in
+        [(1, Passage::Advance(1)), (2, Passage::Advance(2)), (4, Passage::Leave(1))]
+    {
+        graph.set_passage(node, passage);
+    }
+    graph
+}
+
+#[test]
+fn what_waits_for_an_inner_loop_is_not_blamed_though_its_round_looks_earlier() {
+    let hold = |node, rounds: &[u64], held| Hold { time: 0, rounds: rounds.into(), node, held };
+    let unread = Held::Message { records: 1 };
+    let holds = vec![
+        hold(3, &[2, 5], OWN),
+        hold(2, &[2, 5], unread),
+        hold(5, &[2], OWN),
+        hold(1, &[2], unread),
+        hold(3, &[3, 0], OWN),
+    ];
+    assert_eq!(verdicts(&nested_loops(), vec![holds; 4], &[]), [(Cause::Capability, 3)]);
+}
+
+#[test]
+fn a_loop_whose_round_takes_a_few_looks_is_running_all_the_while() {
+    let (graph, mut analysis) = (nested_loops(), Analysis::default());
+    let activity = [Activity { steps: 1, had_input: true, ..Activity::default() }; 6];
+    let found = [1, 2, 2, 2, 3, 3, 3, 3].map(|round| {
+        let holds = vec![Hold { time: 0, rounds: vec![7, round], node: 3, held: OWN }];
+        let verdicts = analysis.look(&graph, holds, u64::le, &activity, WINDOW);
+        verdicts.first().map(|verdict| (verdict.cause, verdict.loop_depth))
+    });
+    assert_eq!(found[1..7], [Some((Cause::Iterating, Some(2))); 6]);
+    assert_eq!(found[7], Some((Cause::Capability, None)));
+}
+
+#[test]
+fn input_that_is_being_read_is_not_unread() {
+    let graph = Graph::new(vec![Kind::Input, Kind::Operator], [(0, 1)]).unwrap();
+    let at =
+        |records| vec![Hold { time: 0, rounds: vec![], node: 1, held: Held::Message { records } }];
+    assert_eq!(verdicts(&graph, [9, 8, 7, 6].map(at).into(), &[]), []);
+    assert_eq!(verdicts(&graph, [9, 8, 8, 9].map(at).into(), &[]), [(Cause::Unread, 1)]);
+}

@@ -98,11 +98,13 @@ pub struct Analysis<T> {
     last_roots: Vec<(Hold<T>, u8)>,
     /// The nodes that the last look blamed for standing still, and saw to be idle.
     seen_idle: Vec<usize>,
+    /// The loops that the last look took to be running, by their first node, and each one's `loop_depth`.
+    running: BTreeMap<usize, Option<usize>>,
 }
 
 impl<T> Default for Analysis<T> {
     fn default() -> Self {
-        Self { last_roots: Vec::new(), seen_idle: Vec::new() }
+        Self { last_roots: Vec::new(), seen_idle: Vec::new(), running: BTreeMap::new() }
     }
 }
 
@@ -128,6 +130,7 @@ impl<T: Clone + Ord> Analysis<T> {
         }));
         let last_roots = std::mem::replace(&mut self.last_roots, roots.clone());
         let seen_idle = std::mem::take(&mut self.seen_idle);
+        let running = std::mem::take(&mut self.running);
         let activity_of = |node: usize| activity.get(node).copied().unwrap_or_default();
         let mut verdicts = BTreeMap::new();
         for (hold, looks_stood) in roots {
@@ -136,9 +139,12 @@ impl<T: Clone + Ord> Analysis<T> {
             let on_cycle = on_cycle
                 .filter(|last| last.time == hold.time && cycle.binary_search(&last.node).is_ok());
             let differences = Vec::from_iter(on_cycle.map(|last| last.first_difference(&hold)));
-            let is_looping = !last_roots.is_empty()
+            let has_gone_round = !last_roots.is_empty()
                 && !differences.contains(&None)
                 && cycle.iter().any(|node| activity_of(*node).steps > 0);
+            // A round may take longer than a look, as when one of the workers has lost its core.
+            let was_running = cycle.first().and_then(|first| running.get(first));
+            let is_looping = has_gone_round || was_running.is_some() && looks_stood <= SHARED_LOOKS;
             let mut node = activity_of(hold.node);
             if kind == Kind::ClosedScope {
                 node.had_input |=
@@ -182,7 +188,10 @@ impl<T: Clone + Ord> Analysis<T> {
             // A running loop is one cause, however many of its nodes hold the time.
             let blamed = if is_looping { cycle[0] } else { hold.node };
             let innermost = differences.iter().flatten().map(|(level, _)| level + 1).max();
-            let loop_depth = innermost.filter(|_| is_looping);
+            let loop_depth = innermost.or(was_running.copied().flatten()).filter(|_| is_looping);
+            if is_looping {
+                self.running.insert(blamed, loop_depth);
+            }
             verdicts.entry(blamed).or_insert(Verdict { cause, hold, is_shared, loop_depth, kind });
         }
         verdicts.into_values().collect()

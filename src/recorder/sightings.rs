@@ -14,6 +14,8 @@ const LONGEST_WAIT: u32 = 64;
 #[derive(Debug, Default)]
 pub(super) struct Sightings {
     pub latest: Arc<Whereabouts>,
+    /// The last look's finding, news or not.
+    previous: Whereabouts,
     asked_at: Option<Instant>,
     /// A look is under way, and whether the worker has stepped since it began.
     pending: Option<bool>,
@@ -43,17 +45,43 @@ impl Sightings {
     }
 
     fn take(&mut self, found: Whereabouts) {
-        let is_first_stack = self.latest.stack.is_none() && found.stack.is_some();
+        // What it does, less the line of a worker that runs.
+        let state = |at: &Whereabouts| {
+            let waits_at = at.system_call.as_ref().map(|call| (call.clone(), at.stack.clone()));
+            (at.is_in_operator, at.address.clone(), at.stack.is_some(), waits_at)
+        };
+        let has_settled_elsewhere =
+            state(&found) != state(&self.latest) && state(&found) == state(&self.previous);
+        self.previous.clone_from(&found);
         if found == *self.latest {
-            // A worker that has come to rest is news as soon as it moves on.
-            if found.system_call.is_some() {
-                self.to_skip /= 2;
-            }
-        } else if self.skipped < self.to_skip && !is_first_stack {
+            return;
+        }
+        if self.skipped < self.to_skip && !has_settled_elsewhere {
             self.skipped += 1;
         } else {
             self.latest = Arc::new(found);
             (self.skipped, self.to_skip) = (0, (2 * self.to_skip + 1).min(LONGEST_WAIT));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_running_worker_makes_little_news_and_one_that_then_blocks_makes_it_at_once() {
+        let (mut sightings, mut news) = (Sightings::default(), 0);
+        let at =
+            |line: u32| Whereabouts { stack: Some(format!("a.rs:{line}")), ..Default::default() };
+        for line in 0..3600 {
+            sightings.take(at(line));
+            news += u32::from(*sightings.latest == at(line));
+        }
+        assert!((50..70).contains(&news), "{news}");
+        let blocked = Whereabouts { system_call: Some("futex".into()), ..at(1) };
+        sightings.take(blocked.clone());
+        sightings.take(blocked.clone());
+        assert_eq!(*sightings.latest, blocked);
     }
 }

@@ -87,7 +87,7 @@ fn each_fault_of_a_killed_host_is_named_from_its_file_or_its_directory() {
         has_every_fault(&source, 3);
         let answer = why(&source, &["hot"]);
         assert!(
-            answer.contains("; worker 2 did ") && answer.contains("D  Inspect A\n"),
+            answer.contains("; worker 2 did ") && answer.contains("D  Inspect A (in Region)\n"),
             "{answer}"
         );
     }

@@ -22,6 +22,7 @@ mod hosts;
 mod lag;
 mod outside;
 mod page;
+mod places;
 mod reports;
 mod services;
 mod sql;

@@ -7,8 +7,10 @@
 
 mod programs;
 
+use std::cell::OnceCell;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::{OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use hydralog::events::{Recording, Replay};
@@ -241,4 +243,36 @@ fn one_dear_map_among_hundreds_has_its_line_and_another_its_bytes_though_the_pro
     assert_eq!((largest.records_in, largest.records_out), (64, Some(128)));
     assert!((62_000_000..72_000_000).contains(&largest.peak_bytes.unwrap()), "{largest:?}");
     assert!(!text.contains(env!("CARGO_MANIFEST_DIR")));
+}
+
+#[test]
+fn tracking_works_before_main_and_in_the_destructors_of_thread_locals() {
+    static EARLY: OnceLock<Vec<String>> = OnceLock::new();
+    fn allocate() -> Vec<String> {
+        (0..100_000).map(|n: u32| n.to_string()).collect()
+    }
+    extern "C" fn before_main() {
+        EARLY.get_or_init(allocate);
+    }
+    #[used]
+    #[unsafe(link_section = ".init_array")]
+    static CONSTRUCTOR: extern "C" fn() = before_main;
+
+    struct Late(mpsc::Sender<Vec<String>>);
+    impl Drop for Late {
+        fn drop(&mut self) {
+            let _in_operator = timely::scheduling::current::enter(1);
+            self.0.send(allocate()).unwrap();
+        }
+    }
+    thread_local!(static LATE: OnceCell<Late> = const { OnceCell::new() });
+    let (sender, receiver) = mpsc::channel();
+    let work = move |worker: &mut _| {
+        // It is made first, and so dropped after hydralog's own.
+        LATE.with(|late| _ = late.set(Late(sender.clone())));
+        Hydralog::start().unwrap().watch_all::<u64>(worker);
+        programs::cheap(worker);
+    };
+    timely::execute(timely::Config::thread(), work).unwrap();
+    assert_eq!(EARLY.get(), Some(&receiver.recv().unwrap()));
 }

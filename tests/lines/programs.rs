@@ -75,7 +75,7 @@ fn stuck_in_a_map(worker: &mut Worker, how: String) -> Numbers {
     input
 }
 
-fn cheap(worker: &mut Worker) -> Numbers {
+pub fn cheap(worker: &mut Worker) -> Numbers {
     let mut input = Numbers::new();
     worker.dataflow_named("cheap", |scope| drop(input.to_stream(scope).probe()));
     input

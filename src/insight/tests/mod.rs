@@ -15,7 +15,7 @@ use super::lifecycle::Lifecycle;
 use super::records::Records;
 use crate::ledger::{
     Blocker, Cause, Details, EpisodeKey, Event, Frontier, Input, Ledger, Observation, Observed,
-    Origin, RunId, Silence, Stage, Timestamp, WorkerState,
+    Origin, RunId, Silence, Stage, Timestamp, Whereabouts, WorkerState,
 };
 
 fn at(second: i64) -> Timestamp {
@@ -83,10 +83,14 @@ impl Scene {
     }
 
     fn fall_silent(&mut self, key: &EpisodeKey, second: i64, is_busy: bool) {
+        self.be_seen(key, second, is_busy, Whereabouts::default());
+    }
+
+    fn be_seen(&mut self, key: &EpisodeKey, second: i64, is_busy: bool, whereabouts: Whereabouts) {
         let silence = Some(Silence {
             since: at(second),
             is_busy: Some(is_busy),
-            whereabouts: Arc::default(),
+            whereabouts: whereabouts.into(),
         });
         let state = WorkerState { run: key.run.clone(), worker_id: 0, at: at(second), silence };
         self.0.apply(at(second), &Input::Worker(state));

@@ -134,3 +134,26 @@ fn a_thousand_exports_that_are_held_at_once_take_five_messages() {
     let lines = said(&mut watch, &mut scene, 4..8);
     assert_eq!((lines.len(), &*lines[4]), (5, "5: 996 more exports are held back."));
 }
+
+#[test]
+fn a_long_call_is_reported_with_its_line_though_long_work_was_before_and_only_once() {
+    let (mut watch, mut scene, export) = hydrating();
+    scene.hold(&export, &[Cause::Computing], 0);
+    assert_eq!(said(&mut watch, &mut scene, 1..10).len(), 1);
+    let counts = [7, 8].map(|line| {
+        let whereabouts = Whereabouts { stack: Some(format!("a.rs:{line}")), ..Default::default() };
+        scene.be_seen(&export, 10 * line, true, whereabouts);
+        said(&mut watch, &mut scene, 10 * line..10 * line + 10).len()
+    });
+    assert_eq!(counts, [1, 0]);
+}
+
+#[test]
+fn a_ready_export_is_not_idle_if_its_worker_sleeps_inside_an_operator() {
+    for (operator, messages) in [(None, 0), (Some("Lookup".into()), 1)] {
+        let (mut watch, mut scene, export) = hydrating();
+        scene.reach(&export, Stage::Hydrated, 1);
+        scene.be_seen(&export, 2, false, Whereabouts { operator, ..Default::default() });
+        assert_eq!(said(&mut watch, &mut scene, 2..20).len(), messages);
+    }
+}

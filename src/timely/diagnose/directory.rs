@@ -9,6 +9,7 @@ use super::plan::Plan;
 use crate::ledger::{Observation, Whereabouts, has_line};
 use crate::recorder::Annotator;
 use crate::timely::process::Site;
+use crate::timely::td::logging::ChannelsEvent;
 
 /// The names that timely and differential give by themselves, which tell nothing of a program.
 const STOCK_NAMES: &str = "Arrange ArrangeByKey ArrangeBySelf ArrangedSource AsCollection AsContainer \
@@ -103,8 +104,8 @@ type End<'a> = (&'a [usize], usize, Option<usize>);
 struct Index<'a> {
     directory: &'a Directory,
     by_address: BTreeMap<&'a [usize], usize>,
-    /// For each end, the port and the source of each channel into it.
-    inputs: BTreeMap<(&'a [usize], usize), Vec<(usize, (usize, usize))>>,
+    /// The channels into each operator, by its scope's address and its index there.
+    inputs: BTreeMap<(&'a [usize], usize), Vec<&'a ChannelsEvent>>,
 }
 
 impl<'a> Index<'a> {
@@ -113,7 +114,7 @@ impl<'a> Index<'a> {
             (directory.plan.operators.iter(), BTreeMap::<_, Vec<_>>::new());
         for channel in &directory.plan.channels {
             let target = inputs.entry((&channel.scope_addr[..], channel.target.0)).or_default();
-            target.push((channel.target.1, channel.source));
+            target.push(channel);
         }
         Self {
             directory,
@@ -169,9 +170,9 @@ impl<'a> Index<'a> {
                 continue;
             }
             let channels = self.inputs.get(&(scope, child)).into_iter().flatten();
-            for &(_, (source, port)) in
-                channels.filter(|(port, _)| only_port.is_none_or(|only| only == *port))
-            {
+            let channels =
+                channels.filter(|channel| only_port.is_none_or(|only| only == channel.target.1));
+            for (source, port) in channels.map(|channel| channel.source) {
                 let Some(from) = self
                     .by_address
                     .get(&[scope, &[source]].concat()[..])

@@ -76,8 +76,7 @@ fn is_library_file(file: &str) -> bool {
 
 /// A method is the program's own if its type or its trait is. A name with no path is of C.
 fn is_own_function(name: &str) -> bool {
-    let paths = if name.starts_with('<') { name.splitn(2, " as ") } else { name.splitn(1, " as ") };
-    paths.into_iter().any(|path| {
+    name.splitn(if name.starts_with('<') { 2 } else { 1 }, " as ").any(|path| {
         let path = path.trim_start_matches(['<', '&', '*', '(', '[']);
         let path = ["mut ", "const ", "dyn "]
             .iter()

@@ -30,10 +30,10 @@ pub fn counted<'scope, T: Timestamp, C: Timestamp>(
     })
 }
 
-type Plain<'scope> = StreamVec<'scope, u64, u64>;
+type Build = for<'scope> fn(StreamVec<'scope, u64, u64>) -> StreamVec<'scope, u64, u64>;
 
 /// A dataflow that is given `number` at time 0. With `keeps_coming`, it then gets a 0 at each later time.
-fn run(number: u64, keeps_coming: bool, is_added: bool, build: fn(Plain) -> Plain) -> Program {
+fn run(number: u64, keeps_coming: bool, is_added: bool, build: Build) -> Program {
     start(move |hydralog, worker, stop| {
         let recorder = hydralog.watch_all::<u64>(worker);
         if is_added {
@@ -56,21 +56,30 @@ fn run(number: u64, keeps_coming: bool, is_added: bool, build: fn(Plain) -> Plai
 }
 
 impl Program {
-    /// Waits for these blockers, and then sees no others for ten ticks. Gives the first.
+    /// Waits until this has been the one blocker for ten ticks on end, and gives it. Meanwhile nothing
+    /// else may be accused.
     #[track_caller]
-    fn stays_blocked_by(&self, expected: &[&str]) -> crate::ledger::Blocker {
-        let snapshot = self.is_blocked_by(expected);
-        for _ in 0..50 {
+    fn stays_blocked_by(&self, expected: &str) -> crate::ledger::Blocker {
+        let (began, mut in_a_row) = (Instant::now(), 0);
+        loop {
             std::thread::sleep(Duration::from_millis(20));
-            assert_eq!(blocker_lines(&self.hydralog.snapshot().unwrap()), expected);
+            let snapshot = self.hydralog.snapshot().unwrap();
+            let lines = blocker_lines(&snapshot);
+            let is_wrong = |line: &String| {
+                (line.contains("capability") || line.contains("unread")) && line != expected
+            };
+            assert!(!lines.iter().any(is_wrong) && began.elapsed().as_secs() < 30, "{lines:?}");
+            in_a_row = if lines == [expected] { in_a_row + 1 } else { 0 };
+            if in_a_row == 50 {
+                return snapshot.blockers(snapshot.episodes().next().unwrap()).remove(0).1;
+            }
         }
-        snapshot.blockers(snapshot.episodes().next().unwrap()).remove(0).1
     }
 }
 
 #[test]
 fn a_capability_that_is_kept_in_a_loop_of_any_counter_or_depth() {
-    let builds: [fn(Plain) -> Plain; 5] = [
+    let builds: [Build; 5] = [
         |numbers| counted::<_, u16>(numbers, 1, |inner| leak(inner, 1)),
         |numbers| counted::<_, i32>(numbers, 1, |inner| leak(inner, 1)),
         |numbers| {
@@ -92,21 +101,19 @@ fn a_capability_that_is_kept_in_a_loop_of_any_counter_or_depth() {
     let rounds =
         ["round 0", "round 0", "round 0 within round 0", "round 0", "round 0 within round 0"];
     for (build, rounds) in builds.into_iter().zip(rounds) {
-        let blocker = run(3, false, true, build).stays_blocked_by(&["loop capability 1 Leak"]);
+        let blocker = run(3, false, true, build).stays_blocked_by("loop capability 1 Leak");
         assert!(blocker.explanation.unwrap().ends_with(&format!(", in {rounds}")));
     }
 }
 
 #[test]
 fn a_scope_that_cannot_be_read_is_blamed_as_a_whole_and_not_through_its_neighbour() {
-    let alone: fn(Plain) -> Plain =
-        |numbers| counted::<_, u128>(numbers, 1, |inner| leak(inner, 1));
-    let nested: fn(Plain) -> Plain = |numbers| {
+    let alone: Build = |numbers| counted::<_, u128>(numbers, 1, |inner| leak(inner, 1));
+    let nested: Build = |numbers| {
         counted::<_, u64>(numbers, 1, |outer| counted::<_, i8>(outer, 1, |inner| leak(inner, 1)))
     };
     for (build, address) in [(alone, "[0, 2]"), (nested, "[0, 2, 4]")] {
-        let blocker =
-            run(3, false, false, build).stays_blocked_by(&["loop capability - Iterative"]);
+        let blocker = run(3, false, false, build).stays_blocked_by("loop capability - Iterative");
         assert_eq!(blocker.address.unwrap(), address);
     }
     run(3, true, false, alone).is_blocked_by(&["loop capability - Iterative"]);
@@ -117,17 +124,13 @@ fn an_endless_loop_stays_in_sight_and_is_the_inner_one_if_that_is_so() {
     fn slowly<T: Timestamp>(numbers: StreamVec<'_, T, u64>) -> StreamVec<'_, T, u64> {
         numbers.map(|n| (std::thread::sleep(Duration::from_micros(200)), n).1)
     }
-    let builds: [(fn(Plain) -> Plain, _, _); 3] = [
-        (
-            |numbers| counted::<_, u16>(numbers, 1, |inner| slowly(inner)),
-            "[0, 2]",
-            "running, in round",
-        ),
+    let builds: [(Build, _, _); 3] = [
+        (|numbers| counted::<_, u16>(numbers, 1, slowly), "[0, 2]", "running, in round"),
         (|numbers| counted::<_, u128>(numbers, 1, |inner| inner), "[0, 2]", "running"),
         (
             |numbers| {
                 counted::<_, u64>(numbers, 1, |outer| {
-                    counted::<_, u64>(outer, 1, |inner| inner.map(|n| n))
+                    counted::<_, u64>(outer, 1, |inner| inner).filter(|_| false)
                 })
             },
             "[0, 2, 4]",
@@ -135,18 +138,10 @@ fn an_endless_loop_stays_in_sight_and_is_the_inner_one_if_that_is_so() {
         ),
     ];
     for (build, address, words) in builds {
-        let program = run(u64::MAX, false, false, build);
-        program.comes_to(&[address], |snapshot, episode| {
-            let blockers = snapshot.blockers(episode).into_iter().map(|(_, blocker)| blocker);
-            let running =
-                blockers.filter(|blocker| blocker.explanation.as_ref().unwrap().contains(words));
-            running.filter_map(|blocker| blocker.address).collect()
-        });
-        for _ in 0..50 {
-            std::thread::sleep(Duration::from_millis(20));
-            let lines = blocker_lines(&program.hydralog.snapshot().unwrap());
-            assert!(lines.iter().any(|line| line.contains("iterating")), "{address}: {lines:?}");
-        }
+        let blocker =
+            run(u64::MAX, false, false, build).stays_blocked_by("loop iterating - Iterative");
+        assert_eq!(blocker.address.unwrap(), address);
+        assert!(blocker.explanation.unwrap().contains(words));
     }
 }
 
@@ -176,7 +171,7 @@ fn dynamic(worker: &mut Worker, is_endless: bool) -> Numbers {
 
 #[test]
 fn loops_that_share_a_point_stamp() {
-    watched(|worker, _| dynamic(worker, false)).stays_blocked_by(&["dynamic capability 1 Leak"]);
+    watched(|worker, _| dynamic(worker, false)).stays_blocked_by("dynamic capability 1 Leak");
     watched(|worker, _| dynamic(worker, true)).comes_to(&["true"], |snapshot, episode| {
         let words =
             snapshot.blockers(episode).into_iter().filter_map(|(_, blocker)| blocker.explanation);

@@ -7,8 +7,8 @@ use super::super::conversation::{Conversation, Failure};
 use super::start;
 use crate::events::protocol::{self, Reply};
 use crate::ledger::{
-    Details, EpisodeKey, Event, Input, Ledger, Observation, Observed, OperatorCost, Origin,
-    Receipt, Stage,
+    Blocker, Cause, Details, EpisodeKey, Event, Input, Ledger, Observation, Observed, OperatorCost,
+    Origin, Receipt, Stage,
 };
 
 fn install(id: &str, dataflow: u64, detail_bytes: usize) -> Input {
@@ -137,4 +137,25 @@ fn an_observation_that_no_request_can_carry_costs_no_event() {
     let ledger = talk(&mut conversation, limit(8000));
     assert_eq!(ledger.snapshot().statuses().count(), 2);
     assert!(conversation.is_delivered() && conversation.complaint().is_none());
+}
+
+#[test]
+fn an_observation_that_comes_after_its_episode_has_left_is_sent() {
+    let mut conversation = reporter([observe("u1", 1, 1)]);
+    assert!(conversation.request(start()).body().contains("observation"));
+}
+
+#[test]
+fn the_largest_observation_goes_whole_in_two_lines() {
+    let Input::Observe(mut observed) = observe("u1", 1, 64) else { unreachable!() };
+    let text = || Some("x".repeat(160));
+    for cost in observed.observation.operators.iter_mut().flatten() {
+        (cost.address, cost.location, cost.context) = (text(), text(), text());
+    }
+    let stack = Some(vec!["x".repeat(160); 8].join("\n"));
+    let blocker =
+        Blocker { stack, location: text(), context: text(), ..Blocker::new(Cause::Unread) };
+    observed.observation.blockers = Some(vec![blocker; 16]);
+    let body = reporter([install("u1", 1, 1), Input::Observe(observed)]).request(start()).body();
+    assert_eq!(["\"operators\"", "\"blockers\""].map(|fact| body.matches(fact).count()), [1, 1]);
 }
