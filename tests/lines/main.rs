@@ -276,3 +276,31 @@ fn tracking_works_before_main_and_in_the_destructors_of_thread_locals() {
     timely::execute(timely::Config::thread(), work).unwrap();
     assert_eq!(EARLY.get(), Some(&receiver.recv().unwrap()));
 }
+
+#[test]
+fn an_executable_that_has_been_replaced_gives_no_places_and_no_wrong_ones() {
+    if std::env::var_os(HOST).is_none() {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let link = folder.path().join("host");
+        std::fs::hard_link(std::env::current_exe().unwrap(), &link).unwrap();
+        let mut host = Command::new(link);
+        host.args(["--exact", std::thread::current().name().unwrap()]).env(HOST, "");
+        let output = host.output().unwrap();
+        return assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    }
+    let hydralog = Hydralog::start().unwrap();
+    timely::execute_directly(move |worker| {
+        hydralog.watch_all::<u64>(worker);
+        let executable = std::env::current_exe().unwrap();
+        drop(programs::cheap(worker));
+        while worker.step() {}
+        hydralog.flush().unwrap();
+        // The same bytes again, but that cannot be known.
+        std::fs::remove_file(&executable).unwrap();
+        std::fs::copy("/proc/self/exe", &executable).unwrap();
+        programs::one_dear_map(worker);
+        while worker.step() {}
+        let why = hydralog.explain(&Why::default().export("maps")).unwrap().unwrap().join("\n");
+        assert!(why.contains("FlatMap") && !why.contains("programs"), "{why}");
+    });
+}
