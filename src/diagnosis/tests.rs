@@ -230,3 +230,14 @@ fn input_that_is_being_read_is_not_unread() {
     assert_eq!(verdicts(&graph, [9, 8, 7, 6].map(at).into(), &[]), []);
     assert_eq!(verdicts(&graph, [9, 8, 8, 9].map(at).into(), &[]), [(Cause::Unread, 1)]);
 }
+
+#[test]
+fn a_source_that_takes_a_core_to_poll_is_at_work_only_if_it_sends() {
+    let graph = Graph::new(vec![Kind::Source], []).unwrap();
+    let holds = vec![Hold { time: 0, rounds: vec![], node: 0, held: OWN }];
+    for (has_sent, cause) in [(false, Cause::Input), (true, Cause::Computing)] {
+        let polling =
+            Activity { steps: 100_000, busy: WINDOW / 2, has_sent, ..Activity::default() };
+        assert_eq!(verdicts(&graph, vec![holds.clone(); 2], &[polling]), [(cause, 0)]);
+    }
+}

@@ -11,7 +11,7 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{OnceLock, mpsc};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use hydralog::events::{Recording, Replay};
 use hydralog::insight::Why;
@@ -216,8 +216,12 @@ fn a_cheap_dataflow_beside_a_spinning_one_is_starved_and_why_leads_to_that() {
 
 #[test]
 fn a_host_can_turn_the_looking_off() {
-    // The look would have come two ticks before the first word of silence.
-    for (_, blocker, _) in held("unseen", "cheap", |blocker| blocker.cause == Cause::WorkerSilent) {
+    // By then a look would have had twenty ticks.
+    let is_old = |blocker: &Blocker| {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as i64;
+        blocker.cause != Cause::Input && now - blocker.since.unwrap().micros() > 5_000_000
+    };
+    for (_, blocker, _) in held("unseen", "cheap", is_old) {
         assert_eq!((blocker.operator, blocker.stack), (None, None));
     }
 }
@@ -261,6 +265,7 @@ fn tracking_works_before_main_and_in_the_destructors_of_thread_locals() {
     struct Late(mpsc::Sender<Vec<String>>);
     impl Drop for Late {
         fn drop(&mut self) {
+            drop(std::hint::black_box(Box::new(0usize)));
             let _in_operator = timely::scheduling::current::enter(1);
             self.0.send(allocate()).unwrap();
         }

@@ -20,7 +20,7 @@ fn a_stalled_replay_is_an_input_though_it_polls() {
         let streams = (worker.index() == 1).then_some(link);
         worker.dataflow_named("replayed", |scope| drop(streams.replay_into(scope).probe()));
     });
-    program.is_blocked_by(&["replayed input 1 Replay"]);
+    program.stays_blocked_by("replayed input 1 Replay");
 }
 
 #[test]

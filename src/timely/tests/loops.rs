@@ -55,28 +55,6 @@ fn run(number: u64, keeps_coming: bool, is_added: bool, build: Build) -> Program
     })
 }
 
-impl Program {
-    /// Waits until this has been the one blocker for ten ticks on end, and gives it. Meanwhile nothing
-    /// else may be accused.
-    #[track_caller]
-    fn stays_blocked_by(&self, expected: &str) -> crate::ledger::Blocker {
-        let (began, mut in_a_row) = (Instant::now(), 0);
-        loop {
-            std::thread::sleep(Duration::from_millis(20));
-            let snapshot = self.hydralog.snapshot().unwrap();
-            let lines = blocker_lines(&snapshot);
-            let is_wrong = |line: &String| {
-                (line.contains("capability") || line.contains("unread")) && line != expected
-            };
-            assert!(!lines.iter().any(is_wrong) && began.elapsed().as_secs() < 30, "{lines:?}");
-            in_a_row = if lines == [expected] { in_a_row + 1 } else { 0 };
-            if in_a_row == 50 {
-                return snapshot.blockers(snapshot.episodes().next().unwrap()).remove(0).1;
-            }
-        }
-    }
-}
-
 #[test]
 fn a_capability_that_is_kept_in_a_loop_of_any_counter_or_depth() {
     let builds: [Build; 5] = [
