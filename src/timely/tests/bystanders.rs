@@ -16,8 +16,8 @@ use super::*;
 #[test]
 fn a_stalled_replay_is_an_input_though_it_polls() {
     let program = watched(|worker, _| {
-        let link = std::rc::Rc::new(EventLink::<u64, Vec<u8>>::new());
-        let streams = (worker.index() == 1).then_some(link);
+        let count = if worker.index() == 1 { 500 } else { 0 };
+        let streams = (0..count).map(|_| std::rc::Rc::new(EventLink::<u64, Vec<u8>>::new()));
         worker.dataflow_named("replayed", |scope| drop(streams.replay_into(scope).probe()));
     });
     program.stays_blocked_by("replayed input 1 Replay");

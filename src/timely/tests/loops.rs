@@ -166,13 +166,17 @@ fn healthy_nested_loops_are_never_accused() {
     let program = watched(|worker, _| {
         let input = worker.dataflow_named("nested", |scope| {
             let (input, numbers) = scope.new_collection();
-            let halved = numbers.iterate(|_, outer| {
-                let inner = outer.iterate(|_, inner| {
-                    inner.map(|n: u64| n - n % 20 / 19 - u64::from(n % 20 > 1)).distinct()
-                });
-                inner.map(|n| n.saturating_sub(2)).distinct()
+            let lower =
+                |n: u64| (std::thread::sleep(Duration::from_millis(2)), n.saturating_sub(1)).1;
+            // The outer `distinct` waits, for many ticks, while the inner loop counts down.
+            let all = numbers.iterate(|_, outer| {
+                outer
+                    .clone()
+                    .iterate(|_, inner| inner.map(lower).distinct())
+                    .concat(outer)
+                    .distinct()
             });
-            halved.probe();
+            all.probe();
             input
         });
         let mut input = feed(input, true);
