@@ -161,3 +161,40 @@ fn an_episode_of_one_worker_is_not_blamed_on_the_other_workers_of_its_run() {
         [("hydrating", Some("0".into()))]
     );
 }
+
+#[test]
+fn blockers_that_differ_in_their_time_are_not_merged_and_only_functions_bring_the_hint() {
+    for (location, hints) in [("shop::plan", 1), ("src/plan.rs:7", 0), ("step 7 of the plan", 0)] {
+        let (mut scene, export) = (Scene::new(), key("default", 1, "orders"));
+        scene.start(&export, None, 0);
+        let at = |time: &str| Blocker {
+            operator: Some("Input".into()),
+            location: Some(location.into()),
+            time: Some(time.into()),
+            ..Blocker::new(Cause::Input)
+        };
+        scene.observe(
+            &export,
+            1,
+            Observation { blockers: Some(vec![at("0"), at("1")]), ..Default::default() },
+        );
+        let answer = scene.why(Why::default(), 9);
+        assert!(answer.contains("at time 0") && answer.contains("at time 1"), "{answer}");
+        assert_eq!(answer.matches("line-tables-only").count(), hints, "{answer}");
+    }
+}
+
+#[test]
+fn it_is_kept_where_only_so_many_silent_workers_are() {
+    let (mut scene, export) = (Scene::new(), key("default", 1, "orders"));
+    scene.start(&export, None, 0);
+    for worker_id in (0..100).chain(0..100) {
+        let whereabouts = Whereabouts { stack: Some("a.rs:1".into()), ..Default::default() }.into();
+        let silence = Some(Silence { since: at(0), is_busy: None, whereabouts });
+        let state = WorkerState { run: export.run.clone(), worker_id, at: at(1), silence };
+        scene.0.apply(at(1), &Input::Worker(state));
+    }
+    let snapshot = scene.0.snapshot();
+    let silences = snapshot.run(&export.run).unwrap().silent_workers.values();
+    assert_eq!(silences.filter(|silence| silence.whereabouts.stack.is_some()).count(), 64);
+}

@@ -70,7 +70,7 @@ impl Answer<'_> {
         self.lines.push("  ".repeat(depth) + line);
     }
 
-    /// Whether it names places, and all of them are only functions.
+    /// Whether it names Rust functions as places, and no line.
     fn lacks_lines(&self) -> bool {
         let evidence = self.explained.iter().map(|key| self.background.evidence(key));
         let places = evidence.flat_map(|evidence| {
@@ -80,7 +80,8 @@ impl Answer<'_> {
         });
         let named = places.flat_map(|places| places.lines());
         let named = named.filter(|place| self.lines.iter().any(|line| line.contains(place)));
-        named.map(has_line).max() == Some(false)
+        let named = Vec::from_iter(named);
+        named.iter().any(|place| place.contains("::")) && !named.into_iter().any(has_line)
     }
 
     fn explain(&mut self, episode: &Lifecycle) {

@@ -2,7 +2,8 @@
 
 use super::diagnosis::Lagged;
 use super::facts::Kind;
-use super::observed::{Observed, Origin, WorkerState};
+use super::observed::{Observed, Origin, Silence, WorkerState};
+use super::whereabouts::Whereabouts;
 #[cfg(feature = "sql")]
 use crate::ledger::Input;
 use crate::ledger::episodes::pages::Slot;
@@ -10,6 +11,9 @@ use crate::ledger::health::blockers::Surroundings;
 use crate::ledger::{
     Dependency, Episode, Facts, Ledger, Limit, Observation, Receipt, Timestamp, limits,
 };
+
+/// Of how many of a run's silent workers it is kept where they are.
+const PLACED_WORKERS: usize = 64;
 
 impl Ledger {
     /// An observation of an episode that is not known says nothing, and is not odd: it may be late.
@@ -73,7 +77,13 @@ impl Ledger {
         if let Some(run) = self.state.replicas.run(run).filter(|_| *worker_id < limits::WORKERS) {
             run.stepped_again_at = was_degraded.and(Some(*at)).or(run.stepped_again_at);
             run.silent_workers.remove(worker_id);
-            run.silent_workers.extend(silence.clone().map(|silence| (*worker_id, silence)));
+            if let Some(mut silence) = silence.clone() {
+                let is_placed = |other: &&Silence| *other.whereabouts != Whereabouts::default();
+                if run.silent_workers.values().filter(is_placed).nth(PLACED_WORKERS - 1).is_some() {
+                    silence.whereabouts = Default::default();
+                }
+                run.silent_workers.insert(*worker_id, silence);
+            }
         }
     }
 

@@ -61,7 +61,7 @@ pub(super) fn is_tracking() -> bool {
 
 #[inline(always)]
 fn mark_of(address: usize) -> usize {
-    (address >> 4 ^ address >> 16) % MARKS.len()
+    (address >> 8 ^ address >> 20) % MARKS.len()
 }
 
 /// All the addresses of a mark have one bucket, so its count cannot pass [`WAYS`].

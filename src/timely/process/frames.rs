@@ -28,6 +28,8 @@ impl Frame {
             return self.function.clone().filter(|name| is_own_function(name));
         };
         let inside = workspace.and_then(|workspace| path.strip_prefix(workspace));
+        // A workspace may be the root, or a home, and have downloaded crates under it.
+        let inside = inside.filter(|file| workspace != Some("/") && !file.starts_with('.'));
         let file = inside.unwrap_or(path);
         if is_library_file(file) || is_hydralog(file) || is_hydralog(path) {
             return None;
@@ -116,6 +118,7 @@ mod tests {
             let frame = Frame { function: None, file: Some(file), line: Some(7) };
             let found = frame.own_place(Some("/home/ann/timely/shop/"));
             assert_eq!(found.as_deref(), place, "{:?}", frame.file);
+            assert!(!frame.own_place(Some("/")).unwrap_or_default().contains("ann"));
         }
     }
 
