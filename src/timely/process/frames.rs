@@ -43,12 +43,12 @@ fn is_library(name: &str) -> bool {
     LIBRARIES.split_whitespace().any(|library| library == name)
 }
 
-/// A copy of hydralog may lie in a folder of any name.
+/// A copy of hydralog may lie in a folder of any name. A build cache may even keep the path of another
+/// copy, so the allocator's frames, which are in every site, are known by their folder alone.
 fn is_hydralog(file: &str) -> bool {
     let this_file = file!().replace('\\', "/");
-    this_file
-        .strip_suffix("timely/process/frames.rs")
-        .is_some_and(|source| file.starts_with(source))
+    let source = this_file.strip_suffix("timely/process/frames.rs");
+    file.contains("src/timely/process/") || source.is_some_and(|source| file.starts_with(source))
 }
 
 fn is_library_file(file: &str) -> bool {
@@ -112,6 +112,7 @@ mod tests {
             (format!("{git}/communication/src/lib.rs"), None),
             ("/rustc/59807616/library/std/src/thread/mod.rs".into(), None),
             ("/home/ann/.rustup/lib/rustlib/src/rust/library/core/src/ops.rs".into(), None),
+            ("/cache/7ecd5f9/src/timely/process/sites.rs".into(), None),
             ("./nptl/pthread_create.c".into(), None),
         ];
         for (file, place) in cases {
