@@ -1,5 +1,6 @@
 //! Follows one dataflow: what its operators cost, and what holds each of its exports back.
 
+use std::collections::BTreeSet;
 use std::rc::Weak;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -81,8 +82,10 @@ pub(super) struct Following {
     pub scopes: Vec<usize>,
     /// In the order of their places.
     pub sources: Vec<Source>,
-    /// The ids of the operators, in other dataflows, whose arrangements it imports.
-    pub arrangements: Vec<usize>,
+    /// The ids of the operators, in other dataflows, whose arrangements it may import, and their exports.
+    pub arrangements: BTreeSet<usize>,
+    pub possible_upstream: Vec<Upstream>,
+    /// Those of them that it most likely does.
     pub upstream: Vec<Upstream>,
     shape: Option<Shape>,
     /// When it was last looked at, and the time before. Both begin as `built_at`.
@@ -105,7 +108,8 @@ impl Following {
             holdings: Vec::new(),
             costs: vec![Cost::default(); plan.operators.len()],
             sources: plan.sources(),
-            arrangements: Vec::new(),
+            arrangements: BTreeSet::new(),
+            possible_upstream: Vec::new(),
             plan,
             records: Records::default(),
             scopes,

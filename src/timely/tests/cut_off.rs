@@ -78,3 +78,29 @@ fn an_empty_arrangement_that_closes_hydrates_its_reader_though_its_own_dataflow_
         reader_comes_to(reading(Then::Closes, is_in_region, false), "hydrated completed");
     }
 }
+
+#[test]
+fn a_trace_that_is_cloned_after_an_import_does_not_hide_that_it_was_cut_off() {
+    let program = watched(|worker, _| {
+        let index = worker.next_dataflow_index();
+        let [(orders, mut imported), (other, cloned)] = ["orders", "other"].map(|name| {
+            worker.dataflow_named::<u64, _, _>(name, |scope| {
+                let (input, numbers) = scope.new_collection::<u64, isize>();
+                (input, numbers.arrange_by_self().trace)
+            })
+        });
+        drop(other);
+        for _ in 0..100 {
+            worker.step_or_park(Some(Duration::from_millis(1)));
+        }
+        let kept = worker.dataflow_named("reader", |scope| {
+            let (orders, kept) = (imported.import(scope), cloned.clone());
+            orders.stream.probe();
+            kept
+        });
+        worker.step();
+        worker.drop_dataflow(index);
+        (orders, kept)
+    });
+    reader_comes_to(program, "started cut_off");
+}

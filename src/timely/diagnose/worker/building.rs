@@ -1,5 +1,6 @@
 //! Starts to follow a dataflow once timely has built it: finds its exports, and what it imports.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -97,8 +98,10 @@ impl State {
             if following.imports().next().is_some() {
                 let imports =
                     following.imports().map(|import| following.plan.operators[import.operator].id);
-                following.arrangements = shares.imported(id, imports.collect());
-                following.upstream = self.exports_of(&following.arrangements);
+                let imported = shares.imported(id, imports.collect());
+                following.upstream = self.exports_of(&imported.likely.values().copied().collect());
+                following.possible_upstream = self.exports_of(&imported.possible);
+                following.arrangements = imported.possible;
             }
             for subject in subjects.iter().filter(|_| !following.upstream.is_empty()) {
                 let depends_on =
@@ -176,8 +179,8 @@ impl State {
         Some(subject)
     }
 
-    /// The live exports of the dataflows that have these operators, which are in order.
-    fn exports_of(&self, operators: &[usize]) -> Vec<Upstream> {
+    /// The live exports of the dataflows that have these operators.
+    fn exports_of(&self, operators: &BTreeSet<usize>) -> Vec<Upstream> {
         let mut owners =
             Vec::from_iter(operators.iter().filter_map(|operator| self.owner(*operator)));
         owners.dedup_by_key(|(id, _)| *id);

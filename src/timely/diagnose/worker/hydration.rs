@@ -126,7 +126,7 @@ fn note_jumps(
     recorder: Option<&Recorder>,
     now: Duration,
 ) {
-    let Following { sources, upstream, .. } = following;
+    let Following { sources, possible_upstream: upstream, .. } = following;
     for (number, source) in sources.iter_mut().enumerate() {
         let is_import = source.kind == Kind::Import;
         let Some(jump) = source.end_step(counts, now).filter(|jump| is_large(&jump.to)) else {

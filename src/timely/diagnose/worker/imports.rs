@@ -35,7 +35,7 @@ impl State {
         let is_cut_off = |upstream: &Upstream| {
             upstream.handle.upgrade().is_some_and(|handle| handle.has_lost_import.get())
         };
-        if !closed.is_empty() && importer.upstream.iter().any(is_cut_off) {
+        if !closed.is_empty() && importer.possible_upstream.iter().any(is_cut_off) {
             return true;
         }
         if closed.iter().all(|import| import.closed_silently == Some(false)) {

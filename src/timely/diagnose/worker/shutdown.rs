@@ -84,7 +84,9 @@ impl State {
         let is_dropped = |upstream: &Upstream| upstream.on.dataflow_id == Some(index as u64);
         for (id, following) in &self.meter.following {
             let Some(importer) = self.dataflows.get(id) else { continue };
-            if !following.upstream.iter().any(is_dropped) || (was_hydrated && !importer.has_run) {
+            if !following.possible_upstream.iter().any(is_dropped)
+                || (was_hydrated && !importer.has_run)
+            {
                 continue;
             }
             let waiting = importer.subjects.iter().filter(|subject| subject.awaits_import);
