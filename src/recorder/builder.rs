@@ -142,14 +142,14 @@ impl Builder {
         }
         let keeps_ledger = self.keep_ledger || self.stderr;
         let mut thread = LedgerThread::new(ledger, clock, keeps_ledger, destinations, journal);
-        thread.looks_at_workers = self.looks_at_workers;
         if self.stderr {
             let (announcer, work) = Announcer::new();
             super::spawn("hydralog-stderr", work)?;
             thread.announcer = Some(announcer);
         }
         thread.apply(opening, None);
-        Hydralog::spawn(thread, RunSlot::new(&self.replica, self.run), self.flush_timeout)
+        let run = RunSlot::new(&self.replica, self.run);
+        Hydralog::spawn(thread, run, self.flush_timeout, self.looks_at_workers)
     }
 }
 

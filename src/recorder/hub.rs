@@ -48,10 +48,11 @@ impl Hydralog {
         state: LedgerThread,
         run: Arc<RunSlot>,
         flush_timeout: Duration,
+        looks_at_workers: bool,
     ) -> Result<Self, Error> {
         let (commands, inbox) = mpsc::channel();
         let (settings, destinations) = (state.settings.clone(), state.destinations.clone());
-        let (journal, looks_at_workers) = (state.journal.clone(), state.looks_at_workers);
+        let journal = state.journal.clone();
         let join = super::spawn("hydralog-ledger", move || state.run(&inbox))?;
         Ok(Self(Arc::new(Shared {
             commands: Some(commands),

@@ -16,7 +16,7 @@ pub(crate) trait Annotator: Debug + Send + Sync {
 
 /// Looks at a worker's thread.
 pub(crate) trait Examiner: Debug + Send + Sync {
-    /// Starts a look, unless the last has yet to be taken.
+    /// Starts a look. The last one's answer must have been taken.
     fn ask(self: Arc<Self>);
 
     fn take_answer(&self) -> Option<Whereabouts>;

@@ -42,7 +42,6 @@ pub(crate) struct LedgerThread {
     pub(crate) clock: Clock,
     /// Whether this process's own events go to the ledger.
     pub(super) keeps_ledger: bool,
-    pub(super) looks_at_workers: bool,
     pub(super) announcer: Option<Announcer>,
     pub(super) destinations: Vec<Arc<dyn Destination>>,
     pub(super) journal: Option<Arc<dyn Journal>>,
@@ -74,7 +73,6 @@ impl LedgerThread {
             ledger,
             clock,
             keeps_ledger,
-            looks_at_workers: true,
             announcer: None,
             destinations,
             journal,

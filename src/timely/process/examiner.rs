@@ -1,7 +1,6 @@
 //! Finds out where a silent worker is: inside which operator, and at which of the program's lines.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::operator::{Memory, OperatorSlot};
@@ -23,7 +22,6 @@ pub(crate) struct WorkerThread {
     target: Option<Target>,
     slot: Option<OperatorSlot>,
     describe: Describe,
-    is_asked: AtomicBool,
     answer: Mutex<Option<Whereabouts>>,
 }
 
@@ -37,7 +35,7 @@ impl WorkerThread {
     /// For the calling thread.
     pub fn new(describe: Describe) -> Self {
         let (target, slot) = (Target::this_thread(), OperatorSlot::of_this_thread());
-        Self { target, slot, describe, is_asked: false.into(), answer: None.into() }
+        Self { target, slot, describe, answer: None.into() }
     }
 
     fn examine(&self, Tools { symbols, sampler }: &mut Tools) -> Whereabouts {
@@ -73,15 +71,13 @@ impl WorkerThread {
 
 impl Examiner for WorkerThread {
     fn ask(self: Arc<Self>) {
-        if !self.is_asked.swap(true, Relaxed) {
-            service::run(move |tools| {
-                let whereabouts = self.examine(tools);
-                *lock(&self.answer) = Some(whereabouts);
-            });
-        }
+        service::run(move |tools| {
+            let whereabouts = self.examine(tools);
+            *lock(&self.answer) = Some(whereabouts);
+        });
     }
 
     fn take_answer(&self) -> Option<Whereabouts> {
-        lock(&self.answer).take().inspect(|_| self.is_asked.store(false, Relaxed))
+        lock(&self.answer).take()
     }
 }
