@@ -23,7 +23,7 @@ const BATCH_EPISODES: usize = 32;
 type Diagnosed = Box<dyn Iterator<Item = SqlResult<(EpisodeKey, ByWorker)>> + Send>;
 type Build = dyn Fn(Vec<(EpisodeKey, ByWorker)>) -> Vec<ArrayRef> + Send + Sync;
 
-static KEY: [Column<EpisodeKey>; 4] = [
+pub(super) static KEY: [Column<EpisodeKey>; 4] = [
     Column::new(REPLICA.name, Text(|key| Some(&key.run.replica)), REPLICA.description),
     Column::new(RUN.name, Int(|key| key.run.run), RUN.description),
     Column::new(EXPORT_ID.name, Text(|key| Some(&key.export_id)), EXPORT_ID.description),
@@ -104,7 +104,7 @@ fn in_memory(
             DiagnosisColumn::Blockers => {
                 DiagnosisColumn::of_blockers(snapshot.ledger.blockers(episode))
             }
-            DiagnosisColumn::Profile => column.of(episode),
+            DiagnosisColumn::Profile | DiagnosisColumn::Usage => column.of(episode),
         })?;
         (!facts.is_empty()).then(|| Ok((episode.key(), facts)))
     }))

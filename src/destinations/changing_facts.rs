@@ -1,13 +1,17 @@
 //! Keeps the facts that keep changing out of an event file, but for their values at a drop.
+//!
+//! Each change is appended to a side file, which is replaced by the latest values once it has doubled.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::events::{SideFile, write_observation};
 use crate::ledger::{
-    Diagnosis, EpisodeKey, Event, Facts, Input, NOTICEABLE, Observation, Observed, Origin,
-    Timestamp,
+    Diagnosis, EpisodeKey, Event, Facts, Input, Observation, Observed, Origin, Timestamp,
 };
+
+/// A side file may always grow by this many bytes.
+const SLACK: usize = 64 << 10;
 
 /// What one worker has last said of one episode, and when.
 #[derive(Default)]
@@ -32,33 +36,26 @@ pub(super) struct ChangingFacts {
     file: SideFile,
     /// By episode and worker.
     latest: BTreeMap<(EpisodeKey, u32), LastSaid>,
-    has_changed: bool,
-    is_urgent: bool,
+    /// The lines that the file lacks.
+    unwritten: String,
+    /// How many bytes may yet be appended. `None` if the file is to be replaced.
+    room: Option<usize>,
+    /// The file has lines of an export that has been dropped since.
+    has_dropped: bool,
 }
 
 impl ChangingFacts {
     pub fn new(events: &Path) -> Self {
-        Self {
-            file: SideFile::new(events),
-            latest: BTreeMap::new(),
-            has_changed: false,
-            is_urgent: false,
-        }
+        let (latest, unwritten, room, has_dropped) = Default::default();
+        Self { file: SideFile::new(events), latest, unwritten, room, has_dropped }
     }
 
-    pub fn add(&mut self, Observed { key, worker_id, at, observation, .. }: &Observed) {
-        let wallclock = observation.frontier.as_ref().and_then(|frontier| frontier.wallclock);
-        let latest = self.latest.entry((key.clone(), *worker_id)).or_insert_with(|| {
-            self.is_urgent |= wallclock.is_some_and(|time| time.plus(NOTICEABLE) < *at);
-            LastSaid::default()
-        });
+    pub fn add(&mut self, observed: &Observed) {
+        let Observed { key, worker_id, at, observation, .. } = observed;
+        let latest = self.latest.entry((key.clone(), *worker_id)).or_default();
         latest.diagnosis.update(*worker_id, *at, observation.clone());
-        (latest.at, self.has_changed) = (*at, true);
-    }
-
-    /// Whether an export's first frontier is behind the time of day, and is not stored yet.
-    pub fn is_urgent(&self) -> bool {
-        self.is_urgent
+        latest.at = *at;
+        write_observation(&Input::Observe(Box::new(observed.clone())), &mut self.unwritten);
     }
 
     /// Forgets the worker's part in the export, and appends its last line if that tells something.
@@ -67,20 +64,35 @@ impl ChangingFacts {
             self.latest.remove_entry(&(dropped.key(), dropped.worker_id))
         {
             latest.write(&key, is_telling, out);
-            self.has_changed = true;
+            self.has_dropped = true;
         }
     }
 
     /// Failing to store these loses no event, and is passed over.
     pub fn store(&mut self) {
-        self.is_urgent = false;
-        if std::mem::take(&mut self.has_changed) {
-            let mut lines = String::new();
-            for ((key, _), latest) in &self.latest {
-                latest.write(key, |_| true, &mut lines);
+        let unwritten = std::mem::take(&mut self.unwritten);
+        if !unwritten.is_empty() {
+            self.room = self.room.and_then(|room| room.checked_sub(unwritten.len()));
+            if self.room.is_none() || self.file.append(&unwritten).is_err() {
+                self.replace();
             }
-            let _ = self.file.replace(&lines);
         }
+    }
+
+    /// Removes the file once no export is left.
+    pub fn tidy(&mut self) {
+        if self.has_dropped && self.latest.is_empty() {
+            self.replace();
+        }
+    }
+
+    fn replace(&mut self) {
+        let mut lines = String::new();
+        for ((key, _), latest) in &self.latest {
+            latest.write(key, |_| true, &mut lines);
+        }
+        self.room = self.file.replace(&lines).ok().map(|()| lines.len() + SLACK);
+        self.has_dropped = false;
     }
 }
 

@@ -107,7 +107,7 @@ impl Writer {
                 Ok(Job::Write(events)) => self.write(&events),
                 Ok(Job::End(run)) => self.end(|other| *other == *run),
                 Ok(Job::Flush(reply)) => {
-                    self.store_changing_facts();
+                    self.tidy();
                     let _ = reply.send(self.failure.clone());
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
@@ -115,15 +115,15 @@ impl Writer {
             }
             if last_sign.elapsed() >= SIGN_OF_LIFE {
                 last_sign = Instant::now();
-                self.store_changing_facts();
+                self.tidy();
                 self.give_signs_of_life();
             }
         }
     }
 
-    fn store_changing_facts(&mut self) {
+    fn tidy(&mut self) {
         if let Some(changing) = &mut self.changing {
-            changing.store();
+            changing.tidy();
         }
     }
 
@@ -179,9 +179,9 @@ impl Writer {
             }
         }
         drop(unwritable);
-        // An export that hydrates far behind the clock must not read as ready for a moment.
-        if self.changing.as_ref().is_some_and(ChangingFacts::is_urgent) {
-            self.store_changing_facts();
+        // These go first: an export that hydrates far behind the clock must not read as ready.
+        if let Some(changing) = &mut self.changing {
+            changing.store();
         }
         self.append(&text, events.len());
         for input in events {
@@ -212,7 +212,7 @@ impl Writer {
 fn weight(input: &Input) -> usize {
     match input {
         Input::Event(_) | Input::Worker(_) | Input::Note(_) => 1,
-        Input::Observe(observed) => 1 + observed.observation.operators.as_ref().map_or(0, Vec::len),
+        Input::Observe(observed) => 1 + observed.observation.heap_bytes() / size_of::<Input>(),
         _ => 0,
     }
 }

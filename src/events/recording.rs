@@ -33,7 +33,9 @@ impl Recording {
         self.writers.extend(writers(path.as_ref()).into_iter().filter(|later| !is_earlier(later)));
         self.writers.extend(earlier);
         // These are only evidence, so one that cannot be read says nothing.
-        for bytes in side_files::files_of_facts(path.as_ref()).flat_map(std::fs::read) {
+        for mut bytes in side_files::files_of_facts(path.as_ref()).flat_map(std::fs::read) {
+            // Its writer may be in the middle of a line.
+            bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').unwrap_or(0));
             let _ = self.add_bytes(&name, bytes);
         }
         Ok(())

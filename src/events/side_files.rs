@@ -4,7 +4,7 @@
 //! A clean exit removes them, and the folder if they were the last.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const FOLDER: &str = "live";
@@ -58,6 +58,11 @@ pub(crate) struct SideFile(PathBuf);
 impl SideFile {
     pub fn new(events: &Path) -> Self {
         Self(new_path(events, FACTS))
+    }
+
+    /// Fails if there is no file.
+    pub fn append(&self, lines: &str) -> io::Result<()> {
+        fs::File::options().append(true).open(&self.0)?.write_all(lines.as_bytes())
     }
 
     /// With no lines it removes the file.

@@ -211,3 +211,35 @@ fn every_time_in_an_observation_is_read_as_occurred_at_is() {
     let error = read("2026-03-01 08:00:00 CST").unwrap_err().to_string();
     assert!(error.contains("names a time zone"), "{error}");
 }
+
+#[test]
+fn an_observation_that_is_too_long_for_a_line_is_written_whole_on_several() {
+    use crate::ledger::{Channel, EpisodeKey, Input, Observation, Observed, Origin, Sample};
+
+    let channel = |number| Channel { number, to_operator: "x".repeat(90), ..Default::default() };
+    let channels = Vec::from_iter((0..3000).map(channel)).into();
+    let mut observation = Observation { channels, peak_memory: Some(7), ..Default::default() };
+    let (large, longest) = (Some(u64::MAX), Some(u32::MAX));
+    let sample = Sample {
+        busy_millicores: longest,
+        records: large,
+        bytes: large,
+        lag_millis: longest,
+        process_memory: large,
+        memory_limit: large,
+    };
+    for micros in 0..240 {
+        observation.samples.add(micros.into(), sample);
+    }
+    let (key, mut text) = (EpisodeKey::new(&Default::default(), "u1", 1), String::new());
+    let (at, origin) = (0.into(), Origin::Sender);
+    let observed = Observed { key, worker_id: 0, at, observation: observation.clone(), origin };
+    write_observation(&Input::Observe(Box::new(observed)), &mut text);
+    let (mut reader, mut read) = (record::Reader::new(None), Observation::default());
+    super::parse::parse_with(&text, &mut reader).unwrap();
+    for (_, input) in reader.observations {
+        let Input::Observe(observed) = input else { panic!("{input:?}") };
+        read.merge(observed.observation);
+    }
+    assert!(read == observation);
+}

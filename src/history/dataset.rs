@@ -27,6 +27,11 @@ const PROFILE: Column<Episode> = Column::new(
     Getter::Bytes(|e| DiagnosisColumn::Profile.encode(e)),
     "",
 );
+const USAGE: Column<Episode> = Column::new(
+    DiagnosisColumn::Usage.column(),
+    Getter::Bytes(|e| DiagnosisColumn::Usage.encode(e)),
+    "",
+);
 
 static STORED_EPISODES: &[Column<Episode>] = &[
     REPLICA,
@@ -50,6 +55,7 @@ static STORED_EPISODES: &[Column<Episode>] = &[
     CAUSE,
     BLOCKERS,
     PROFILE,
+    USAGE,
     ENDED_AT,
 ];
 

@@ -1,15 +1,16 @@
-//! An episode's diagnosis as two columns of its row in history's files.
+//! An episode's diagnosis as three columns of its row in history's files.
 
 use super::format::v2;
 use crate::insight::evidence::{ByWorker, observations_of};
-use crate::ledger::{Blocker, Episode, Observation};
+use crate::ledger::{Blocker, Episode, Facts, Observation};
 use crate::pg::{SqlError, SqlResult, code};
 
-/// The two are apart because blockers are few, and often all that is asked for.
+/// They are apart because blockers are few and usage is large, and one is often all that is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DiagnosisColumn {
     Blockers,
     Profile,
+    Usage,
 }
 
 impl DiagnosisColumn {
@@ -17,6 +18,7 @@ impl DiagnosisColumn {
         match self {
             Self::Blockers => "blockers",
             Self::Profile => "profile",
+            Self::Usage => "usage",
         }
     }
 
@@ -24,7 +26,8 @@ impl DiagnosisColumn {
     pub fn of(self, episode: &Episode) -> ByWorker {
         match self {
             Self::Blockers => Self::of_blockers(episode.blockers_from(episode.diagnosis())),
-            Self::Profile => observations_of(episode),
+            Self::Profile => observations_of(episode, Facts::PROFILE),
+            Self::Usage => observations_of(episode, Facts::USAGE),
         }
     }
 

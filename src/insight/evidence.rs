@@ -37,7 +37,7 @@ impl Evidence {
 
     /// For an episode that is in `snapshot`, or had ended before it.
     pub fn of(episode: &Episode, snapshot: &Snapshot) -> Self {
-        Self::new(snapshot.blockers(episode), observations_of(episode))
+        Self::new(snapshot.blockers(episode), observations_of(episode, Facts::PROFILE))
     }
 
     /// About the memory that it takes, with its texts at their usual lengths.
@@ -47,9 +47,9 @@ impl Evidence {
     }
 }
 
-/// All that each worker has said of the episode, but for its blockers.
-pub(crate) fn observations_of(episode: &Episode) -> ByWorker {
-    episode.observations(!Facts::BLOCKERS).map(|(worker, facts)| (Some(worker), facts)).collect()
+/// These facts of the episode, as each worker has said them.
+pub(crate) fn observations_of(episode: &Episode, facts: Facts) -> ByWorker {
+    episode.observations(facts).map(|(worker, facts)| (Some(worker), facts)).collect()
 }
 
 /// A sort key that puts `None` last, as SQL does.

@@ -51,18 +51,25 @@ pub(crate) use intake::input::Sender;
 #[cfg(feature = "sql")]
 pub(crate) use intake::input::Sign;
 pub(crate) use intake::refusal::Limit;
+pub use observations::activity::{Activity, Merges, OperatorActivity, Rise, Stretch};
 pub use observations::blocker::{Blocker, Cause};
+pub use observations::channels::{Channel, Channels};
 pub use observations::costs::OperatorCost;
 pub use observations::dependency::Dependency;
 pub(crate) use observations::diagnosis::Diagnosis;
+pub(crate) use observations::facts::add_known;
 pub(crate) use observations::frontier::NOTICEABLE;
 pub use observations::frontier::{Freshness, Frontier};
+pub use observations::loops::{LoopProgress, LoopWork};
+pub use observations::memory::{Climb, FailedAllocation, ProcessMemory};
 pub use observations::observation::Observation;
 pub(crate) use observations::observation::{Facts, Fingerprints};
 pub(crate) use observations::observed::{Observed, Origin, Silence, WorkerState};
+pub use observations::operator_name::OperatorName;
 #[cfg(feature = "timely-adapter")]
 pub(crate) use observations::places::STACK_FRAMES;
 pub(crate) use observations::places::has_line;
+pub use observations::sample::Sample;
 pub use observations::series::{Peak, Point, Series};
 pub(crate) use observations::whereabouts::Whereabouts;
 pub use retention::pending::Retention;

@@ -92,6 +92,10 @@ impl Snapshot {
         self.state.health_by(episode, standard).map(|(health, _)| health)
     }
 
+    pub(crate) fn shared_episodes(&self) -> impl Iterator<Item = &Arc<Episode>> {
+        self.pages.iter()
+    }
+
     pub(crate) fn run(&self, id: &RunId) -> Option<&Run> {
         self.state.replicas.get(id)
     }

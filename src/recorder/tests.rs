@@ -86,18 +86,19 @@ fn changing_facts_stay_out_of_the_event_file_until_the_drop() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("events.jsonl");
     let hydralog = Hydralog::to_file(&path).unwrap();
-    let lines = || std::fs::read_to_string(&path).unwrap().matches("trial_latest").count();
+    let lines = || std::fs::read_to_string(&path).unwrap().matches("samples").count();
     let read_back = || {
         let snapshot = Replay::default().play(recording(&path)).ledger.snapshot();
         let (_, last) =
             snapshot.episodes().next().unwrap().observations(Facts::ALL).next().unwrap();
-        (last.trial_latest, last.trial_series.points().len())
+        (last.channel_records.map(|counts| counts[0]), last.samples.points().len())
     };
     let mut export = hydralog.recorder(0, 1).install("u1", 0);
     export.hydrated();
     for count in 1..=20 {
-        let mut observation = Observation { trial_latest: Some(count), ..Default::default() };
-        observation.trial_series.add((count as i64).into(), count);
+        let mut observation =
+            Observation { channel_records: Some([count].into()), ..Default::default() };
+        observation.samples.add((count as i64).into(), Default::default());
         export.observe(observation);
         hydralog.flush().unwrap();
     }
@@ -105,6 +106,31 @@ fn changing_facts_stay_out_of_the_event_file_until_the_drop() {
     drop(export);
     hydralog.flush().unwrap();
     assert_eq!((lines(), read_back()), (1, (Some(20), 20)));
+}
+
+#[test]
+fn the_side_file_stays_small_however_often_facts_change_and_half_a_line_there_is_passed_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("events.jsonl");
+    let hydralog = Hydralog::to_file(&path).unwrap();
+    let mut export = hydralog.recorder(0, 1).install("u1", 0);
+    export.hydrated();
+    for count in 1..=300 {
+        let channel_records = Some([count; 1000].into());
+        export.observe(Observation { channel_records, ..Default::default() });
+        hydralog.flush().unwrap();
+    }
+    let files = std::fs::read_dir(path.with_added_extension("live")).unwrap().flatten();
+    let side =
+        files.map(|file| file.path()).find(|path| path.extension().unwrap() == "jsonl").unwrap();
+    let text = std::fs::read_to_string(&side).unwrap();
+    assert!(text.len() < 80_000, "{}", text.len());
+    std::fs::write(&side, format!("{text}{:.500}", text)).unwrap();
+    let recording = recording(&path);
+    assert_eq!(recording.torn_lines, []);
+    let snapshot = Replay::default().play(recording).ledger.snapshot();
+    let (_, last) = snapshot.episodes().next().unwrap().observations(Facts::ALL).next().unwrap();
+    assert_eq!(last.channel_records.unwrap()[0], 300);
 }
 
 #[test]

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use super::notes;
 use crate::events::parse_time;
 use crate::events::record::{Field, Reader, Record};
-use crate::ledger::{
-    EpisodeKey, Facts, Input, Observed, Origin, Silence, Whereabouts, WorkerState,
-};
+use crate::ledger::{EpisodeKey, Input, Observed, Origin, Silence, Whereabouts, WorkerState};
 
 /// `None` if the line is of another kind. `record` has its common fields.
 pub(super) fn read(
@@ -95,14 +93,11 @@ pub(crate) fn write_observation(input: &Input, out: &mut String) {
     }
 }
 
-/// For an observation that is too long for one line, with all its operators' places.
+/// For an observation that is too long for one line.
 fn write_in_two(observed: &Observed, out: &mut String) {
-    let (mut first, mut second) = (observed.clone(), observed.clone());
-    second.observation = first.observation.take(Facts::OPERATORS);
-    if !first.observation.is_empty() && !second.observation.is_empty() {
-        for part in [first, second] {
-            write_observation(&Input::Observe(Box::new(part)), out);
-        }
+    for observation in observed.observation.halves().into_iter().flatten() {
+        let part = Observed { observation, key: observed.key.clone(), ..*observed };
+        write_observation(&Input::Observe(Box::new(part)), out);
     }
 }
 

@@ -375,6 +375,11 @@ impl Episode {
         self.diagnosis().into_iter().flat_map(move |diagnosis| diagnosis.observations(facts))
     }
 
+    /// The processes in which it holds, or held, more than any other export.
+    pub(crate) fn processes(&self) -> impl Iterator<Item = &crate::ledger::ProcessMemory> {
+        self.diagnosis().into_iter().flat_map(Diagnosis::processes)
+    }
+
     /// Why its frontier cannot be followed, if it cannot.
     pub(crate) fn unfollowed(&self) -> Option<&str> {
         self.diagnosis()?.unfollowed()

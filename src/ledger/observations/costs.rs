@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::facts::{Fact, TEXT_BYTES, cut};
+use super::facts::{Fact, TEXT_BYTES, add_known, cut};
+use super::operator_name::OperatorName;
 use super::places::{bound_context, bound_place};
 
 /// The most that are listed. The rest are summed as [`OTHER`].
 const OPERATORS: usize = 64;
-const OTHER: &str = "(other)";
+const OTHER: &str = OperatorName::OTHER;
 
 /// What one operator has cost one worker.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,10 +57,6 @@ impl Fact for Option<Vec<OperatorCost>> {
         };
         self.iter().flatten().map(bytes).sum()
     }
-}
-
-fn add_known(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a.into_iter().chain(b).reduce(u64::saturating_add)
 }
 
 fn keep_costliest(operators: &mut Vec<OperatorCost>) {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::facts::{Kind, Scope, replace};
 use super::labels::Labels;
 use super::observation::Facts;
-use crate::ledger::{Blocker, Dependency, Frontier, NOTICEABLE, Observation, Timestamp};
+use crate::ledger::{
+    Blocker, Dependency, Frontier, NOTICEABLE, Observation, ProcessMemory, Timestamp,
+};
 
 /// Names that are no longer used are let go when all take this many bytes, or twice as many as the
 /// last time.
@@ -21,9 +23,18 @@ pub(in crate::ledger) struct OnWorker {
     packed_costs: Option<Box<[u8]>>,
     /// What its words have changed since [`Diagnosis::take_changes`].
     changed: Facts,
+    /// If its samples have, the earliest time at which.
+    samples_changed_from: Timestamp,
 }
 
 impl OnWorker {
+    fn mark_changed(&mut self, facts: Facts) {
+        self.changed |= facts;
+        if facts.overlaps(Facts::SAMPLES) {
+            self.samples_changed_from = Timestamp::MIN;
+        }
+    }
+
     /// `None` if it has not looked.
     pub fn blockers(&self) -> Option<&[Blocker]> {
         self.facts.blockers.as_deref()
@@ -102,6 +113,11 @@ impl Diagnosis {
         let costs = observation.operators.take().map(|operators| self.labels.pack(&operators));
         let worker = self.worker(worker_id);
         observation.fill_in_dates(&worker.facts, at);
+        if let Some(first) = observation.samples.points().first() {
+            let earlier = worker.changed.overlaps(Facts::SAMPLES);
+            let earlier = if earlier { worker.samples_changed_from } else { Timestamp::MAX };
+            worker.samples_changed_from = first.from.min(earlier);
+        }
         worker.changed |= shared_changes | worker.facts.merge(observation);
         if replace(&mut worker.packed_costs, costs) {
             worker.changed |= Facts::OPERATORS;
@@ -120,8 +136,8 @@ impl Diagnosis {
     }
 
     fn observation(&self, worker: &OnWorker, facts: Facts) -> Observation {
-        let mut observation = worker.facts.clone().take(facts);
-        observation.merge(self.shared.clone().take(facts));
+        let mut observation = worker.facts.copy(facts);
+        observation.merge(self.shared.copy(facts));
         if facts.overlaps(Facts::OPERATORS) {
             observation.operators =
                 worker.packed_costs.as_ref().map(|costs| self.labels.unpack(costs));
@@ -129,32 +145,46 @@ impl Diagnosis {
         observation
     }
 
-    /// These facts, for each worker. Each has those that are about the whole episode.
-    pub fn observations(&self, facts: Facts) -> impl Iterator<Item = (u32, Observation)> {
-        self.workers.iter().map(move |worker| (worker.id, self.observation(worker, facts)))
+    /// These facts, for each worker. Each has those that are about the whole episode, but only the
+    /// first has the graph, which is large.
+    pub fn observations(&self, mut facts: Facts) -> impl Iterator<Item = (u32, Observation)> {
+        self.workers.iter().map(move |worker| {
+            let observation = self.observation(worker, facts);
+            facts = facts & !Facts::CHANNELS;
+            (worker.id, observation)
+        })
     }
 
     pub(super) fn has_changed(&self, facts: Facts) -> bool {
         self.workers.iter().any(|worker| worker.changed.overlaps(facts))
     }
 
-    /// Those of `facts` that have changed since this was last called. A worker's latest values go
-    /// together, so that a reader who missed one has them all at the next change.
-    pub fn take_changes(&mut self, facts: Facts) -> Vec<(u32, Observation)> {
-        let changed = self.workers.iter().filter(|worker| worker.changed.overlaps(facts));
-        let change = |worker: &OnWorker| {
-            let wanted = (worker.changed | Facts::of_kind(Kind::Latest)) & facts;
-            (worker.id, self.observation(worker, wanted))
-        };
-        let changes = changed.map(change).filter(|(_, change)| !change.is_empty()).collect();
+    /// Those of `facts` that have changed since this was last called. A worker's blockers and frontier go
+    /// with any change, so that a reader who missed one has them at the next.
+    pub fn take_changes(&mut self, mut facts: Facts) -> Vec<(u32, Observation)> {
+        let mut changes = Vec::new();
+        for worker in &self.workers {
+            if worker.changed.overlaps(facts) {
+                let wanted = (worker.changed | Facts::READINESS) & facts;
+                let mut change = self.observation(worker, wanted);
+                change.samples.keep_from(worker.samples_changed_from);
+                facts = facts & !(wanted & Facts::CHANNELS);
+                changes.extend((!change.is_empty()).then_some((worker.id, change)));
+            }
+        }
         self.set_changed(Facts::NONE);
         changes
     }
 
     pub fn set_changed(&mut self, facts: Facts) {
         for worker in &mut self.workers {
-            worker.changed = facts;
+            worker.changed = Facts::NONE;
+            worker.mark_changed(facts);
         }
+    }
+
+    pub(in crate::ledger) fn processes(&self) -> impl Iterator<Item = &ProcessMemory> {
+        self.workers.iter().flat_map(|worker| worker.facts.processes.iter().flatten())
     }
 
     pub(in crate::ledger) fn frontiers(&self) -> impl Iterator<Item = &Frontier> + Clone {
@@ -185,7 +215,7 @@ impl Diagnosis {
     /// The episode has ended, so the last values of its changing facts are now to be stored.
     pub(super) fn end(&mut self) {
         for worker in &mut self.workers {
-            worker.changed |= Facts::changing(true);
+            worker.mark_changed(Facts::changing(true));
         }
     }
 

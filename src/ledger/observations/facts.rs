@@ -23,7 +23,6 @@ pub(super) enum Kind {
     /// It keeps changing, and only its latest value counts.
     Latest,
     /// It keeps changing, and its course counts.
-    #[cfg_attr(not(test), expect(dead_code, reason = "only tests declare one so far"))]
     Series,
 }
 
@@ -79,6 +78,11 @@ pub(super) fn replace<T: PartialEq>(held: &mut Option<T>, later: Option<T>) -> b
 /// Stores `later` if it is larger, and returns whether it did.
 pub(super) fn largest(held: &mut Option<u64>, later: Option<u64>) -> bool {
     later > *held && replace(held, later)
+}
+
+/// The sum of those that are known.
+pub(crate) fn add_known(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).reduce(u64::saturating_add)
 }
 
 /// Shortens `text` to `bytes`, and replaces its control characters with spaces.

@@ -8,12 +8,16 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Not};
 
 use serde::{Deserialize, Serialize};
 
+use super::activity::Activity;
 use super::blocker::Blocker;
+use super::channels::Channels;
 use super::costs::OperatorCost;
 use super::dependency::{Dependency, add_by_id};
 use super::facts::{Fact, Kind, Scope, is_absent, largest, replace};
 use super::frontier::Frontier;
-#[cfg(test)]
+use super::loops::LoopProgress;
+use super::memory::ProcessMemory;
+use super::sample::Sample;
 use super::series::Series;
 use crate::ledger::Timestamp;
 
@@ -21,7 +25,7 @@ use crate::ledger::Timestamp;
 /// function that merges a later value into it and returns whether that changed it.
 macro_rules! observation {
     ($(#[$meta:meta])* pub struct Observation {$(
-        $(#[doc = $doc:literal])* $(#[cfg($when:meta)])?
+        $(#[doc = $doc:literal])*
         pub $name:ident: $type:ty = ($kind:ident, $scope:ident, $merge:expr),
     )*}) => {
         $(#[$meta])*
@@ -29,23 +33,23 @@ macro_rules! observation {
         #[serde(default)]
         #[non_exhaustive]
         pub struct Observation {$(
-            $(#[doc = $doc])* $(#[cfg($when)])?
+            $(#[doc = $doc])*
             #[serde(skip_serializing_if = "is_absent")]
             pub $name: $type,
         )*}
 
         /// Numbers the fields.
         #[expect(non_camel_case_types)]
-        enum Field {$($(#[cfg($when)])? $name,)*}
+        enum Field {$($name,)*}
 
         /// By [`Field`].
-        const DECLARED: &[(Kind, Scope)] = &[$($(#[cfg($when)])? (Kind::$kind, Scope::$scope),)*];
+        const DECLARED: &[(Kind, Scope)] = &[$((Kind::$kind, Scope::$scope),)*];
 
         impl Observation {
             /// Takes in a later one, and returns the facts that this changed.
             pub(crate) fn merge(&mut self, later: Self) -> Facts {
                 let mut changed = Facts::NONE;
-                $($(#[cfg($when)])? if $merge(&mut self.$name, later.$name) {
+                $(if $merge(&mut self.$name, later.$name) {
                     changed |= Facts::only(Field::$name);
                 })*
                 changed
@@ -54,25 +58,33 @@ macro_rules! observation {
             /// Moves these facts out of it.
             pub(crate) fn take(&mut self, facts: Facts) -> Self {
                 let mut taken = Self::default();
-                $($(#[cfg($when)])? if facts.has(Field::$name) {
+                $(if facts.has(Field::$name) {
                     std::mem::swap(&mut taken.$name, &mut self.$name);
                 })*
                 taken
             }
 
+            /// A copy of these facts.
+            pub(crate) fn copy(&self, facts: Facts) -> Self {
+                Self {$($name: match facts.has(Field::$name) {
+                    true => self.$name.clone(),
+                    false => Default::default(),
+                },)*}
+            }
+
             /// Leaves out each fact that is the same as when `last` last saw it.
             pub(crate) fn drop_repeats(&mut self, last: &mut Fingerprints) {
-                $($(#[cfg($when)])? last.drop_if_repeated(Field::$name, &mut self.$name);)*
+                $(last.drop_if_repeated(Field::$name, &mut self.$name);)*
             }
 
             /// Cuts it down to its limits, within which each fact fits a line.
             pub(crate) fn bound(&mut self) {
-                $($(#[cfg($when)])? self.$name.bound();)*
+                $(self.$name.bound();)*
             }
 
             /// The memory that it holds outside itself.
             pub(crate) fn heap_bytes(&self) -> usize {
-                [$($(#[cfg($when)])? self.$name.heap_bytes(),)*].iter().sum()
+                [$(self.$name.heap_bytes(),)*].iter().sum()
             }
         }
     };
@@ -110,12 +122,18 @@ observation! {
         /// Why its frontier cannot be followed, and what to do about that. Until it hydrates, its
         /// health is then `unknown`.
         pub unfollowed: Option<String> = (Stored, Episode, replace),
-        /// Lets tests follow a fact of this kind that no other code names.
-        #[cfg(test)]
-        pub trial_latest: Option<u64> = (Latest, Worker, replace),
-        /// The same for a series.
-        #[cfg(test)]
-        pub trial_series: Series<u64> = (Series, Episode, Series::merge),
+        /// What its operators have done lately, and what they hold now.
+        pub activity: Option<Activity> = (Latest, Worker, replace),
+        /// The loops that keep running, up to 4.
+        pub loops: Option<Vec<LoopProgress>> = (Latest, Worker, replace),
+        /// The processes in which it holds more than any other export, up to 16.
+        pub processes: Option<Vec<ProcessMemory>> = (Latest, Worker, replace),
+        /// Added to those that are known. One worker of each process gives them for all.
+        pub samples: Series<Sample> = (Series, Worker, Series::merge),
+        /// Its dataflow's graph. They are added to those that are known, by their numbers.
+        pub channels: Channels = (Stored, Episode, Channels::merge),
+        /// The records that this worker has sent on each of those, by its number.
+        pub channel_records: Option<Box<[u64]>> = (Latest, Worker, replace),
     }
 }
 
@@ -124,9 +142,35 @@ impl Observation {
         *self == Self::default()
     }
 
-    /// Dates the blockers and the frontier that their sender did not: as in `earlier` if they are the
+    /// Two parts that merge into it again; `None` if it cannot be divided.
+    pub(crate) fn halves(&self) -> Option<[Self; 2]> {
+        let mut rest = self.clone();
+        let mut each = (0..DECLARED.len()).map(|field| rest.take(Facts(1 << field)));
+        let first = each.find(|fact| !fact.is_empty())?;
+        if !rest.is_empty() {
+            return Some([first, rest]);
+        }
+        let mut channels = Vec::from(first.channels);
+        if channels.len() > 1 {
+            let halves = [channels.split_off(channels.len() / 2), channels];
+            return Some(halves.map(|half| Self { channels: half.into(), ..Self::default() }));
+        }
+        Some(first.samples.halves()?.map(|samples| Self { samples, ..Self::default() }))
+    }
+
+    /// Dates what its sender did not: as in `earlier` if they are the
     /// same there, and else `at`.
     pub(super) fn fill_in_dates(&mut self, earlier: &Self, at: Timestamp) {
+        if let Some(activity) = &mut self.activity {
+            activity.until.get_or_insert(at);
+        }
+        for process in self.processes.iter_mut().flatten() {
+            process.at.get_or_insert(at);
+        }
+        for progress in self.loops.iter_mut().flatten() {
+            let same = earlier.loops.iter().flatten().find(|old| old.name == progress.name);
+            progress.since = progress.since.or(same.and_then(|old| old.since)).or(Some(at));
+        }
         for blocker in self.blockers.iter_mut().flatten() {
             let same = earlier.blockers.iter().flatten().find(|old| old.is_same_as(blocker));
             blocker.since = blocker.since.or(same.and_then(|old| old.since)).or(Some(at));
@@ -148,9 +192,31 @@ impl Facts {
     pub const ALL: Self = Self(u32::MAX);
     pub const BLOCKERS: Self = Self::only(Field::blockers);
     pub const OPERATORS: Self = Self::only(Field::operators);
+    pub const SAMPLES: Self = Self::only(Field::samples);
+    pub const CHANNELS: Self = Self::only(Field::channels);
+    /// Those that name operators, and give their places.
+    pub const PLACED: Self = Self::BLOCKERS
+        .and(Self::OPERATORS)
+        .and(Self::only(Field::activity))
+        .and(Self::only(Field::loops));
+    /// Those that say whether an export is ready.
+    pub const READINESS: Self = Self::BLOCKERS.and(Self::only(Field::frontier));
+    /// Those about its memory and its work, over all its life.
+    pub const USAGE: Self = Self::only(Field::activity)
+        .and(Self::only(Field::loops))
+        .and(Self::only(Field::processes))
+        .and(Self::SAMPLES)
+        .and(Self::CHANNELS)
+        .and(Self::only(Field::channel_records));
+    /// All but those, and the blockers.
+    pub const PROFILE: Self = Self(!Self::USAGE.and(Self::BLOCKERS).0);
 
     const fn only(field: Field) -> Self {
         Self(1 << field as u32)
+    }
+
+    const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 
     fn has(self, field: Field) -> bool {

@@ -1,7 +1,6 @@
 //! Takes observations, and says when an episode's are worth storing.
 
 use super::diagnosis::Lagged;
-use super::facts::Kind;
 use super::observed::{Observed, Origin, Silence, WorkerState};
 use super::whereabouts::Whereabouts;
 #[cfg(feature = "sql")]
@@ -33,9 +32,9 @@ impl Ledger {
         let (now, threshold) = (run.own_time(self.state.now), self.state.settings.lag_threshold());
         let (episode, mut observation) = (self.store.pages.get(slot), observation.clone());
         if episode.end.is_none() && self.has_full_share(&episode.run) {
-            // A full replica may still replace a worker's latest values, which say whether it is ready.
+            // A full replica may still replace a worker's blockers and frontier, which say whether it is ready.
             let is_known = episode.diagnosis().is_some_and(|known| known.knows(*worker_id));
-            let mut rest = observation.take(!Facts::of_kind(Kind::Latest));
+            let mut rest = observation.take(!Facts::READINESS);
             if !is_known || rest.heap_bytes() > 0 {
                 let what = format!("an observation of {} of {}", key.export_id, key.run.replica);
                 self.note_limit(Limit::LiveBytes, &what, receipt);

@@ -81,9 +81,24 @@ impl<T: Peak> Series<T> {
             return false;
         }
         let before = self.0.clone();
+        // The two may have coarsened differently, and must not then chain into one point.
+        self.0.retain(|held| {
+            let first = other.0.partition_point(|point| point.until < held.from);
+            other.0.get(first + 1).is_none_or(|second| held.until < second.from)
+        });
         self.0.extend(other.0);
         self.bound();
         self.0 != before
+    }
+
+    /// Keeps only the points that reach `from` or later.
+    pub(super) fn keep_from(&mut self, from: Timestamp) {
+        self.0.retain(|point| from <= point.until);
+    }
+
+    pub(super) fn halves(mut self) -> Option<[Self; 2]> {
+        let later = self.0.split_off(self.0.len() / 2);
+        (!self.0.is_empty()).then_some([self, Self(later)])
     }
 }
 
@@ -111,6 +126,7 @@ impl<T: Peak> Fact for Series<T> {
             let later = points.remove(at + 1);
             points[at].absorb(&later);
         }
+        points.shrink_to(POINTS + 1);
     }
 
     fn heap_bytes(&self) -> usize {

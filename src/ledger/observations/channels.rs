@@ -1,0 +1,109 @@
+//! A dataflow's graph, and the records that each of its edges has carried.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::facts::{Fact, TEXT_BYTES, cut};
+
+/// Channels are numbered below this.
+const CHANNELS: usize = 4096;
+
+/// An edge of a dataflow's graph. Where it enters or leaves a scope, that end is the scope itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Channel {
+    /// Its place in [`channel_records`](crate::ledger::Observation::channel_records), below 4,096.
+    pub number: usize,
+    /// The address of the operator that writes it.
+    pub from_address: String,
+    /// That operator's name.
+    pub from_operator: String,
+    /// The address of the operator that reads it.
+    pub to_address: String,
+    /// That operator's name.
+    pub to_operator: String,
+}
+
+/// Some [`Channel`]s, packed. Each number is there once.
+///
+/// ```
+/// use hydralog::ledger::{Channel, Channels};
+///
+/// let mut channel = Channel::default();
+/// (channel.from_operator, channel.to_operator) = ("Scan".into(), "Join".into());
+/// let channels = Channels::from(vec![channel]);
+/// assert_eq!(channels.iter().next().unwrap().to_operator, "Join");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Vec<Channel>", into = "Vec<Channel>")]
+pub struct Channels(
+    /// A line for each, with tabs between its fields. No field has a control character.
+    Option<Arc<str>>,
+);
+
+impl From<Vec<Channel>> for Channels {
+    fn from(channels: Vec<Channel>) -> Self {
+        let mut lines = BTreeMap::new();
+        for channel in channels.into_iter().filter(|channel| channel.number < CHANNELS) {
+            let Channel { number, from_address, from_operator, to_address, to_operator } = channel;
+            let mut texts = [from_address, from_operator, to_address, to_operator];
+            for text in &mut texts {
+                cut(text, TEXT_BYTES);
+            }
+            lines.insert(number, format!("{number}\t{}\n", texts.join("\t")));
+        }
+        Self((!lines.is_empty()).then(|| String::from_iter(lines.into_values()).into()))
+    }
+}
+
+impl From<Channels> for Vec<Channel> {
+    fn from(channels: Channels) -> Self {
+        channels.iter().collect()
+    }
+}
+
+impl Channels {
+    /// In the order of their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = Channel> {
+        self.0.iter().flat_map(|lines| lines.lines()).filter_map(|line| {
+            let mut fields = line.split('\t');
+            let number = fields.next()?.parse().ok()?;
+            let [from_address, from_operator, to_address, to_operator] =
+                std::array::from_fn(|_| fields.next().unwrap_or_default().to_owned());
+            Some(Channel { number, from_address, from_operator, to_address, to_operator })
+        })
+    }
+
+    /// Adds those of `later`, and returns whether anything changed.
+    pub(super) fn merge(&mut self, later: Self) -> bool {
+        if later.0.is_none() || later == *self {
+            return false;
+        }
+        let merged = match self.0 {
+            None => later,
+            Some(_) => Vec::from_iter(self.iter().chain(later.iter())).into(),
+        };
+        std::mem::replace(self, merged) != *self
+    }
+}
+
+impl Fact for Channels {
+    fn heap_bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |lines| lines.len())
+    }
+}
+
+impl Fact for Option<Box<[u64]>> {
+    fn bound(&mut self) {
+        if let Some(counts) = self.as_mut().filter(|counts| counts.len() > CHANNELS) {
+            *counts = counts[..CHANNELS].into();
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.as_deref().map_or(0, size_of_val)
+    }
+}
