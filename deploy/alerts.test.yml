@@ -101,3 +101,23 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, job: all, instance: down}
             exp_annotations: {summary: "A hydralog collector does not answer, so its other alerts cannot fire"}
+
+  - name: memory that is foreseen to run out pages, as does a full process, but not a spurt or another finding
+    interval: 1m
+    input_series:
+      - {series: 'hydralog_replica_findings{replica="leak", kind="out_of_memory"}', values: 0x2 1x7}
+      - {series: 'hydralog_replica_findings{replica="spurt", kind="out_of_memory"}', values: 0x4 1 0x4}
+      - {series: 'hydralog_replica_findings{replica="spurt", kind="growing"}', values: 1x10}
+      - {series: 'hydralog_replica_memory_counted_bytes{replica="spurt"}', values: 900x10}
+      - {series: 'hydralog_replica_memory_limit_bytes{replica="spurt"}', values: 1000x10}
+      - {series: 'hydralog_replica_memory_counted_bytes{replica="full"}', values: 100x2 970x7}
+      - {series: 'hydralog_replica_memory_limit_bytes{replica="full"}', values: 1000x10}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: HydralogMemoryRunningOut}
+      - eval_time: 5m
+        alertname: HydralogMemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: page, replica: leak}
+            exp_annotations: {summary: "leak is about to run out of memory"}
+          - exp_labels: {severity: page, replica: full}
+            exp_annotations: {summary: "full is about to run out of memory"}

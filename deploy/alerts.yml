@@ -24,6 +24,15 @@ groups:
         annotations:
           summary: "{{ $labels.replica }} has exports that are lagging or degraded"
 
+      - alert: HydralogMemoryRunningOut
+        expr: |
+          sum without (kind) (hydralog_replica_findings{kind="out_of_memory"}) > 0
+          or hydralog_replica_memory_counted_bytes / hydralog_replica_memory_limit_bytes > 0.95
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.replica }} is about to run out of memory"
+
       - alert: HydralogCrashLooping
         # Clean exits count only if unhydrated, so that deploys and batch jobs page nobody.
         expr: |

@@ -12,7 +12,9 @@ use crate::insight::lifecycle::Lifecycle;
 use crate::insight::page::Timeline;
 use crate::insight::question::Question;
 use crate::insight::records::Records;
-use crate::insight::reports::{Link, Regression, Stuck, critical_path, regressions, stuck};
+use crate::insight::reports::{
+    Holder, Link, Regression, Stuck, critical_path, memory, regressions, stuck,
+};
 use crate::pg::{SqlError, SqlResult, code};
 
 /// A gate's look gives up on the usual times after this, well before the gate gives up on the look.
@@ -70,6 +72,24 @@ static REGRESSIONS: [Column<Regression>; 11] = [
     column("operator_growth", Span(|row| Some(row.growth.as_ref()?.micros))),
 ];
 
+static MEMORY: [Column<Holder>; 15] = [
+    column("replica", Text(|row| Some(&row.run.replica))),
+    column("run", Int(|row| row.run.run)),
+    column("process", Int(|row| row.process.into())),
+    column("place", Int(|row| row.place as u64)),
+    column("export_id", Text(|row| row.export_id.as_deref())),
+    column("operator", Text(|row| Some(&row.name.operator))),
+    column("address", Text(|row| row.name.address.as_deref())),
+    column("location", Text(|row| row.name.location.as_deref())),
+    column("records", MaybeInt(|row| row.records)),
+    column("bytes", MaybeInt(|row| row.bytes)),
+    column("not_resident", MaybeInt(|row| row.not_resident)),
+    column("process_memory", MaybeInt(|row| row.process_memory)),
+    column("memory_limit", MaybeInt(|row| row.memory_limit)),
+    column("findings", Text(|row| row.findings.as_deref())),
+    column("advice", Text(|row| row.advice.as_deref())),
+];
+
 pub(super) fn define(relations: &mut Relations) {
     relations.add_function("hydralog_why", &LINES, |snapshot, [export, replica]| {
         let why = Why { export: export.map(String::from), replica: replica.map(String::from) };
@@ -84,6 +104,9 @@ pub(super) fn define(relations: &mut Relations) {
     });
     relations.add_function("hydralog_stuck", &STUCK, |snapshot, []| {
         snapshot.answer(|records| stuck(&records))
+    });
+    relations.add_function("hydralog_memory", &MEMORY, |snapshot, []| {
+        snapshot.answer(|records| memory(&records))
     });
     relations.add_function("hydralog_critical_path", &CRITICAL_PATH, |snapshot, []| {
         snapshot.answer(|records| critical_path(&records))

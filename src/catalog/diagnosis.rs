@@ -9,16 +9,16 @@ use crate::history::DiagnosisColumn;
 use crate::insight::evidence::{ByWorker, Profile};
 use crate::ledger::{Blocker, Dependency, Observation, OperatorCost};
 
-fn span(micros: u64) -> Option<i64> {
+pub(super) fn span(micros: u64) -> Option<i64> {
     Some(micros.try_into().unwrap_or(i64::MAX))
 }
 
-const OPERATOR: &str = "The operator's name.";
-const ADDRESS: &str = "Where the operator is: its dataflow's number among the program's own, and \
+pub(super) const OPERATOR: &str = "The operator's name.";
+pub(super) const ADDRESS: &str = "Where the operator is: its dataflow's number among the program's own, and \
                        then timely's path in that.";
-const LOCATION: &str = "Where the operator was built: `file:line`, or else a function's name. \
+pub(super) const LOCATION: &str = "Where the operator was built: `file:line`, or else a function's name. \
                         A timely host needs `Tracking`.";
-const CONTEXT: &str = "What tells the operator from others, if its name and `location` do not: \
+pub(super) const CONTEXT: &str = "What tells the operator from others, if its name and `location` do not: \
                        a caller, its scopes, and the named operators that it reads.";
 
 static BLOCKERS: [Column<(Option<u32>, Blocker)>; 10] = [
@@ -70,7 +70,7 @@ static OPERATORS: [Column<(Option<u32>, OperatorCost)>; 12] = [
     Column::new(
         "records_in",
         Int(|r| r.1.records_in),
-        "The records that it read. A batch of an arrangement counts as one.",
+        "The records that it read, with those in the batches of any arrangement.",
     ),
     Column::new(
         "peak_records",

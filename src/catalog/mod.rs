@@ -20,6 +20,7 @@ mod relations;
 mod scan;
 pub(crate) mod snapshot;
 mod status;
+mod usage;
 mod views;
 
 pub(crate) use self::grouping::group_by_id;
@@ -35,6 +36,7 @@ pub(crate) fn built_in(hydralog: &Hydralog) -> SqlResult<Relations> {
     status::define(&mut relations);
     lifecycle::define_history(&mut relations);
     diagnosis::define(&mut relations);
+    usage::define(&mut relations);
     accounting::define(&mut relations);
     mz_catalog::define(&mut relations);
     answers::define(&mut relations);

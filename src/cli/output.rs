@@ -3,18 +3,22 @@
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, TableComponent, presets};
-use hydralog::insight::{human_duration, printable};
+use hydralog::insight::{human_bytes, human_duration, printable};
 use hydralog::pg::{Table, Type, Value};
 
 use crate::args::Format;
+
+/// The reports' columns that count bytes.
+const SIZES: [&str; 3] = ["bytes", "process_memory", "memory_limit"];
 
 fn is_number(ty: &Type) -> bool {
     matches!(ty, Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Numeric)
 }
 
-/// Respells a table's durations and instants for people, and drops columns that are all NULL.
+/// Respells a table's durations, instants and sizes for people, and drops columns that are all NULL.
 pub fn humanize(mut table: Table) -> Table {
-    for (cell, (_, ty)) in table.rows.iter_mut().flat_map(|row| row.iter_mut().zip(&table.columns))
+    for (cell, (name, ty)) in
+        table.rows.iter_mut().flat_map(|row| row.iter_mut().zip(&table.columns))
     {
         match cell.as_deref().map(|text| (text, Value::parse(text, ty))) {
             Some((_, Ok(Value::Interval(interval)))) => {
@@ -24,6 +28,9 @@ pub fn humanize(mut table: Table) -> Table {
                 if *ty == Type::TimestampTz && text.ends_with("+00") =>
             {
                 *cell = Some(format!("{text:.19} UTC"));
+            }
+            Some((_, Ok(Value::Int(bytes)))) if SIZES.contains(&name.as_str()) => {
+                *cell = Some(human_bytes(bytes))
             }
             Some((_, Ok(Value::Bool(value)))) => {
                 *cell = Some(if value { "yes" } else { "no" }.into())

@@ -10,6 +10,7 @@ use crate::columns::events::Cell as EventColumn;
 use crate::insight::evidence::{ByWorker, Evidence};
 use crate::insight::history::{Answer, History, Request, StoredEvent};
 use crate::insight::lifecycle::Lifecycle;
+use crate::insight::usage::{Ending, Phase, Usage};
 use crate::ledger::{Episode, EpisodeKey, Fate, Population, Stage, Timestamp};
 use crate::pg::{SqlError, SqlResult, code};
 
@@ -139,6 +140,7 @@ impl History for HistoryView {
                 is_starved: false,
                 workers: 0..0,
                 status: None,
+                finding: None,
                 key,
             })
         })
@@ -156,6 +158,37 @@ impl History for HistoryView {
                 facts.blockers.into_iter().flatten().map(move |blocker| (worker, blocker))
             });
             visit(key, Evidence::new(blockers.collect(), profile.diagnosis()?))
+        })
+    }
+
+    fn usage(
+        &self,
+        request: &Request,
+        visit: &mut dyn FnMut(EpisodeKey, Usage) -> Answer<()>,
+    ) -> Answer<()> {
+        let [profile, usage] =
+            [DiagnosisColumn::Profile, DiagnosisColumn::Usage].map(|c| c.column());
+        let names = [
+            INSTALLED_AT.name,
+            STARTED_AT.name,
+            HYDRATED_AT.name,
+            DROPPED_AT.name,
+            CAUSE.name,
+            profile,
+            usage,
+        ];
+        self.each_row(Dataset::Episodes, names, request, |key, cells| {
+            let [installed_at, started_at, hydrated_at, dropped_at, cause, profile, usage] = cells;
+            if !profile.is_present() && !usage.is_present() {
+                return Ok(());
+            }
+            let fate = dropped_at.time().map_or(Fate::Lost, |at| Fate::Dropped { at });
+            let phase = Phase {
+                began_at: required(started_at.time().or(installed_at.time()), &key)?,
+                hydrated_at: hydrated_at.time(),
+                ending: Ending::of(fate, cause.text()),
+            };
+            visit(key, Usage::new(phase, [profile.diagnosis()?, usage.diagnosis()?].concat()))
         })
     }
 

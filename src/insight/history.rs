@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::evidence::Evidence;
 use super::lifecycle::Lifecycle;
+use super::usage::Usage;
 use crate::ledger::{Episode, EpisodeKey, Stage, Timestamp};
 
 /// Why there is no answer: history cannot be read, or the [`Budget`] has run out.
@@ -80,6 +81,13 @@ pub(crate) trait History: Send + Sync {
         &self,
         request: &Request,
         visit: &mut dyn FnMut(EpisodeKey, Evidence) -> Answer<()>,
+    ) -> Answer<()>;
+
+    /// It may leave out those of which nothing was observed.
+    fn usage(
+        &self,
+        request: &Request,
+        visit: &mut dyn FnMut(EpisodeKey, Usage) -> Answer<()>,
     ) -> Answer<()>;
 
     fn events(&self, request: &Request, visit: &mut dyn FnMut(StoredEvent)) -> Answer<()>;

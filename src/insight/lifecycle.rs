@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::findings::finding::Kind;
 use crate::ledger::{
     Episode, EpisodeKey, Fate, Freshness, Health, Population, Snapshot, Stage, Stall, Timestamp,
     details_member, is_ready, lasting_id,
@@ -31,6 +32,8 @@ pub(crate) struct Lifecycle {
     pub workers: Range<u32>,
     /// `None` unless it is live and current.
     pub status: Option<Status>,
+    /// Its gravest finding. Only those who rank by that fill it in.
+    pub finding: Option<Kind>,
 }
 
 /// How a live episode is doing.
@@ -71,6 +74,7 @@ impl Lifecycle {
             is_starved: snapshot.is_starved(episode),
             workers: snapshot.run(episode.run()).map_or(0..0, |run| run.workers_of(episode)),
             status,
+            finding: None,
         }
     }
 

@@ -26,6 +26,8 @@
 )]
 
 pub(crate) mod evidence;
+mod finding_news;
+pub(crate) mod findings;
 pub(crate) mod gate;
 pub(crate) mod history;
 pub(crate) mod lifecycle;
@@ -37,10 +39,11 @@ pub(crate) mod reports;
 mod tests;
 mod text;
 mod trouble;
+pub(crate) mod usage;
 pub(crate) mod usual;
 pub(crate) mod watch;
 mod why;
 
 pub(crate) use self::text::printable_lines;
-pub use self::text::{human_duration, printable};
+pub use self::text::{human_bytes, human_duration, printable};
 pub use self::why::Why;

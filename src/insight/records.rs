@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::evidence::Evidence;
 use super::history::{Answer, Budget, History, Request, Selection};
 use super::lifecycle::{Lifecycle, WorkerTimes};
+use super::usage::Usage;
 use crate::ledger::{Episode, EpisodeKey, Snapshot};
 
 /// The budget hears from a scan after this many episodes.
@@ -72,6 +73,19 @@ impl<'a> Records<'a> {
             visit(episode.key(), Evidence::of(episode, self.snapshot))
         })?;
         self.in_files(selection, |history, request| history.evidence(request, &mut visit))
+    }
+
+    /// It leaves out the episodes of which nothing was observed.
+    pub(super) fn each_usage(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(EpisodeKey, Usage) -> Answer<()>,
+    ) -> Answer<()> {
+        self.in_memory(selection, |episode| match episode.diagnosis() {
+            Some(_) => self.charge(0).and_then(|()| visit(episode.key(), Usage::of(episode))),
+            None => Ok(()),
+        })?;
+        self.in_files(selection, |history, request| history.usage(request, &mut visit))
     }
 
     pub(super) fn lifecycles(&self, of: &Selection) -> Answer<BTreeMap<EpisodeKey, Lifecycle>> {

@@ -33,6 +33,42 @@ pub fn human_duration(micros: impl Into<i128>) -> String {
     format!("{sign}{text}")
 }
 
+/// Bytes as people write them, in powers of ten: `512 B`, `87 MB`, `2.9 GB`.
+pub fn human_bytes(bytes: impl Into<i128>) -> String {
+    let (mut size, mut units) = (bytes.into() as f64, ["B", "kB", "MB", "GB", "TB"].as_slice());
+    while size.abs() >= 999.5 && units.len() > 1 {
+        (size, units) = (size / 1000.0, &units[1..]);
+    }
+    let places = usize::from(size.abs() < 9.95 && units[0] != "B");
+    format!("{size:.places$} {}", units[0])
+}
+
+/// `30,000`, or from ten million on, `912 million`.
+pub(super) fn count(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        1000..10_000_000 => format!("{},{:03}", count(number / 1000), number % 1000),
+        _ => format!("{} million", count(number.saturating_add(500_000) / 1_000_000)),
+    }
+}
+
+/// `1 record`, or `30,000 records`.
+pub(super) fn records(number: u64) -> String {
+    format!("{} record{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// What is known of the two: `87 MB in 30,000 records`. Bytes are sampled, so a few say less than records.
+pub(super) fn holdings(held_records: Option<u64>, bytes: Option<u64>) -> String {
+    let bytes = bytes.filter(|bytes| *bytes >= 2_000_000 || held_records.is_none());
+    joined(bytes.map(human_bytes).into_iter().chain(held_records.map(records)), " in ")
+}
+
+/// A span that is only roughly known: from a second on, in whole seconds.
+pub(super) fn rough_duration(micros: i64) -> String {
+    let unit = if micros < 1_000_000 { 1000 } else { 1_000_000 };
+    human_duration((i128::from(micros.max(0)) + unit / 2) / unit * unit)
+}
+
 /// `text` with the characters that would steer a terminal, or start a line of a log, spelled out.
 pub fn printable(text: &str) -> String {
     let steers =

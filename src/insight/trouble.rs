@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::evidence::absent_last;
+use super::findings::Kind;
 use super::lifecycle::Lifecycle;
 use crate::ledger::{EndedBy, Fate, Health, NOTICEABLE, PANIC, Run, Snapshot};
 
@@ -118,10 +120,13 @@ impl MostTroubled {
 /// Sorts the episode that most needs explaining first.
 pub(super) fn urgency(episode: &Lifecycle, snapshot: &Snapshot) -> impl Ord + use<> {
     let lag = episode.status.as_ref().and_then(|status| status.freshness.lag_micros);
+    let concern = Concern::of(episode, snapshot);
     (
         Concern::trouble_of(episode, snapshot).is_none(),
+        episode.finding != Some(Kind::OutOfMemory),
         episode.is_starved,
-        Concern::of(episode, snapshot),
+        // A finding is no trouble, but says more than a frontier that rests.
+        (concern.min(Concern::StandingStill), absent_last(episode.finding), concern),
         episode.population,
         Reverse(lag > Some(NOTICEABLE_MICROS)),
         Reverse(episode.hydration_micros()),

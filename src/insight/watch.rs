@@ -1,7 +1,9 @@
-//! Decides what a host says unasked: once when an export is held for long, and once when that ends.
+//! Decides what a host says unasked: once when an export is held for long or gains a finding, and once
+//! when that ends.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::finding_news::FindingNews;
 use super::history::Answer;
 use super::lifecycle::{Lifecycle, WorkerTimes};
 use super::records::Records;
@@ -68,6 +70,7 @@ struct Reported {
 #[derive(Debug, Default)]
 pub(crate) struct Watch {
     reported: BTreeMap<EpisodeKey, Reported>,
+    findings: FindingNews,
 }
 
 impl Watch {
@@ -104,7 +107,13 @@ impl Watch {
                 }
             }
         }
-        messages.extend(self.explain(newly_held, records));
+        let (mut found, cleared) = self.findings.look(snapshot);
+        messages.extend(cleared.into_iter().map(|line| vec![line]));
+        found.retain(|episode| newly_held.iter().all(|held| held.key != episode.key));
+        messages.extend(self.explain_held(newly_held, records));
+        let (explanations, counted) = explain_worst(&mut found, records);
+        messages.extend(explanations);
+        messages.extend(count(&counted, ["has a finding too", "have findings"], snapshot));
         messages
     }
 
@@ -125,28 +134,47 @@ impl Watch {
         messages
     }
 
-    fn explain(&mut self, mut held: Vec<Lifecycle>, records: &Records) -> Vec<Vec<String>> {
-        held.sort_by_cached_key(|episode| urgency(episode, records.snapshot));
-        let counted = held.split_off(held.len().min(EXPLAINED));
-        let keys = Vec::from_iter(held.iter().map(|episode| episode.key.clone()));
-        let read = |records: &Records| -> Answer<Vec<_>> {
-            let background = Background::read(records, &keys)?;
-            Ok(keys.iter().filter_map(|key| background.explain(key)).collect())
-        };
-        // History only adds the usual time, so a file that cannot be read must not hide the cause.
-        let without_history = Records::new(records.snapshot, None);
-        let mut messages = read(records).or_else(|_| read(&without_history)).unwrap_or_default();
+    fn explain_held(&mut self, mut held: Vec<Lifecycle>, records: &Records) -> Vec<Vec<String>> {
+        let (mut messages, counted) = explain_worst(&mut held, records);
         for episode in &held {
             self.reported.entry(episode.key.clone()).or_default().title =
                 Some(words::title(episode, records.snapshot));
         }
-        match &counted[..] {
-            [] => {}
-            [only] => messages
-                .push(vec![format!("{} is held back too.", words::title(only, records.snapshot))]),
-            more => messages.push(vec![format!("{} more exports are held back.", more.len())]),
-        }
+        messages.extend(count(&counted, ["is held back too", "are held back"], records.snapshot));
         messages
+    }
+}
+
+/// Explains the worst few of `episodes`, and takes the rest out of it.
+fn explain_worst(
+    episodes: &mut Vec<Lifecycle>,
+    records: &Records,
+) -> (Vec<Vec<String>>, Vec<Lifecycle>) {
+    if episodes.is_empty() {
+        return Default::default();
+    }
+    episodes.sort_by_cached_key(|episode| urgency(episode, records.snapshot));
+    let rest = episodes.split_off(episodes.len().min(EXPLAINED));
+    let keys = Vec::from_iter(episodes.iter().map(|episode| episode.key.clone()));
+    let read = |records: &Records| -> Answer<Vec<_>> {
+        let background = Background::read(records, &keys)?;
+        Ok(keys.iter().filter_map(|key| background.explain(key)).collect())
+    };
+    // History only adds the usual time, so a file that cannot be read must not hide the cause.
+    let without_history = Records::new(records.snapshot, None);
+    (read(records).or_else(|_| read(&without_history)).unwrap_or_default(), rest)
+}
+
+/// The message for the episodes that are not explained, with what is said of one and of several.
+fn count(
+    rest: &[Lifecycle],
+    [one, several]: [&str; 2],
+    snapshot: &Snapshot,
+) -> Option<Vec<String>> {
+    match rest {
+        [] => None,
+        [only] => Some(vec![format!("{} {one}.", words::title(only, snapshot))]),
+        more => Some(vec![format!("{} more exports {several}.", more.len())]),
     }
 }
 

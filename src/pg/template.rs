@@ -12,7 +12,7 @@ macro_rules! reports {
 }
 
 /// Each report's name and template. The first is the overview.
-pub(crate) const REPORTS: [(&str, &str); 9] = reports![
+pub(crate) const REPORTS: [(&str, &str); 10] = reports![
     "overview",
     "durations",
     "stuck",
@@ -21,7 +21,8 @@ pub(crate) const REPORTS: [(&str, &str); 9] = reports![
     "replicas",
     "regressions",
     "check",
-    "critical_path"
+    "critical_path",
+    "memory"
 ];
 
 /// A report's statement, about one `replica` or all. `regressions` compares it with `against`.

@@ -113,7 +113,7 @@ fn every_command_on_the_on_call_page_works() {
     let stuck = "SELECT export_id, state, cause FROM reports.stuck";
     eventually("held lagging capability", || server.rows(stuck));
     let expected: [&[&str]; 6] = [
-        &["SUCCESS: 10 rules"],
+        &["SUCCESS: 11 rules"],
         &["| lagging |", "by the operator Hold"],
         &["| successor", "| lost "],
         &["| totals ", "| blue"],

@@ -98,7 +98,12 @@ fn hydration(run: u32, id: &str, [from, to]: [u32; 2], facts: serde_json::Value)
 
 #[test]
 fn each_report_is_a_view_and_can_be_of_one_replica() {
-    let server = serve(&["--events", SAMPLE]);
+    let holder = tempfile::NamedTempFile::new().unwrap();
+    let activity =
+        serde_json::json!({"activity": {"by_operator": [{"operator": "Scan", "bytes": 9}]}});
+    let holding = events("u1", 1, &["installed"], "") + &observation("u1", 1, activity.clone());
+    std::fs::write(&holder, on("holder", holding)).unwrap();
+    let server = serve(&["--events", SAMPLE, holder.path().to_str().unwrap()]);
     for report in Report::ALL {
         let view = server.rows(&format!("SELECT * FROM reports.{}", report.name()));
         assert!(
@@ -115,6 +120,7 @@ fn each_report_is_a_view_and_can_be_of_one_replica() {
             lines(1, "u1", &[("installed", 0), ("hydrated", 1), ("dropped", 2)]),
         ));
         server.post(&on(replica, lines(2, "u1", &[("installed", 3), ("hydrated", 5)])));
+        server.post(&on(replica, observation("u1", 2, activity.clone())));
     }
     let report = |args: &[&str]| {
         hydralog(&[&["report", "--url", &server.url, "--format", "csv"], args].concat())

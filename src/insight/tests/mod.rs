@@ -1,6 +1,8 @@
 //! Answers from small ledgers, with no SQL.
 
+mod findings;
 mod gate;
+mod memory;
 mod ready;
 mod trouble;
 mod usual;

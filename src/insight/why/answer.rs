@@ -1,9 +1,12 @@
 //! Chooses what to say of an episode, and follows its dependencies to the root.
 
 use super::background::{Background, EXPORTS};
+use super::usage;
 use super::words::{self, SHOWN};
+use crate::insight::findings::findings;
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::text::{first_few, joined};
+use crate::insight::usage::Ending;
 use crate::ledger::{Blocker, Cause, EpisodeKey, Fate, Health, Stage, has_line};
 
 const OFF: &str = "No cause is known: diagnosis is off for it, or it began less than a tick ago. \
@@ -78,6 +81,10 @@ impl Answer<'_> {
             let blamed = blockers.flat_map(|(_, blocker)| [&blocker.location, &blocker.stack]);
             blamed.chain(evidence.operators.iter().map(|operator| &operator.location)).flatten()
         });
+        let spans =
+            self.explained.iter().filter_map(|key| self.background.usage.get(key)?.recent.as_ref());
+        let active = spans.flat_map(|span| &span.operators);
+        let places = places.chain(active.filter_map(|it| it.total.name.location.as_ref()));
         let named = places.flat_map(|places| places.lines());
         let named = named.filter(|place| self.lines.iter().any(|line| line.contains(place)));
         let named = Vec::from_iter(named);
@@ -119,8 +126,38 @@ impl Answer<'_> {
         } else {
             self.blame(episode, 1);
         }
+        self.account_for_usage(episode);
         if !has_fallen_behind {
             self.account_for_time(episode);
+        }
+    }
+
+    /// Gives its findings, and what it does and holds now or did at its end.
+    fn account_for_usage(&mut self, episode: &Lifecycle) {
+        let background = self.background;
+        let Some(known) = background.usage.get(&episode.key) else { return };
+        let mut lines = usage::findings(&findings(known));
+        // Hydration's profile has the same, unless a worker is too busy to send it.
+        let mut blockers = background.evidence(&episode.key).blockers.iter();
+        let is_news = match episode.hydrated_at {
+            Some(at) => known
+                .recent
+                .as_ref()
+                .is_some_and(|span| span.until.micros_since(at) >= span.micros / 10 * 9),
+            None => {
+                known.phase.ending == Ending::Abrupt
+                    || blockers.any(|(_, blocker)| blocker.cause.is_silence())
+            }
+        };
+        if is_news {
+            lines.extend(usage::work(known, background.snapshot.now()));
+        }
+        // A run's processes go on changing after one of its exports is dropped.
+        let of_run = background.processes.get(&*episode.key.run).filter(|_| !episode.is_dropped());
+        let own = Vec::from_iter(&known.processes);
+        lines.extend(usage::memory(known, of_run.unwrap_or(&own)));
+        for line in lines {
+            self.say(1, &line);
         }
     }
 

@@ -8,8 +8,9 @@ use crate::insight::history::{Answer, Selection};
 use crate::insight::lifecycle::{Lifecycle, WorkerTimes};
 use crate::insight::records::Records;
 use crate::insight::trouble::MostTroubled;
+use crate::insight::usage::{Usage, processes_by_run};
 use crate::insight::usual::Hydrations;
-use crate::ledger::{Cause, Dependency, EpisodeKey, Snapshot, Stage};
+use crate::ledger::{Cause, Dependency, EpisodeKey, ProcessMemory, RunId, Snapshot, Stage};
 
 /// How many exports one answer explains, following dependencies.
 pub(super) const EXPORTS: usize = 8;
@@ -20,6 +21,10 @@ pub(in crate::insight) struct Background<'a> {
     pub episodes: BTreeMap<EpisodeKey, Lifecycle>,
     pub hydrations: Hydrations,
     evidence: BTreeMap<EpisodeKey, Evidence>,
+    /// For each of the episodes that were asked about.
+    pub usage: BTreeMap<EpisodeKey, Usage>,
+    /// By run, its processes as they were last read.
+    pub processes: BTreeMap<&'a RunId, Vec<&'a ProcessMemory>>,
     /// For each episode that has yet to hydrate, or was lost before that.
     worker_times: BTreeMap<EpisodeKey, WorkerTimes>,
     /// For an id that its reader's run never installed, the episode that stands in for it.
@@ -35,9 +40,17 @@ impl<'a> Background<'a> {
             episodes: BTreeMap::new(),
             hydrations: Hydrations::read(records, &ids)?,
             evidence: BTreeMap::new(),
+            usage: BTreeMap::new(),
+            processes: BTreeMap::new(),
             worker_times: BTreeMap::new(),
             stand_ins: BTreeMap::new(),
         };
+        records.each_usage(&Selection::keys(keys), |key, usage| {
+            records.charge(usage.bytes())?;
+            background.usage.insert(key, usage);
+            Ok(())
+        })?;
+        background.processes = processes_by_run(records.snapshot);
         let mut next = keys.to_vec();
         // One more is read than is explained, so that an answer can say where it stops.
         for _ in 0..=EXPORTS {

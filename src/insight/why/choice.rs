@@ -1,12 +1,15 @@
 //! Chooses what a question is about, and notes what else is in trouble.
 
+use std::collections::BTreeMap;
+
 use super::{runs, words};
+use crate::insight::findings::{Kind, findings_of};
 use crate::insight::history::{Answer, Selection};
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::records::Records;
 use crate::insight::text::{FEW, first_few};
 use crate::insight::trouble::{Concern, MostTroubled, urgency};
-use crate::ledger::{EpisodeKey, Run, RunId, Snapshot};
+use crate::ledger::{Episode, EpisodeKey, Run, RunId, Snapshot};
 
 pub(super) enum Subject {
     Episode(EpisodeKey),
@@ -21,6 +24,8 @@ pub(super) struct Choice {
     troubled_count: usize,
     /// The runs that are in trouble; those that are running first, and of the rest the latest.
     troubled_runs: Vec<RunId>,
+    /// The gravest finding of each episode that has any.
+    findings: BTreeMap<EpisodeKey, Kind>,
 }
 
 impl Choice {
@@ -35,7 +40,23 @@ impl Choice {
         let mut candidates =
             if export.is_some() { MostTroubled::of_one_export() } else { MostTroubled::default() };
         let (mut troubled, mut troubled_count) = (Vec::new(), 0);
-        records.each_lifecycle(&Selection::ALL, |episode| {
+        let is_called = |episode: &Episode| {
+            export.is_none_or(|name| episode.export_id() == name || episode.name() == Some(name))
+        };
+        let mut findings = BTreeMap::new();
+        for episode in
+            snapshot.episodes().filter(|episode| is_asked(episode.run()) && is_called(episode))
+        {
+            let is_current =
+                snapshot.run(episode.run()).is_some_and(|run| snapshot.is_current(run));
+            if is_current && !episode.is_superseded() && episode.diagnosis().is_some() {
+                records.charge(0)?;
+                findings
+                    .extend(findings_of(episode).first().map(|first| (episode.key(), first.kind)));
+            }
+        }
+        records.each_lifecycle(&Selection::ALL, |mut episode| {
+            episode.finding = findings.get(&episode.key).copied();
             if is_asked(&episode.key.run) && export.is_none_or(|name| episode.is_called(name)) {
                 if Concern::trouble_of(&episode, snapshot).is_some() {
                     troubled_count += 1;
@@ -68,7 +89,7 @@ impl Choice {
             (None, None) => return Ok(None),
         };
         let troubled_runs = troubled_runs.into_iter().map(|run| run.id().clone()).collect();
-        Ok(Some(Self { subject, troubled, troubled_count, troubled_runs }))
+        Ok(Some(Self { subject, troubled, troubled_count, troubled_runs, findings }))
     }
 
     pub fn run(&self) -> &RunId {
@@ -82,17 +103,23 @@ impl Choice {
     pub fn others(&self, snapshot: &Snapshot) -> Vec<String> {
         let is_subject =
             |key: &EpisodeKey| matches!(&self.subject, Subject::Episode(subject) if subject == key);
+        let name = |EpisodeKey { run, export_id, .. }: &EpisodeKey| {
+            let place = (run.replica != self.run().replica).then(|| format!(" on {}", run.replica));
+            format!("{export_id}{}", place.unwrap_or_default())
+        };
+        let others = self.troubled.iter().filter(|episode| !is_subject(&episode.key));
         let others =
-            self.troubled.iter().filter(|episode| !is_subject(&episode.key)).map(|episode| {
-                let EpisodeKey { run, export_id, .. } = &episode.key;
-                let place =
-                    (run.replica != self.run().replica).then(|| format!(" on {}", run.replica));
-                format!("{export_id}{} ({})", place.unwrap_or_default(), words::briefly(episode))
-            });
+            others.map(|episode| format!("{} ({})", name(&episode.key), words::briefly(episode)));
         let mut lines = Vec::new();
         // Whenever an episode is in trouble, the subject is one of those.
         if self.troubled_count > 1 {
             lines.push(format!("Also in trouble: {}.", first_few(others, self.troubled_count - 1)));
+        }
+        let mut found = Vec::from_iter(self.findings.iter().filter(|(key, _)| !is_subject(key)));
+        found.sort_by_key(|(_, kind)| **kind);
+        if !found.is_empty() {
+            let each = found.iter().map(|(key, kind)| format!("{} ({})", name(key), kind.name()));
+            lines.push(format!("Also with findings: {}.", first_few(each, found.len())));
         }
         let other_runs = Vec::from_iter(self.troubled_runs.iter().filter(|run| *run != self.run()));
         for run in other_runs.iter().take(FEW).filter_map(|id| snapshot.run(id)) {

@@ -1,12 +1,13 @@
 //! Says in plain words what holds an export back, or where its time went.
 //!
 //! `choice` picks an episode or a run, [`Background`] gathers what is known of it, `answer` decides
-//! what to say, and `words` and `runs` have the sentences.
+//! what to say, and `words`, `usage` and `runs` have the sentences.
 
 mod answer;
 mod background;
 mod choice;
 pub(super) mod runs;
+mod usage;
 pub(super) mod words;
 
 pub(super) use self::background::Background;

@@ -237,7 +237,7 @@ pub(super) fn profile(profile: &Profile) -> String {
     if let Some(bytes) = profile.peak_memory {
         clauses.push(format!("its process reached {:.0} MB", bytes as f64 / 1e6));
     }
-    sentence(&joined(clauses, "; "))
+    format!("During hydration, {}.", joined(clauses, "; "))
 }
 
 /// A line for each of the costliest `operators` that took over 2% of their time.

@@ -16,9 +16,10 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::registry::Registry;
 
 use super::app::{App, refuse};
+use crate::insight::findings::{Kind, by_replica};
 use crate::ledger::{
-    AnomalyKind, EndedBy, ExportVitals, Health, Histogram, Population, Retention, RunTrouble,
-    Snapshot, Stage, Vitals,
+    AnomalyKind, EndedBy, ExportVitals, Health, Histogram, Population, ProcessMemory, Retention,
+    RunTrouble, Snapshot, Stage, Vitals,
 };
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -56,10 +57,13 @@ fn family<'a, V: EncodeGaugeValue + EncodeCounterValue>(
     })
 }
 
+/// The encoder writes a label's value as it is given.
+fn escape(name: &str) -> String {
+    name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n")
+}
+
 /// The series that alerts read. They leave with their replica.
 fn encode_replicas(encoder: &mut DescriptorEncoder, snapshot: &Snapshot) -> fmt::Result {
-    // The encoder writes a label's value as it is given.
-    let escape = |name: &str| name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
     let all =
         Vec::from_iter(snapshot.vitals().into_iter().map(|(name, vitals)| (escape(name), vitals)));
     let replicas = || all.iter().map(|(name, vitals)| (("replica", &**name), vitals));
@@ -122,6 +126,39 @@ fn encode_replicas(encoder: &mut DescriptorEncoder, snapshot: &Snapshot) -> fmt:
         populations().map(|(labels, vitals, at)| (labels, vitals.tally.unhydrated[at]));
     let help = "Episodes that ended before they had hydrated.";
     family(encoder, ("replica_unhydrated_episodes", Counter, help), unhydrated)
+}
+
+/// The series of each running replica's memory and findings.
+fn encode_usage(encoder: &mut DescriptorEncoder, snapshot: &Snapshot) -> fmt::Result {
+    let all = by_replica(snapshot).into_iter().map(|(name, usage)| (escape(name), usage));
+    let all = Vec::from_iter(all);
+    let replicas = || all.iter().map(|(name, usage)| (("replica", &**name), usage));
+    type Bytes = fn(&ProcessMemory) -> Option<u64>;
+    let sizes: [(_, _, Bytes); 3] = [
+        (
+            "replica_memory_bytes",
+            "The resident size of the process that is nearest to its limit.",
+            |process| Some(process.resident),
+        ),
+        ("replica_memory_limit_bytes", "The least of that process's limits.", |process| {
+            process.limit
+        }),
+        (
+            "replica_memory_counted_bytes",
+            "What counts against that limit: its resident size, or its address space.",
+            |process| Some(process.counted()),
+        ),
+    ];
+    for (name, help, bytes) in sizes {
+        let known = replicas().filter_map(|(replica, usage)| {
+            Some((vec![replica], bytes(usage.fullest?)?.min(i64::MAX as u64)))
+        });
+        family(encoder, (name, Gauge, help), known)?;
+    }
+    let findings = replicas().flat_map(|(replica, usage)| {
+        Kind::ALL.map(|kind| (vec![replica, ("kind", kind.name())], usage.findings[kind as usize]))
+    });
+    family(encoder, ("replica_findings", Gauge, "Findings of live exports, by kind."), findings)
 }
 
 impl Collector for Metrics {
@@ -191,6 +228,7 @@ impl Collector for Metrics {
             .encode_descriptor("storage_failing", help, None, Gauge)?
             .encode_gauge(&is_failing)?;
         encode_replicas(&mut encoder, snapshot)?;
+        encode_usage(&mut encoder, snapshot)?;
 
         let help = "Time from the first worker's start to the last worker's hydration.";
         let mut encoder =

@@ -1,0 +1,79 @@
+//! What is wrong with an episode though nothing may hold it. Each kind has one rule, in a file of its own.
+//!
+//! A rule reads only the episode's [`Usage`], so a finding is the same wherever and whenever it is asked for.
+
+mod amplifying;
+mod diverging;
+pub(super) mod finding;
+mod growing;
+mod out_of_memory;
+mod skewed;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use self::finding::{Finding, Kind};
+use super::history::{Answer, Selection};
+use super::records::Records;
+use super::usage::{Usage, processes_by_run};
+use crate::ledger::{Episode, EpisodeKey, ProcessMemory, Snapshot};
+
+/// The gravest kind first.
+pub(crate) fn findings(usage: &Usage) -> Vec<Finding> {
+    let mut all = out_of_memory::find(usage);
+    all.extend(diverging::find(&usage.loops));
+    all.extend(usage.recent.iter().flat_map(growing::find));
+    for span in usage.recent.iter().chain(&usage.hydration) {
+        all.extend(amplifying::find(span, &usage.channels));
+        all.extend(skewed::find(span));
+    }
+    // What is so now takes the place of the same from hydration.
+    let mut seen = BTreeSet::new();
+    all.retain(|finding| finding.kind == Kind::OutOfMemory || seen.insert(finding.identity()));
+    all.sort_by_key(|finding| finding.kind);
+    all
+}
+
+/// For an episode that is in memory.
+pub(crate) fn findings_of(episode: &Episode) -> Vec<Finding> {
+    episode.diagnosis().map(|_| findings(&Usage::of(episode))).unwrap_or_default()
+}
+
+/// What an alert needs to know of a replica that is running.
+#[derive(Debug)]
+pub(crate) struct ReplicaUsage<'a> {
+    /// Its process that is nearest to its limit.
+    pub fullest: Option<&'a ProcessMemory>,
+    /// How many its live exports have, by kind.
+    pub findings: [u64; Kind::ALL.len()],
+}
+
+pub(crate) fn by_replica(snapshot: &Snapshot) -> BTreeMap<&str, ReplicaUsage<'_>> {
+    let (mut all, processes) = (BTreeMap::new(), processes_by_run(snapshot));
+    for run in snapshot.newest_runs().filter(|run| run.is_running()) {
+        let fullness = |process: &ProcessMemory| process.fullness().unwrap_or(0.0);
+        let own = processes.get(run.id()).into_iter().flatten().copied();
+        let fullest = own.max_by(|a, b| fullness(a).total_cmp(&fullness(b)));
+        all.insert(&*run.id().replica, ReplicaUsage { fullest, findings: Default::default() });
+    }
+    for (episode, ..) in snapshot.statuses() {
+        if let Some(replica) = all.get_mut(&*episode.run().replica) {
+            for finding in findings_of(episode) {
+                replica.findings[finding.kind as usize] += 1;
+            }
+        }
+    }
+    all
+}
+
+/// The rows of `hydralog.findings`.
+pub(crate) fn all_findings(records: &Records) -> Answer<Vec<(EpisodeKey, Finding)>> {
+    let mut all = Vec::new();
+    records.each_usage(&Selection::ALL, |key, usage| {
+        for finding in findings(&usage) {
+            records.charge(1024)?;
+            all.push((key.clone(), finding));
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}
