@@ -47,6 +47,11 @@ impl InProgress {
         }
     }
 
+    /// Has the next [`Self::update`] make a version, however recent the last is.
+    pub fn hurry(&self) {
+        lock(&self.0).due = None;
+    }
+
     pub fn write(&self, disk: &Disk, root: &Path) -> io::Result<()> {
         let Some(all) = lock(&self.0).unwritten.take() else { return Ok(()) };
         let mut bytes = Vec::new();

@@ -138,6 +138,19 @@ impl Journal for History {
         self.status.in_progress.update(ledger, true);
     }
 
+    fn store_observations(&self, ledger: &Ledger, deadline: std::time::Instant) {
+        self.status.in_progress.hurry();
+        self.status.in_progress.update(ledger, true);
+        // The writer stores them after it has answered one request, and before it takes the next.
+        for _ in 0..2 {
+            let (reply, answer) = std::sync::mpsc::channel();
+            let done = Box::new(move |outcome| drop(reply.send(outcome)));
+            self.send(Job::Append(ledger.state.now, Vec::new()), Some(done));
+            let _ =
+                answer.recv_timeout(deadline.saturating_duration_since(std::time::Instant::now()));
+        }
+    }
+
     fn history(&self) -> Box<dyn insight::history::History> {
         Box::new(self.view())
     }

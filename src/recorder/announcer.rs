@@ -55,6 +55,17 @@ impl Announcer {
         let _ = self.moments.send(moment);
     }
 
+    /// Has it look at `moment` whatever its pace, and waits until `deadline` for that.
+    pub fn say_now(&mut self, moment: Moment, deadline: Instant) {
+        let wait = |finished: &Receiver<Duration>| {
+            finished.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+        };
+        if self.took.or_else(|| wait(&self.finished)).is_some() {
+            self.offer(moment);
+            self.took = wait(&self.finished);
+        }
+    }
+
     /// Has it say what became of the exports that it has reported, and waits a little for that.
     pub fn finish(self, last: Moment) {
         let _ = self.moments.send(last);

@@ -40,6 +40,9 @@ pub(crate) trait Journal: Any + Send + Sync {
     /// Stores, soon, that this process's runs are still alive.
     fn note_alive(&self, ledger: &Ledger);
 
+    /// Stores the live episodes' observations now, and waits until `deadline` for that.
+    fn store_observations(&self, ledger: &Ledger, deadline: Instant);
+
     /// The episodes that have left the ledger. On the ledger's thread, this is of the same moment as
     /// a snapshot.
     fn history(&self) -> Box<dyn History>;

@@ -14,7 +14,9 @@ use super::pacing::is_growth;
 use super::queue::{Extra, Queue, Record};
 use super::run::RunSlot;
 use super::spec::ExportSpec;
-use super::watchdog::{Watchdog, resident_bytes};
+use super::usage::process::Size;
+use super::usage::window::Condition;
+use super::watchdog::Watchdog;
 use crate::ledger::{
     Details, EpisodeKey, Event, Input, News, Note, Observation, Population, RunId, Settings, Stage,
     Timestamp, WorkerState,
@@ -36,7 +38,7 @@ pub(super) struct Turn<'a> {
 
 impl<'a> Turn<'a> {
     pub fn new(clock: &'a Clock, settings: &'a Settings, is_flushing: bool) -> Self {
-        let resident_bytes = LazyCell::new(resident_bytes as fn() -> _);
+        let resident_bytes = LazyCell::new((|| Some(Size::read()?.resident)) as fn() -> _);
         Self { clock, settings, is_flushing, resident_bytes, spoken_for: Vec::new() }
     }
 
@@ -79,6 +81,8 @@ pub(super) struct Drain {
     /// By handle.
     gauges: BTreeMap<u64, Arc<dyn Gauge>>,
     gauges_read_at: Option<Instant>,
+    /// How many of the open exports have counters.
+    counted: usize,
 }
 
 impl Drain {
@@ -100,6 +104,7 @@ impl Drain {
             resident_bytes_seen: 0,
             gauges: BTreeMap::new(),
             gauges_read_at: None,
+            counted: 0,
         }
     }
 
@@ -110,6 +115,28 @@ impl Drain {
 
     pub fn has_open_exports(&self) -> bool {
         !self.open.is_empty()
+    }
+
+    pub fn has_counted_exports(&self) -> bool {
+        self.counted > 0
+    }
+
+    /// Each with what this worker is doing.
+    pub fn counted_exports(
+        &mut self,
+        tick: Duration,
+    ) -> impl Iterator<Item = (&mut OpenExport, Condition<'_>)> {
+        let watchdog = self.watchdog.as_ref();
+        let counted = self.open.values_mut().filter(|export| export.window.is_some());
+        counted.take(self.counted).map(move |export| {
+            let condition = watchdog.map(|dog| dog.condition(export.key.dataflow_id, tick));
+            (export, condition.unwrap_or_default())
+        })
+    }
+
+    /// Whether its process goes by this worker's id.
+    pub fn numbers_its_process(&self) -> bool {
+        self.run.process.get() == Some(&self.worker_id)
     }
 
     /// Whether it has something to say again, once symbols have been read.
@@ -184,6 +211,15 @@ impl Drain {
                 }
                 return;
             }
+            Some(Extra::Counters { counters, is_transient }) => {
+                let sends_graph = self.numbers_its_process();
+                if let Some(export) = self.open.get_mut(&record.handle) {
+                    self.counted += usize::from(export.window.is_none());
+                    export.count_with(counters, record.at, turn.clock);
+                    (export.owes_graph, export.may_be_routine) = (sends_graph, is_transient);
+                }
+                return;
+            }
             Some(Extra::Gauge(gauge)) => {
                 if self.open.contains_key(&record.handle) {
                     self.gauges.insert(record.handle, gauge);
@@ -228,11 +264,15 @@ impl Drain {
     ) {
         let Some(export) = self.open.get_mut(&handle) else { return };
         let occurred_at = export.time(at, turn.clock);
+        if stage == Stage::Dropped && export.window.is_some() {
+            export.close_window(turn.clock, turn.settings.interval());
+            self.counted -= 1;
+        }
         if matches!(stage, Stage::Hydrated | Stage::Dropped) {
             export.send_before(stage, occurred_at, || turn.resident_bytes(), out);
             self.hydrating.remove(&handle);
         }
-        export.is_hydrated |= stage == Stage::Hydrated;
+        export.note_stage(stage, occurred_at);
         let EpisodeKey { run, export_id, dataflow_id } = export.key.clone();
         if stage == Stage::Dropped {
             let export = self.open.remove(&handle);

@@ -142,6 +142,12 @@ impl Export {
         self.send(Extra::Gauge(gauge));
     }
 
+    /// Has the ledger's thread read what the export's dataflow does and holds from `counters`.
+    #[cfg(feature = "timely-adapter")]
+    pub(crate) fn count_with(&mut self, counters: Arc<dyn super::Counters>, is_transient: bool) {
+        self.send(Extra::Counters { counters, is_transient });
+    }
+
     fn send(&mut self, extra: Extra) {
         let (handle, extra) = (self.handle, Some(Box::new(extra)));
         self.recorder.push(Record { handle, stage: Stage::Started, at: Instant::now(), extra });

@@ -15,6 +15,8 @@ pub(crate) trait Gauge: Debug + Send + Sync {
 pub(crate) struct Instants {
     /// The `since` of each blocker.
     pub blockers: Vec<Instant>,
+    /// The same for each loop.
+    pub loops: Vec<Instant>,
     pub advanced_at: Option<Instant>,
     pub inputs_passed_at: Option<Instant>,
 }

@@ -31,6 +31,7 @@ mod stopping;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod usage;
 mod watchdog;
 
 pub use builder::Builder;
@@ -58,5 +59,9 @@ pub use spec::ExportSpec;
 #[cfg(feature = "timely-adapter")]
 pub(crate) use stopping::mark_worker_thread;
 pub(crate) use thread::spawn;
+#[cfg(feature = "timely-adapter")]
+pub(crate) use usage::counters::{Counters, Held, Merging, Work};
+#[cfg(feature = "timely-adapter")]
+pub(crate) use usage::last_word::{allocation_failed, wait_for_last_word};
 #[cfg(feature = "timely-adapter")]
 pub(crate) use watchdog::Vitals;

@@ -7,6 +7,8 @@ use super::clock::Clock;
 use super::gauge::Instants;
 use super::pacing::Pacer;
 use super::places::Annotator;
+use super::usage::counters::Counters;
+use super::usage::window::{Condition, Window};
 use crate::ledger::{EpisodeKey, Facts, Input, Observation, Observed, Origin, Stage, Timestamp};
 
 #[derive(Debug)]
@@ -17,7 +19,15 @@ pub(super) struct OpenExport {
     stepped: i64,
     /// Made at its first observation.
     pacer: Option<Box<Pacer>>,
-    pub is_hydrated: bool,
+    is_hydrated: bool,
+    is_dropped: bool,
+    /// Set while its dataflow is counted, with when that began.
+    pub window: Option<Box<Window>>,
+    counted_from: Option<Instant>,
+    /// This worker is to send its dataflow's graph, and has not.
+    pub owes_graph: bool,
+    /// It is transient, and nothing has been sent of its counters.
+    pub may_be_routine: bool,
     unplaced: Option<Box<Unplaced>>,
 }
 
@@ -36,6 +46,11 @@ impl OpenExport {
             stepped: clock.stepped,
             pacer: None,
             is_hydrated: false,
+            is_dropped: false,
+            window: None,
+            counted_from: None,
+            owes_graph: false,
+            may_be_routine: false,
             unplaced: None,
         }
     }
@@ -46,6 +61,65 @@ impl OpenExport {
 
     pub fn pacer(&mut self) -> &mut Pacer {
         self.pacer.get_or_insert_default()
+    }
+
+    pub fn note_stage(&mut self, stage: Stage, at: Timestamp) {
+        self.is_hydrated |= stage == Stage::Hydrated;
+        self.is_dropped |= stage == Stage::Dropped;
+        if let Some(window) = self.window.as_mut().filter(|_| stage == Stage::Hydrated) {
+            window.note_hydrated(at);
+        }
+    }
+
+    /// For a dataflow that was built `at`.
+    pub fn count_with(&mut self, counters: Arc<dyn Counters>, at: Instant, clock: &Clock) {
+        let built_at = self.time(at, clock);
+        (self.window, self.counted_from) = (Some(Window::new(counters, built_at).into()), Some(at));
+        if self.is_hydrated {
+            self.note_stage(Stage::Hydrated, built_at);
+        }
+    }
+
+    /// Whether it is transient, and too young to be worth reading.
+    pub fn is_fleeting(&self, tick: Duration) -> bool {
+        self.may_be_routine && self.counted_from.is_some_and(|from| from.elapsed() < tick / 2)
+    }
+
+    /// Returns whether there may be news.
+    pub fn read_window(&mut self, clock: &Clock, tick: Duration, condition: Condition) -> bool {
+        let now = self.time(Instant::now(), clock);
+        self.window.as_mut().is_some_and(|window| window.read(now, tick, condition))
+    }
+
+    /// Adds what its window has to `observation`. If that lacks its places, returns what will have them.
+    pub fn add_activity(
+        &mut self,
+        tick: Duration,
+        observation: &mut Observation,
+    ) -> Option<Arc<dyn Annotator>> {
+        let window = self.window.as_ref()?;
+        let annotator = window.counters.annotator();
+        let is_ready = annotator.is_ready();
+        observation.merge(window.observation(tick));
+        if std::mem::take(&mut self.owes_graph) {
+            observation.channels = window.counters.channels();
+        }
+        annotator.annotate(observation);
+        observation.bound();
+        self.may_be_routine = false;
+        (!is_ready).then_some(annotator)
+    }
+
+    /// Hands its last activity to the pacer, and lets go of its counters.
+    pub fn close_window(&mut self, clock: &Clock, tick: Duration) {
+        let (now, is_fleeting) = (self.time(Instant::now(), clock), self.is_fleeting(tick));
+        if let Some(window) = self.window.as_mut().filter(|_| !is_fleeting) {
+            window.read_last(now, tick);
+            let mut last = Observation::default();
+            let unplaced = self.add_activity(tick, &mut last);
+            self.observe(last, Instants::default(), unplaced, clock);
+        }
+        self.window = None;
     }
 
     /// Dates an observation by `instants`, and hands it to the pacer.
@@ -65,6 +139,12 @@ impl OpenExport {
             frontier.inputs_passed_at =
                 instants.inputs_passed_at.map(time).or(frontier.inputs_passed_at);
         }
+        for (progress, since) in observation.loops.iter_mut().flatten().zip(instants.loops) {
+            progress.since = Some(time(since));
+        }
+        if let Some((window, frontier)) = self.window.as_mut().zip(observation.frontier.as_ref()) {
+            window.note_frontier(frontier);
+        }
         // Read first, so that nothing is missed if it becomes so meanwhile.
         let is_ready = annotator.as_ref().is_none_or(|annotator| annotator.is_ready());
         self.catch_up_on_places();
@@ -72,7 +152,7 @@ impl OpenExport {
             annotator.annotate(&mut observation);
             if !is_ready {
                 let new = || Box::new(Unplaced { observation: Observation::default(), annotator });
-                let said = observation.clone().take(Facts::BLOCKERS | Facts::OPERATORS);
+                let said = observation.copy(Facts::PLACED);
                 self.unplaced.get_or_insert_with(new).observation.merge(said);
             }
         }
@@ -100,7 +180,9 @@ impl OpenExport {
 
     /// Adds the inputs for an observation, with the facts that keep changing apart from the rest.
     pub fn send(&self, mut observation: Observation, at: Timestamp, out: &mut Vec<Input>) {
-        let changing = observation.take(Facts::changing(self.is_hydrated));
+        let changing =
+            if self.is_dropped { Facts::NONE } else { Facts::changing(self.is_hydrated) };
+        let changing = observation.take(changing);
         for (observation, origin) in [(observation, Origin::Sender), (changing, Origin::Changing)] {
             if !observation.is_empty() {
                 let (key, worker_id) = (self.key.clone(), self.worker_id);

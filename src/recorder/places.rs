@@ -10,7 +10,7 @@ pub(crate) trait Annotator: Debug + Send + Sync {
     /// Whether their symbols have been read.
     fn is_ready(&self) -> bool;
 
-    /// Adds what it knows so far to the blockers and the operators.
+    /// Adds what it knows so far to each operator that is named.
     fn annotate(&self, observation: &mut Observation);
 }
 

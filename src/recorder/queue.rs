@@ -8,6 +8,7 @@ use std::time::Instant;
 use super::gauge::{Gauge, Instants};
 use super::places::Annotator;
 use super::spec::ExportSpec;
+use super::usage::counters::Counters;
 use super::watchdog::Vitals;
 use crate::ledger::{Observation, Stage};
 use crate::sync::lock;
@@ -31,10 +32,15 @@ pub(super) struct Record {
 pub(super) enum Extra {
     Install(ExportSpec, u64),
     Details(serde_json::Map<String, serde_json::Value>),
-    /// With either of these, the record is no stage.
+    /// With any of these, the record is no stage.
     Observation(Box<Observation>, Instants, Option<Arc<dyn Annotator>>),
     #[cfg_attr(not(feature = "timely-adapter"), allow(dead_code))]
     Gauge(Arc<dyn Gauge>),
+    #[cfg_attr(not(feature = "timely-adapter"), allow(dead_code))]
+    Counters {
+        counters: Arc<dyn Counters>,
+        is_transient: bool,
+    },
 }
 
 /// Only this worker and the ledger's thread take the lock, the latter just to swap two vectors.
@@ -59,7 +65,7 @@ impl Queue {
                     self.refused.fetch_add(1, Relaxed);
                     return false;
                 }
-                Some(Extra::Observation(..)) => return false,
+                Some(Extra::Observation(..) | Extra::Counters { .. }) => return false,
                 _ => {}
             }
         }

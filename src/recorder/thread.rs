@@ -13,6 +13,9 @@ use super::destination::{Destination, Done, Journal, Moment};
 use super::drain::{Drain, Turn};
 use super::log::{self, AnomalyLog};
 use super::program::this_program;
+use super::usage::last_word::{DELIVERY, Failure, Listener};
+use super::usage::reader::UsageReader;
+use crate::insight::findings::findings_of;
 use crate::ledger::{
     Details, Input, Ledger, Limit, News, Note, Receipt, RunId, Sender, Settings, Timestamp,
     describe,
@@ -50,6 +53,10 @@ pub(crate) struct LedgerThread {
     /// Set once the ledger has refused one of this process's own events.
     pub(super) refusal: Option<Error>,
     drains: Vec<Drain>,
+    usage: UsageReader,
+    listener: Listener,
+    /// An allocation that has failed, until the exports have been read.
+    failure: Option<Failure>,
     /// The newest run of each of this process's replicas that is not retired.
     own_runs: BTreeMap<Arc<str>, Arc<RunId>>,
     anomaly_log: AnomalyLog,
@@ -68,7 +75,7 @@ impl LedgerThread {
         journal: Option<Arc<dyn Journal>>,
     ) -> Self {
         let settings = Arc::new(ledger.settings().clone().into());
-        let (refusal, drains, own_runs, anomaly_log) = Default::default();
+        let (refusal, drains, usage, listener, failure, own_runs, anomaly_log) = Default::default();
         Self {
             ledger,
             clock,
@@ -79,6 +86,9 @@ impl LedgerThread {
             settings,
             refusal,
             drains,
+            usage,
+            listener,
+            failure,
             own_runs,
             anomaly_log,
             read_through: Instant::now(),
@@ -124,6 +134,10 @@ impl LedgerThread {
                     journal.note_alive(&self.ledger);
                 }
             }
+            // A worker that has only just attached is among the commands.
+            if let Some(failure) = command.is_err().then(|| self.listener.take()).flatten() {
+                self.deliver_last_word(failure);
+            }
             self.offer_to_announcer();
             match command {
                 Ok((_, work)) => work(&mut self),
@@ -143,19 +157,21 @@ impl LedgerThread {
     }
 
     pub(super) fn awaits_places(&self) -> bool {
-        self.drains.iter().any(Drain::awaits_places)
+        self.usage.awaits_places() || self.drains.iter().any(Drain::awaits_places)
     }
 
     /// A short program may end before its symbols have been read. Nobody else now waits for this thread.
     fn wait_for_places(&mut self) {
         let began = Instant::now();
-        while (self.journal.is_some() || !self.destinations.is_empty()) && began.elapsed() < PLACES
-        {
-            self.drain(false, true);
-            if !self.awaits_places() {
-                break;
-            }
+        self.drain(false, true);
+        let has_findings =
+            || self.ledger.snapshot().episodes().any(|it| !findings_of(it).is_empty());
+        let is_read = self.journal.is_some()
+            || !self.destinations.is_empty()
+            || self.announcer.is_some() && self.awaits_places() && has_findings();
+        while is_read && self.awaits_places() && began.elapsed() < PLACES {
             std::thread::sleep(BUSY_POLL);
+            self.drain(false, true);
         }
     }
 
@@ -181,7 +197,10 @@ impl LedgerThread {
     fn offer_to_announcer(&mut self) {
         let tick = self.ledger.settings().interval();
         if let Some(mut announcer) = self.announcer.take_if(|announcer| announcer.is_due(tick)) {
-            announcer.offer(self.moment());
+            // A finding is said once, so it is worth waiting for its line.
+            if !self.awaits_places() || announcer.is_due(2 * PLACES) {
+                announcer.offer(self.moment());
+            }
             self.announcer = Some(announcer);
         }
     }
@@ -220,6 +239,7 @@ impl LedgerThread {
 
     /// Folds in what the workers have recorded, and says whether there was any.
     pub(super) fn drain(&mut self, stopping: bool, is_flushing: bool) -> bool {
+        let failure = self.failure.take();
         let (mut inputs, clock) = (Vec::new(), &self.clock);
         let mut turn = Turn::new(clock, self.ledger.settings(), is_flushing);
         self.drains.retain_mut(|drain| {
@@ -260,9 +280,33 @@ impl LedgerThread {
             }
             !abandoned || drain.has_open_exports() || drain.awaits_places()
         });
+        let pace = (self.ledger.settings().interval(), is_flushing);
+        self.usage.read(&mut self.drains, &self.clock, pace, failure, &mut inputs);
         let any = !inputs.is_empty();
         self.record(inputs);
         any
+    }
+
+    /// An allocation has failed, and the process is likely to abort. Only now does this thread wait.
+    fn deliver_last_word(&mut self, failure: Failure) {
+        let (began, deadline) = (Instant::now(), Instant::now() + DELIVERY);
+        self.failure = Some(failure);
+        self.drain(false, true);
+        while self.awaits_places() && began.elapsed() < DELIVERY / 2 {
+            std::thread::sleep(BUSY_POLL);
+            self.drain(false, false);
+        }
+        if let Some(journal) = &self.journal {
+            journal.store_observations(&self.ledger, deadline - DELIVERY / 4);
+        }
+        let moment = self.moment();
+        if let Some(announcer) = &mut self.announcer {
+            announcer.say_now(moment, deadline - DELIVERY / 8);
+        }
+        for destination in &self.destinations {
+            destination.try_once(deadline);
+        }
+        self.listener.answer();
     }
 
     /// Notes a panic of `thread`. With `fatal`, the details of a drop, nothing will unwind: so this drops

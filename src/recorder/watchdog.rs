@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::clock::Clock;
 use super::places::Examiner;
 use super::sightings::Sightings;
+use super::usage::window::Condition;
 use crate::ledger::{Settings, Silence};
 
 /// A worker that has not stepped for this many ticks is silent.
@@ -80,6 +81,7 @@ struct CpuReading {
 pub(super) struct Watchdog {
     vitals: Arc<Vitals>,
     stepped_at: Instant,
+    looked_at: Instant,
     woken_at: Instant,
     /// The latest reading of the silent worker's time on a core.
     last_reading: Option<CpuReading>,
@@ -91,13 +93,32 @@ impl Watchdog {
     pub fn new(vitals: Arc<Vitals>) -> Self {
         let now = Instant::now();
         let (last_reading, sightings, silence) = Default::default();
-        Self { vitals, stepped_at: now, woken_at: now, last_reading, sightings, silence }
+        Self {
+            vitals,
+            stepped_at: now,
+            looked_at: now,
+            woken_at: now,
+            last_reading,
+            sightings,
+            silence,
+        }
     }
 
     /// Counts the worker's silence from now: the process was suspended, which is not the worker's doing.
     pub fn restart_count(&mut self) {
         if self.silence.is_none() {
             self.stepped_at = Instant::now();
+            self.looked_at = self.stepped_at;
+        }
+    }
+
+    /// What the worker is doing, for an export of the dataflow with this id.
+    pub fn condition(&self, dataflow_id: u64, tick: Duration) -> Condition<'_> {
+        let silence = self.silence.as_ref();
+        let inside = silence.filter(|silence| silence.whereabouts.dataflow_id == Some(dataflow_id));
+        Condition {
+            is_in_step: self.looked_at - self.stepped_at > tick / 2,
+            long_call: inside.and_then(|at| Some((at.whereabouts.address.as_deref()?, at.since))),
         }
     }
 
@@ -105,6 +126,7 @@ impl Watchdog {
     pub fn look(&mut self, settings: &Settings, clock: &Clock) -> Option<Option<Silence>> {
         let (vitals, now, tick) = (&self.vitals, Instant::now(), settings.interval());
         vitals.configure(settings);
+        self.looked_at = now;
         let skip_silence_check = vitals.skip_silence_check.load(Relaxed);
         if skip_silence_check && vitals.wants_wake.load(Relaxed) && now - self.woken_at > tick / 4 {
             self.woken_at = now;
@@ -144,11 +166,4 @@ impl Watchdog {
             .map(|(time, earlier)| Duration::from_millis(10 * time.saturating_sub(earlier)));
         Some(used.map(|used| 10 * used > now - then || !used.is_zero() && is_running == Some(true)))
     }
-}
-
-/// The resident size of this process, where the system says.
-pub(super) fn resident_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kilobytes = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
-    Some(kilobytes.parse::<u64>().ok()? << 10)
 }

@@ -5,6 +5,7 @@ pub mod programs;
 
 use std::time::{Duration, Instant};
 
+use differential_dataflow::input::Input;
 use timely as td;
 use timely::dataflow::InputHandleVec;
 use timely::dataflow::operators::{Inspect, ToStream};
@@ -49,6 +50,23 @@ pub fn work(worker: &mut Worker, role: &str, is_stopped: &dyn Fn() -> bool) {
         "has a late input" => {
             inputs.push(feed(pipeline(worker, HOSTILE_NAME, Place::Outermost, NOBODY), true));
             moving = Some(feed(pipeline(worker, "healthy", Place::Loop, NOBODY), false));
+        }
+        "has a cross join" => {
+            let [mut left, mut right] = worker.dataflow_named("pairs", |scope| {
+                let ((a, left), (b, right)) = (scope.new_collection(), scope.new_collection());
+                let pairs = left.map(|n: u64| ((), n)).join(right.map(|n: u64| ((), n)));
+                pairs.filter(|(_, (a, b))| a == b).probe();
+                [a, b]
+            });
+            for number in (0..250).filter(|number| number % worker.peers() == index) {
+                left.insert(number as u64);
+                right.insert(number as u64);
+            }
+            inputs.extend([left, right].map(|mut input: Numbers| {
+                input.advance_to(1);
+                input.flush();
+                input
+            }));
         }
         "has fallen behind" | "has fallen asleep" | "has no fault" => {
             return after_hydration(worker, role, is_stopped);

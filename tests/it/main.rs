@@ -28,4 +28,5 @@ mod services;
 mod sql;
 mod support;
 mod times;
+mod usage;
 mod wire;

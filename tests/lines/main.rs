@@ -5,6 +5,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod memory;
 mod programs;
 
 use std::cell::OnceCell;
@@ -58,7 +59,7 @@ fn be_host_if_asked() {
     let hydralog = builder.look_at_workers(name != "unseen").start().unwrap();
     let _workers = timely::execute(timely::Config::process(2), move |worker| {
         hydralog.watch_all::<u64>(worker);
-        programs::run(&name, worker)
+        programs::run(&name, &hydralog, worker)
     });
     // Its stdin closes when the test ends, however that is.
     let _ = std::io::read_to_string(std::io::stdin());
@@ -79,6 +80,18 @@ fn blockers(hydralog: &Hydralog, export: &str) -> Vec<(Option<u32>, Blocker)> {
 
 struct Host(Child);
 
+impl Host {
+    /// `kilobytes` limits its address space.
+    fn start(program: &str, file: &Path, kilobytes: &str) -> Self {
+        let mut command = Command::new("sh");
+        command.args(["-c", "ulimit -c 0 && ulimit -v $0 && exec \"$@\"", kilobytes]);
+        command.arg(std::env::current_exe().unwrap());
+        command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
+        command.env(HOST, format!("{program} {}", file.display())).env("RUST_BACKTRACE", "0");
+        Self(command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap())
+    }
+}
+
 impl Drop for Host {
     fn drop(&mut self) {
         self.0.kill().and_then(|()| self.0.wait()).unwrap();
@@ -95,10 +108,7 @@ fn held(
     be_host_if_asked();
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("events.jsonl");
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
-    command.env(HOST, format!("{program} {}", file.display()));
-    let mut host = Host(command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap());
+    let mut host = Host::start(program, &file, "unlimited");
     let look = || {
         let hydralog = read(&file)?;
         let (worker, blocker) =

@@ -6,18 +6,21 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Barrier, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use differential_dataflow::input::Input;
+use differential_dataflow::input::{Input, InputSession};
+use differential_dataflow::trace::TraceReader;
+use hydralog::Hydralog;
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Concat, Operator, Probe, ToStream};
-use timely::dataflow::{InputHandleVec, StreamVec};
+use timely::dataflow::{InputHandleVec, ProbeHandle, StreamVec};
+use timely::progress::frontier::AntichainRef;
 use timely::worker::Worker;
 
 type Numbers = InputHandleVec<u64, u64>;
 
 /// Runs on each of two workers, and never returns.
-pub fn run(name: &str, worker: &mut Worker) -> ! {
+pub fn run(name: &str, hydralog: &Hydralog, worker: &mut Worker) -> ! {
     let _inputs = match name {
         "spin" | "recv" | "lock" | "sleep" | "socket" => vec![stuck_in_a_map(worker, name.into())],
         "join" => return_never(exploding_join(worker), worker),
@@ -25,6 +28,9 @@ pub fn run(name: &str, worker: &mut Worker) -> ! {
         "inputs" => two_inputs(worker),
         "helper" => vec![built_in_a_helper(worker)],
         "unread" => unread(worker),
+        "swells" | "swells-to-100-MB" | "doubles" => {
+            vec![cheap(worker), swelling(hydralog, worker, name.into())]
+        }
         _ => vec![cheap(worker), stuck_in_a_map(worker, "spin".into())],
     };
     return_never((), worker)
@@ -177,4 +183,128 @@ pub fn one_dear_map(worker: &mut Worker) {
             numbers = numbers.map(|n| n + 1);
         }
     });
+}
+
+/// After hydration, a call on worker 1 allocates and does not return.
+fn swelling(hydralog: &Hydralog, worker: &mut Worker, how: String) -> Numbers {
+    let swell = move |_| -> u64 {
+        let (mut blocks, mut doubling) = (Vec::new(), Vec::<u8>::with_capacity(100 << 20));
+        while how == "doubles" {
+            doubling.reserve_exact(2 * black_box(&doubling).capacity());
+        }
+        drop(doubling);
+        while how == "swells" || blocks.len() < 100_000 {
+            blocks.push(black_box(Vec::<u8>::with_capacity(if how == "swells" {
+                1 << 20
+            } else {
+                976
+            })));
+        }
+        blocks.shrink_to_fit();
+        loop {
+            std::thread::park();
+        }
+    };
+    let mut input = Numbers::new();
+    worker.dataflow_named("swelling", |scope| {
+        input.to_stream(scope).map(swell).probe(); // here: swell
+    });
+    input.advance_to(1);
+    // This waits for its symbols, which take memory too.
+    hydralog.flush().unwrap();
+    let began = Instant::now();
+    while began.elapsed() < Duration::from_secs(1) {
+        worker.step_or_park(Some(Duration::from_millis(10)));
+    }
+    if worker.index() == 1 {
+        input.send(0);
+    }
+    input.advance_to(2);
+    input
+}
+
+/// One map is dear at time 0, and another afterwards.
+pub fn two_maps(worker: &mut Worker, is_over: &dyn Fn() -> bool) {
+    let rest =
+        |is_dear: bool| std::thread::sleep(Duration::from_millis(if is_dear { 50 } else { 0 }));
+    let (mut input, probe) = (Numbers::new(), ProbeHandle::new());
+    worker.dataflow_named("maps", |scope| {
+        let early = input.to_stream(scope).map(move |time| (rest(time == 0), time).1); // here: early
+        early.map(move |time| rest(time > 0)).probe_with(&probe); // here: late
+    });
+    for time in (0..).take_while(|_| !is_over()) {
+        input.send(time);
+        input.advance_to(time + 1);
+        worker.step_while(|| probe.less_equal(&time) && !is_over());
+    }
+}
+
+/// Each record takes 256 bytes and more. Two arrangements have the same changes to 250 keys, of which
+/// one is never compacted. Another is a sliding window, and another gains keys.
+pub fn arrangements(worker: &mut Worker, is_over: &dyn Fn() -> bool) {
+    const WINDOW: u64 = 130_000;
+    let (probe, me) = (ProbeHandle::new(), worker.index() as u64);
+    let mut all = ["leaky", "compacted", "window", "gaining"].map(|name| {
+        let mut input = InputSession::<u64, (u64, [u64; 32]), isize>::new();
+        let trace = worker.dataflow_named(name, |scope| {
+            let arranged = input.to_collection(scope).arrange_by_key(); // here: arranged
+            arranged.stream.probe_with(&probe);
+            arranged.trace
+        });
+        (name, input, trace)
+    });
+    for time in (0..).take_while(|_| !is_over()) {
+        let keys = || (0..250).filter(|key| key % 2 == me);
+        for (name, input, trace) in &mut all {
+            match (*name, time) {
+                ("window", 0) => (0..WINDOW / 2).for_each(|n| input.insert((2 * n + me, [0; 32]))),
+                ("window", _) => {
+                    for key in keys().map(|key| key + 250 * (time - 1)) {
+                        input.remove((key, [0; 32]));
+                        input.insert((key + WINDOW, [0; 32]));
+                    }
+                }
+                ("gaining", _) => {
+                    for key in keys().flat_map(|key| [key, key + 250]) {
+                        input.insert((key + 500 * time, [0; 32]));
+                    }
+                }
+                _ => {
+                    for key in keys() {
+                        input.update((key, [time; 32]), -isize::from(time > 0));
+                        input.insert((key, [time + 1; 32]));
+                    }
+                }
+            }
+            input.advance_to(time + 1);
+            input.flush();
+            if *name != "leaky" {
+                trace.set_logical_compaction(AntichainRef::new(&[time]));
+                trace.set_physical_compaction(AntichainRef::new(&[time]));
+            }
+        }
+        worker.step_or_park_while(Some(Duration::from_millis(5)), || {
+            probe.less_equal(&time) && !is_over()
+        });
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// 300,000 records of 256 bytes, in batches that the program's own handle merges, outside any operator.
+pub fn merged_by_the_program(worker: &mut Worker) -> impl Sized + use<> {
+    let (mut input, probe) = (InputSession::<u64, [u64; 32], isize>::new(), ProbeHandle::new());
+    let mut trace = worker.dataflow_named("merged", |scope| {
+        let arranged = input.to_collection(scope).arrange_by_self();
+        arranged.stream.probe_with(&probe);
+        arranged.trace
+    });
+    for time in 0..30 {
+        (0..10_000).for_each(|n| input.insert([10_000 * time + n; 32]));
+        input.advance_to(time + 1);
+        input.flush();
+        worker.step_while(|| probe.less_equal(&time));
+        trace.set_physical_compaction(AntichainRef::new(&[time + 1]));
+    }
+    worker.step();
+    (input, trace)
 }

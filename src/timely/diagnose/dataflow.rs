@@ -15,24 +15,27 @@ use super::shape::Shape;
 use super::source::Source;
 use super::stopped::Overtaking;
 use super::subject::Subject;
+use super::usage::counters::DataflowCounters;
+use super::usage::loops::{LoopKey, Position};
 use crate::diagnosis::{Activity, Hold, Kind, Verdict};
-use crate::ledger::{Blocker, Cause, Dependency, Observation, OperatorCost, Stage};
-use crate::recorder::Vitals;
+use crate::ledger::{Blocker, Cause, Dependency, LoopProgress, Observation, OperatorCost, Stage};
+use crate::recorder::{Counters, Vitals};
 use crate::sync::lock;
 use crate::timely::handle::Handle;
 use crate::timely::process::Holdings;
 
 /// After this many looks between which a dataflow was not scheduled, another would find the same.
 const QUIET_LOOKS: u8 = 4;
+/// A loop is reported once it has run for this many ticks, and until it has stopped for as many.
+const LOOP_TICKS: u32 = 5;
 
 /// One operator's totals on this worker.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
     pub busy: Duration,
     pub longest_step: Duration,
+    /// A batch counts as one.
     pub records_in: u64,
-    /// `None` if nothing reads it, since timely then logs nothing.
-    pub records_out: Option<u64>,
     /// `None` if it has no arrangement.
     pub records: Option<Records>,
     pub recent: Activity,
@@ -74,6 +77,7 @@ impl Upstream {
 pub(super) struct Following {
     pub plan: Arc<Plan>,
     pub directory: Arc<Directory>,
+    pub counters: Arc<DataflowCounters>,
     /// Both are in the order of the plan's operators.
     pub costs: Vec<Cost>,
     pub holdings: Vec<Holdings>,
@@ -101,13 +105,20 @@ pub(super) struct Following {
 }
 
 impl Following {
-    pub fn new(directory: Arc<Directory>, scopes: Vec<usize>, now: Duration) -> Self {
+    pub fn new(
+        directory: Arc<Directory>,
+        counters: Arc<DataflowCounters>,
+        sources: Vec<Source>,
+        scopes: Vec<usize>,
+        now: Duration,
+    ) -> Self {
         let plan = directory.plan.clone();
         Self {
             directory,
+            counters,
             holdings: Vec::new(),
             costs: vec![Cost::default(); plan.operators.len()],
-            sources: plan.sources(),
+            sources,
             arrangements: BTreeSet::new(),
             possible_upstream: Vec::new(),
             plan,
@@ -156,6 +167,7 @@ impl Following {
     }
 
     pub fn costs(&self) -> Observation {
+        let work = self.counters.work();
         let all = self.plan.operators.iter().zip(&self.costs).enumerate().map(
             |(index, (operator, cost))| OperatorCost {
                 operator_id: Some(operator.id as u64),
@@ -163,10 +175,10 @@ impl Following {
                 address: Some(self.directory.address(&operator.addr)),
                 busy_micros: cost.busy.as_micros() as u64,
                 longest_step_micros: cost.longest_step.as_micros() as u64,
-                records_in: cost.records_in,
+                records_in: work[index].records_in,
                 peak_records: cost.records.map(|records| records.peak.unsigned_abs()),
-                records_out: cost.records_out,
-                peak_bytes: self.holdings.get(index).map(Holdings::peak),
+                records_out: work[index].records_out,
+                peak_bytes: self.holdings.get(index).map(|holdings| holdings.account.peak()),
                 ..Default::default()
             },
         );
@@ -234,13 +246,8 @@ impl Following {
                 is_held = true;
             }
             let activity = activity.get_or_insert_with(|| self.take_activity(&shape));
-            let blockers = self.blockers(
-                subject,
-                &shape,
-                counts,
-                activity,
-                now.saturating_sub(self.last_look),
-            );
+            let blockers = self.blockers(subject, &shape, counts, activity, now);
+            subject.report_loops(self.loop_progress(subject, now, tick), timer);
             if !subject.is_done && !is_first {
                 subject.report(blockers, self.look_before_last, timer, self.costs());
             } else if subject.still_looks > 1 {
@@ -261,6 +268,8 @@ impl Following {
     pub fn finish(&self, subject: &mut Subject, now: Duration, vitals: &Vitals, timer: Instant) {
         subject.is_done = true;
         subject.awaits_import = false;
+        subject.forget_loops();
+        self.counters.note_hydration(self.counters.work());
         subject.was_hydrated =
             subject.has_reached(Stage::Hydrated) == Some(true) || subject.owned.is_some();
         // Workers time an episode differently, so each errs towards keeping its part.
@@ -307,7 +316,7 @@ impl Following {
         shape: &Shape,
         counts: &dyn AnyCounts,
         activity: &[Activity],
-        window: Duration,
+        now: Duration,
     ) -> Vec<Blocker> {
         let leads = self.leads(subject, shape);
         let holds = counts.holds(&self.scopes, &*subject.as_of).into_iter();
@@ -320,14 +329,49 @@ impl Following {
             holds.collect(),
             AnyTime::less_equal,
             activity,
-            window,
+            now.saturating_sub(self.last_look),
         );
+        for verdict in verdicts.iter().filter(|verdict| verdict.cause == Cause::Iterating) {
+            let rounds = &verdict.hold.rounds;
+            let rounds = rounds.get(..verdict.loop_depth.unwrap_or(0)).unwrap_or(rounds);
+            if let Some((&round, outer)) = rounds.split_last() {
+                let address = shape.loop_address(verdict.hold.node, verdict.loop_depth).to_vec();
+                let position = Position { round, records: self.counters.records_read_in(&address) };
+                let time = format!("{:?}", verdict.hold.time);
+                subject.note_loop(
+                    LoopKey { address, time, outer_rounds: outer.into() },
+                    position,
+                    now,
+                );
+            }
+        }
         let is_cut_off = subject.handle.upgrade().is_some_and(|handle| handle.is_cut_off.get());
         if is_cut_off && verdicts.is_empty() && !self.upstream.is_empty() {
             let explanation = Some(self.name_upstream());
             return vec![Blocker { explanation, ..Blocker::new(Cause::Dependency) }];
         }
         verdicts.iter().map(|verdict| self.blocker(verdict, shape)).collect()
+    }
+
+    /// The loops that have run for long and still do, each with since when.
+    fn loop_progress(
+        &self,
+        subject: &Subject,
+        now: Duration,
+        tick: Duration,
+    ) -> Vec<(LoopProgress, Duration)> {
+        let long = subject.loops.iter().filter(|run| {
+            run.since + LOOP_TICKS * tick <= now && now <= run.seen_at + LOOP_TICKS * tick
+        });
+        let progress = long.filter_map(|run| {
+            let (round, [earlier, later]) = run.halves()?;
+            let scope = self.plan.operators.iter().position(|each| each.addr == run.key.address)?;
+            let lacks_consolidation = self.counters.lacks_consolidation(&run.key.address);
+            let (name, since) = (self.directory.name(scope), None);
+            let progress = LoopProgress { name, since, round, earlier, later, lacks_consolidation };
+            Some((progress, run.since))
+        });
+        progress.collect()
     }
 
     fn blocker(&self, verdict: &Verdict<AnyTime>, shape: &Shape) -> Blocker {

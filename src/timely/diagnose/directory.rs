@@ -3,11 +3,12 @@
 //! A worker only makes this. It is read on other threads.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::plan::Plan;
-use crate::ledger::{Observation, Whereabouts, has_line};
+use crate::ledger::{Observation, OperatorName, Whereabouts, has_line};
 use crate::recorder::Annotator;
+use crate::sync::lock;
 use crate::timely::process::Site;
 use crate::timely::td::logging::ChannelsEvent;
 
@@ -31,6 +32,8 @@ pub(super) struct Directory {
     pub export_id: Option<String>,
     /// In the order of the plan's operators; empty without `Tracking`.
     pub sites: Vec<Option<Arc<Site>>>,
+    /// By an operator's place, those that were worked out once all places were known.
+    pub contexts: Mutex<BTreeMap<usize, Option<String>>>,
 }
 
 impl Directory {
@@ -48,6 +51,15 @@ impl Directory {
 
     fn location(&self, operator: usize) -> Option<String> {
         self.places(operator).first().map(|place| place.to_string())
+    }
+
+    /// The name and the address of the operator with this place in the plan.
+    pub fn name(&self, operator: usize) -> OperatorName {
+        let operator = &self.plan.operators[operator];
+        OperatorName {
+            address: Some(self.address(&operator.addr)),
+            ..OperatorName::new(&operator.name)
+        }
     }
 
     /// For a worker that is inside the operator with this id.
@@ -71,27 +83,40 @@ impl Annotator for Directory {
     }
 
     fn annotate(&self, observation: &mut Observation) {
-        let (index, operators) =
-            (std::cell::LazyCell::new(|| Index::of(self)), &self.plan.operators);
-        for blocker in observation.blockers.iter_mut().flatten() {
-            let Some((name, address)) = blocker.operator.as_ref().zip(blocker.address.as_ref())
-            else {
-                continue;
+        let (index, is_ready) = (std::cell::LazyCell::new(|| Index::of(self)), self.is_ready());
+        let place = |operator: usize| {
+            let context = || index.context(operator);
+            let context = match is_ready {
+                true => lock(&self.contexts).entry(operator).or_insert_with(context).clone(),
+                false => context(),
             };
-            let found = operators
-                .iter()
-                .position(|each| each.name == *name && self.address(&each.addr) == *address);
-            if let Some(operator) = found {
-                (blocker.location, blocker.context) =
-                    (self.location(operator), index.context(operator));
+            (self.location(operator), context)
+        };
+        let operators = || self.plan.operators.iter();
+        let with_id = |id| operators().position(|each| Some(each.id as u64) == id);
+        let called = |name: Option<&String>, address: Option<&String>| {
+            let (name, address) = name.zip(address)?;
+            operators().position(|each| each.name == *name && self.address(&each.addr) == *address)
+        };
+        for blocker in observation.blockers.iter_mut().flatten() {
+            if let Some(operator) = called(blocker.operator.as_ref(), blocker.address.as_ref()) {
+                (blocker.location, blocker.context) = place(operator);
                 blocker.stack = blocker.location.as_ref().map(|_| self.places(operator).join("\n"));
             }
         }
         for cost in observation.operators.iter_mut().flatten() {
-            if let Some(operator) =
-                operators.iter().position(|each| Some(each.id as u64) == cost.operator_id)
-            {
-                (cost.location, cost.context) = (self.location(operator), index.context(operator));
+            if let Some(operator) = with_id(cost.operator_id) {
+                (cost.location, cost.context) = place(operator);
+            }
+        }
+        for row in observation.activity.iter_mut().flat_map(|activity| &mut activity.operators) {
+            if let Some(operator) = with_id(row.operator_id) {
+                (row.name.location, row.name.context) = place(operator);
+            }
+        }
+        for name in observation.loops.iter_mut().flatten().map(|progress| &mut progress.name) {
+            if let Some(operator) = called(Some(&name.operator), name.address.as_ref()) {
+                (name.location, name.context) = place(operator);
             }
         }
     }

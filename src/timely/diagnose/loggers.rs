@@ -158,12 +158,13 @@ impl Diagnoser {
             registry,
             "differential/arrange",
             move |batch: &mut Batch<DifferentialEvent>| {
-                for (at, event) in batch.iter().flatten() {
-                    listener.borrow_mut().take_arrangement(*at, event);
+                if let Some(batch) = batch {
+                    listener.borrow_mut().take_arrangements(batch);
                 }
             },
         ));
-        let flush_shares = flush_arrangements.clone();
+        let (flush_shares, flush_batches) =
+            (flush_arrangements.clone(), flush_arrangements.clone());
         let before_build = Rc::new(RefCell::new(vec![Box::new(move || flush_shares()) as Flush]));
         let (listener, count, others) = (state.clone(), flushes.clone(), before_build.clone());
         let flush_events = listen(registry, "timely", move |batch: &mut Batch<TimelyEvent>| {
@@ -172,6 +173,9 @@ impl Diagnoser {
                 for flush in others.borrow().iter() {
                     flush();
                 }
+            } else if batch.len() == batch.capacity() {
+                // In the middle of a step, what a join writes must not be ahead of the batches that it reads.
+                flush_batches();
             }
             listener.borrow_mut().take(batch);
         });

@@ -3,10 +3,12 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::dataflow::{Cost, Following};
-use crate::timely::td::logging::{MessagesEvent, ScheduleEvent, StartStop};
+use super::usage::tallies::Tallies;
+use crate::timely::td::logging::{MessagesEvent, ScheduleEvent, StartStop, TimelyEvent};
 
 #[derive(Clone, Copy)]
 struct Operator {
@@ -23,8 +25,6 @@ struct Channel {
     target: Option<Operator>,
     /// The target's input, as a bit.
     input: u64,
-    /// It is the first from its output. The others carry copies.
-    is_first: bool,
 }
 
 /// A call of an operator that has not returned.
@@ -37,6 +37,8 @@ struct Call {
 #[derive(Default)]
 pub(super) struct Meter {
     pub following: BTreeMap<usize, Following>,
+    /// These count whether or not a dataflow is metered.
+    tallies: Tallies,
     operators: foldhash::HashMap<usize, Operator>,
     channels: foldhash::HashMap<usize, Channel>,
     /// For each channel from a source of a followed dataflow, when that last sent records.
@@ -53,6 +55,12 @@ impl Meter {
             self.source_channels
                 .extend(source.channels.iter().map(|id| (*id, source.sent_at.clone())));
         }
+        for channel in following.sources.iter().flat_map(|source| &source.channels) {
+            if let Some(tally) = following.counters.tallies.get(channel.wrapping_sub(id)) {
+                tally.is_from_source.store(true, Relaxed);
+            }
+        }
+        self.tallies.insert(id, following.counters.tallies.clone());
         self.following.insert(id, following);
         self.set_metered(id, true);
     }
@@ -92,22 +100,18 @@ impl Meter {
                 leaves.insert(address, operator);
             }
         }
-        let mut outputs = foldhash::HashSet::default();
         for channel in &plan.channels {
             let end = |(child, _)| leaves.get(&(&child, &channel.scope_addr[..])).copied();
             let (source, target) = (end(channel.source), end(channel.target));
-            if let Some(source) = source {
-                following.costs[source.index].records_out.get_or_insert(0);
-            }
-            let is_first = outputs.insert((&channel.scope_addr, channel.source));
             let input = 1 << channel.target.1.min(63);
-            self.channels.insert(channel.id, Channel { source, target, input, is_first });
+            self.channels.insert(channel.id, Channel { source, target, input });
         }
     }
 
     pub fn forget(&mut self, id: usize) -> Option<Following> {
         self.set_metered(id, false);
         let following = self.following.remove(&id)?;
+        self.tallies.remove(id);
         for channel in following.sources.iter().flat_map(|source| &source.channels) {
             self.source_channels.remove(channel);
         }
@@ -147,20 +151,34 @@ impl Meter {
         }
     }
 
-    /// This alone is taken in whether or not the meter is on.
+    /// Takes what counts whether or not the meter is on, and returns whether only the meter has a use for it.
     #[inline]
-    pub fn note_send(&self, at: Duration, event: &MessagesEvent) {
-        if event.is_send
-            && let Some(sent_at) = self.source_channels.get(&event.channel)
-        {
-            sent_at.set(Some(at));
+    pub fn tally(&mut self, at: Duration, event: &TimelyEvent) -> bool {
+        match event {
+            TimelyEvent::Schedule(event) => self.tallies.schedule(at, event),
+            TimelyEvent::Messages(event) => {
+                if self.tallies.messages(event)
+                    && event.is_send
+                    && let Some(sent_at) = self.source_channels.get(&event.channel)
+                {
+                    sent_at.set(Some(at));
+                }
+            }
+            TimelyEvent::PushProgress(_) => {}
+            _ => return false,
         }
+        true
+    }
+
+    /// The followed dataflow that has the operator with this id, and its place there.
+    pub fn find(&self, operator: usize) -> Option<(&Following, usize)> {
+        let (_, following) = self.following.range(..=operator).next_back()?;
+        Some((following, following.plan.operators.iter().position(|each| each.id == operator)?))
     }
 
     #[inline]
     pub fn messages(&mut self, event: &MessagesEvent) {
-        let Some(&Channel { source, target, input, is_first }) = self.channels.get(&event.channel)
-        else {
+        let Some(&Channel { source, target, input }) = self.channels.get(&event.channel) else {
             return;
         };
         let Some(following) =
@@ -173,9 +191,6 @@ impl Meter {
             source.filter(|_| event.is_send).map(|source| &mut following.costs[source.index])
         {
             cost.recent.has_sent = true;
-            if is_first {
-                *cost.records_out.get_or_insert(0) += records;
-            }
         }
         let Some(cost) = target.map(|target| &mut following.costs[target.index]) else { return };
         if !event.is_send {

@@ -1,7 +1,8 @@
 //! Diagnosis on a timely worker: listens to timely's loggers, and adds no operator.
 //!
 //! ```text
-//! loggers ─► counts, meter ─► after each step: worker ─► dataflow ─► Export::observe
+//! loggers ─┬► counts, meter ─► after each step: worker ─► dataflow ─► Export::observe
+//!          └► usage, which the ledger's thread reads
 //! ```
 
 mod any_time;
@@ -23,6 +24,7 @@ mod subject;
 mod summary;
 mod trail;
 mod unfollowed;
+mod usage;
 mod worker;
 
 use std::cell::Cell;

@@ -44,9 +44,7 @@ impl Plan {
             let channels = || self.channels.iter().filter(is_from_it);
             let kind = if ["Input", "UnorderedInput"].contains(&&*operator.name) {
                 Kind::Input
-            } else if operator.name == "ArrangedSource"
-                || channels().any(|channel| channel.typ.contains("differential_dataflow::trace"))
-            {
+            } else if operator.name == "ArrangedSource" || channels().any(carries_batches) {
                 Kind::Import
             } else {
                 Kind::Source
@@ -57,6 +55,11 @@ impl Plan {
         sources.sort_by_key(|source| source.place);
         sources
     }
+}
+
+/// Whether its messages are an arrangement's batches.
+pub(super) fn carries_batches(channel: &ChannelsEvent) -> bool {
+    channel.typ.contains("differential_dataflow::trace")
 }
 
 /// The address of the scope that holds the operator at `address`.

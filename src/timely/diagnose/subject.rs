@@ -10,8 +10,9 @@ use super::as_of::InferredAsOf;
 use super::stopped::Overtaking;
 use super::trail::{AnyTrail, Reading};
 use super::unfollowed::Unfollowed;
+use super::usage::loops::{LoopKey, LoopRun, Position};
 use crate::diagnosis::Analysis;
-use crate::ledger::{Blocker, Observation, Stage};
+use crate::ledger::{Blocker, LoopProgress, Observation, Stage};
 use crate::recorder::{Annotator, Instants};
 use crate::timely::handle::Handle;
 
@@ -46,6 +47,9 @@ pub(super) struct Subject {
     pub annotator: Option<Arc<dyn Annotator>>,
     pub analysis: Analysis<AnyTime>,
     reported: Vec<Reported>,
+    /// The loops that have held its present frontier, and whether any has been reported.
+    pub loops: Vec<LoopRun>,
+    has_reported_loops: bool,
     /// `None` once there is no frontier to follow.
     pub trail: Option<Box<dyn AnyTrail>>,
     /// From its first look after hydration: the sources that lead to it.
@@ -83,6 +87,8 @@ impl Subject {
             annotator: None,
             analysis,
             reported,
+            loops: Vec::new(),
+            has_reported_loops: false,
             trail,
             inputs,
             still_looks,
@@ -122,11 +128,13 @@ impl Subject {
     /// Reports a frontier, if this worker is the one to, and waits for it from now on.
     pub fn take_reading(&mut self, reading: Option<Reading>, now: Duration, timer: Instant) {
         let Some(Reading { frontier, advanced_at, inputs_passed_at, times }) = reading else {
+            self.forget_loops();
             return self.trail = None;
         };
         self.still_looks = if advanced_at == now { 0 } else { self.still_looks.saturating_add(1) };
         if self.still_looks == 0 {
             self.analysis = Analysis::default();
+            self.forget_loops();
             if !self.reported.is_empty() {
                 self.report(Vec::new(), now, timer, Observation::default());
             }
@@ -162,9 +170,38 @@ impl Subject {
         self.observe(observation, Instants { blockers, ..Instants::default() });
     }
 
+    pub fn note_loop(&mut self, key: LoopKey, position: Position, now: Duration) {
+        self.loops.retain(|run| run.key.address != key.address || run.key == key);
+        let known = self.loops.iter().position(|run| run.key == key).unwrap_or_else(|| {
+            self.loops.push(LoopRun::new(key, now));
+            self.loops.len() - 1
+        });
+        self.loops[known].add(position, now);
+    }
+
+    /// Each comes with when it began, counted from `timer`.
+    pub fn report_loops(&mut self, loops: Vec<(LoopProgress, Duration)>, timer: Instant) {
+        if std::mem::replace(&mut self.has_reported_loops, !loops.is_empty()) || !loops.is_empty() {
+            let (loops, since) =
+                loops.into_iter().map(|(each, since)| (each, timer + since)).unzip();
+            let observation = Observation { loops: Some(loops), ..Default::default() };
+            self.observe(observation, Instants { loops: since, ..Instants::default() });
+        }
+    }
+
+    pub fn forget_loops(&mut self) {
+        self.loops.clear();
+        if std::mem::take(&mut self.has_reported_loops) {
+            let observation = Observation { loops: Some(Vec::new()), ..Default::default() };
+            self.observe(observation, Instants::default());
+        }
+    }
+
     pub fn observe(&self, observation: Observation, instants: Instants) {
         if let Some(handle) = self.handle.upgrade() {
-            let names_operators = observation.blockers.is_some() || observation.operators.is_some();
+            let names_operators = observation.blockers.is_some()
+                || observation.operators.is_some()
+                || observation.loops.is_some();
             let annotator = self.annotator.clone().filter(|_| names_operators);
             handle.with(|export| export.observe_with(observation, instants, annotator));
         }

@@ -9,9 +9,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::time::{Duration, Instant};
 
 use super::operator;
 use super::raw::arc_slot::ArcSlot;
+use crate::recorder::{allocation_failed, wait_for_last_word};
 
 const GAP: usize = 128 << 10;
 /// No gap between samples is as long as this.
@@ -19,12 +21,51 @@ const LARGE: usize = GAP + GAP / 2;
 const MARK_BITS: u32 = 20;
 const BUCKET_BITS: u32 = 15;
 const WAYS: usize = 8;
+/// How many of a worker's latest large blocks may be [claimed](Holdings::claim_burst).
+const RECENT: usize = 64;
+/// A burst has up to this many blocks, which is what a merge takes, with no longer gap between two.
+const BURST_BLOCKS: usize = 6;
+const BURST_GAP: Duration = Duration::from_millis(1);
+/// Memory that is given back when an allocation fails, so that hydralog's threads can tell of that.
+const RESERVE_BYTES: usize = 8 << 20;
 
 /// One operator's bytes. Any thread may free them, also after the operator has gone.
 #[derive(Debug, Default)]
-struct Account {
+pub(crate) struct Account {
     now: AtomicUsize,
     peak: AtomicUsize,
+}
+
+impl Account {
+    pub fn now(&self) -> u64 {
+        self.now.load(Relaxed) as u64
+    }
+
+    pub fn peak(&self) -> u64 {
+        self.peak.load(Relaxed) as u64
+    }
+
+    fn add(&self, bytes: usize) {
+        self.peak.fetch_max(self.now.fetch_add(bytes, Relaxed).wrapping_add(bytes), Relaxed);
+    }
+}
+
+/// What a block counts for in an account, until this is dropped.
+pub(super) struct Charge(Arc<Account>, usize);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.now.fetch_sub(self.1, Relaxed);
+    }
+}
+
+/// A large block that this thread has allocated, and has not freed.
+#[derive(Clone, Copy)]
+struct Recent {
+    address: usize,
+    size: usize,
+    at: Instant,
+    operator: Option<usize>,
 }
 
 /// Sampled allocations. A way belongs to whoever has the block at its address, or is free with 0.
@@ -44,12 +85,16 @@ static BUCKETS: [Bucket; 1 << BUCKET_BITS] = [const {
         hits: [const { AtomicU8::new(0) }; WAYS],
     }
 }; _];
+static RESERVE: ArcSlot<Vec<u8>> = ArcSlot::new();
 static IS_TRACKING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    // These two have no destructor, so they can be used at any point in a thread's life.
+    // These have no destructor, so they can be used at any point in a thread's life.
     static UNTIL_SAMPLE: Cell<isize> = const { Cell::new(0) };
     static SEED: Cell<u64> = const { Cell::new(0) };
+    /// Set on a worker: where in `LATEST` the next large block goes.
+    static NEXT: Cell<Option<usize>> = const { Cell::new(None) };
+    static LATEST: [Cell<Option<Recent>>; RECENT] = const { [const { Cell::new(None) }; _] };
     /// By operator id. The allocator looks here only inside an operator.
     static ACCOUNTS: RefCell<BTreeMap<usize, Arc<Account>>> = const { RefCell::new(BTreeMap::new()) };
 }
@@ -73,7 +118,12 @@ fn weight(size: usize, hits: u8) -> usize {
     if size >= LARGE { size } else { usize::from(hits) * GAP }
 }
 
-/// `address` is 0 if the allocation failed.
+#[cold]
+#[inline(never)]
+pub(super) fn note_failure(size: usize) {
+    allocation_failed(size, operator::current(), || drop(RESERVE.replace(None)));
+}
+
 #[inline(always)]
 pub(super) fn note_allocation(address: usize, size: usize) {
     let left = UNTIL_SAMPLE.get().wrapping_sub_unsigned(size);
@@ -85,9 +135,20 @@ pub(super) fn note_allocation(address: usize, size: usize) {
 
 #[inline(always)]
 pub(super) fn note_free(address: usize, size: usize) {
-    if MARKS[mark_of(address)].load(Relaxed) != 0 {
-        release(address, size);
+    if is_marked(address) {
+        free(address, size);
     }
+}
+
+#[inline(always)]
+pub(super) fn is_marked(address: usize) -> bool {
+    MARKS[mark_of(address)].load(Relaxed) != 0
+}
+
+#[cold]
+#[inline(never)]
+fn free(address: usize, size: usize) {
+    drop(release(address, size));
 }
 
 #[cold]
@@ -108,51 +169,92 @@ fn sample(address: usize, size: usize) {
     SEED.set(random.get_seed());
     UNTIL_SAMPLE.set(left);
     let account_of = |id| ACCOUNTS.try_with(|all| all.try_borrow().ok()?.get(&id).cloned()).ok()?;
-    let Some(account) = operator::current().filter(|_| address != 0).and_then(account_of) else {
+    let operator = operator::current();
+    let (account, next) = (operator.and_then(account_of), NEXT.get().filter(|_| size >= LARGE));
+    if operator.is_some() {
+        wait_for_last_word();
+    }
+    if account.is_none() && next.is_none() {
         return;
-    };
-    let (mark, bytes) = (mark_of(address), weight(size, hits));
+    }
+    let mark = mark_of(address);
     let bucket = bucket_of(mark);
     let claim = |way: &AtomicUsize| way.compare_exchange(0, address, Acquire, Relaxed).is_ok();
-    if let Some(way) = bucket.addresses.iter().position(claim) {
-        account.peak.fetch_max(account.now.fetch_add(bytes, Relaxed).wrapping_add(bytes), Relaxed);
-        bucket.hits[way].store(hits, Relaxed);
-        bucket.accounts[way].replace(Some(account));
-        MARKS[mark].fetch_add(1, Relaxed);
+    let Some(way) = bucket.addresses.iter().position(claim) else { return };
+    if let Some(account) = &account {
+        account.add(weight(size, hits));
+    }
+    bucket.hits[way].store(hits, Relaxed);
+    bucket.accounts[way].replace(account);
+    MARKS[mark].fetch_add(1, Relaxed);
+    if let Some(next) = next {
+        let recent = Recent { address, size, at: Instant::now(), operator };
+        LATEST.with(|latest| latest[next].set(Some(recent)));
+        NEXT.set(Some((next + 1) % RECENT));
     }
 }
 
+fn way_of(address: usize) -> Option<(&'static Bucket, usize)> {
+    let bucket = bucket_of(mark_of(address));
+    Some((bucket, bucket.addresses.iter().position(|way| way.load(Relaxed) == address)?))
+}
+
+/// Forgets a block, which counts in its account until the result is dropped.
 #[cold]
 #[inline(never)]
-fn release(address: usize, size: usize) {
-    let mark = mark_of(address);
-    let bucket = bucket_of(mark);
-    if let Some(way) = bucket.addresses.iter().position(|way| way.load(Relaxed) == address) {
-        let (account, hits) = (bucket.accounts[way].replace(None), bucket.hits[way].load(Relaxed));
-        MARKS[mark].fetch_sub(1, Relaxed);
-        bucket.addresses[way].store(0, Release);
-        if let Some(account) = account {
-            account.now.fetch_sub(weight(size, hits), Relaxed);
-        }
+pub(super) fn release(address: usize, size: usize) -> Option<Charge> {
+    let (bucket, way) = way_of(address)?;
+    let (account, hits) = (bucket.accounts[way].replace(None), bucket.hits[way].load(Relaxed));
+    MARKS[mark_of(address)].fetch_sub(1, Relaxed);
+    bucket.addresses[way].store(0, Release);
+    if size >= LARGE {
+        LATEST.with(|latest| {
+            for recent in latest {
+                recent.set(recent.get().filter(|recent| recent.address != address));
+            }
+        });
     }
+    Some(Charge(account?, weight(size, hits)))
 }
 
 /// Counts what one operator of this thread's worker allocates, until this is dropped.
 pub(crate) struct Holdings {
     operator: usize,
-    account: Arc<Account>,
+    pub account: Arc<Account>,
 }
 
 impl Holdings {
     /// `None` if that cannot be known: without `Tracking`, or on timely 0.31.
     pub fn of(operator: usize) -> Option<Self> {
+        static HAS_RESERVE: std::sync::Once = std::sync::Once::new();
+        if is_tracking() {
+            let reserve = || Some(Arc::new(Vec::with_capacity(RESERVE_BYTES)));
+            HAS_RESERVE.call_once(|| drop(RESERVE.replace(reserve())));
+        }
         let account = (is_tracking() && cfg!(feature = "timely")).then(Arc::<Account>::default)?;
         ACCOUNTS.try_with(|all| all.borrow_mut().insert(operator, account.clone())).ok()?;
+        NEXT.set(NEXT.get().or(Some(0)));
         Some(Self { operator, account })
     }
 
-    pub fn peak(&self) -> u64 {
-        self.account.peak.load(Relaxed) as u64
+    /// Takes over the large blocks that this thread allocated one after another in one call, straight
+    /// after `from` and before `until`.
+    pub fn claim_burst(&self, mut from: Instant, until: Option<Instant>) {
+        let is_between = |at: Instant| from <= at && until.is_none_or(|until| at <= until);
+        let latest = LATEST.with(|latest| latest.each_ref().map(Cell::get));
+        let mut burst = Vec::from_iter(latest.into_iter().flatten().filter(|r| is_between(r.at)));
+        burst.sort_by_key(|recent| recent.at);
+        for &Recent { address, size, at, operator } in burst.iter().take(BURST_BLOCKS) {
+            if at - std::mem::replace(&mut from, at) > BURST_GAP || operator != burst[0].operator {
+                return;
+            }
+            if let Some((bucket, way)) = way_of(address) {
+                if let Some(earlier) = bucket.accounts[way].replace(Some(self.account.clone())) {
+                    earlier.now.fetch_sub(size, Relaxed);
+                }
+                self.account.add(size);
+            }
+        }
     }
 }
 

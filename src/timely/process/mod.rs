@@ -25,7 +25,7 @@ mod symbols;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod unwind;
 
-pub(super) use bytes::Holdings;
+pub(super) use bytes::{Account, Holdings};
 pub(super) use examiner::WorkerThread;
 pub use raw::allocator::Tracking;
 pub(super) use raw::weak_logger::WeakLogger;

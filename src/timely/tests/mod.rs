@@ -10,6 +10,7 @@ mod loops;
 mod planted;
 mod programs;
 mod unfollowed;
+mod usage;
 mod watching;
 
 use std::sync::Arc;

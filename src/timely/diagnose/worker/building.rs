@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::shares::Shares;
 use super::{Dataflow, State, Watching};
+use crate::diagnosis::Kind;
 use crate::ledger::{Dependency, Observation};
 use crate::recorder::{Export, Instants};
 use crate::timely::attach::{OWN_DATAFLOW, OWN_DATAFLOWS};
@@ -16,6 +18,7 @@ use crate::timely::diagnose::plan::Plan;
 use crate::timely::diagnose::subject::Subject;
 use crate::timely::diagnose::trail::Trail;
 use crate::timely::diagnose::unfollowed::{UNSEEN, Unfollowed};
+use crate::timely::diagnose::usage::counters::DataflowCounters;
 use crate::timely::frontier::Outputs;
 use crate::timely::handle::Handle;
 use crate::timely::td::progress::Timestamp;
@@ -83,25 +86,23 @@ impl State {
                 .find_map(|subject| Some(subject.handle.upgrade()?.id.to_string())),
             sites: self.operators.claim_sites(&plan),
             plan: Arc::new(plan),
+            contexts: Default::default(),
         });
         for subject in &mut subjects {
             subject.annotator = Some(directory.clone());
         }
-        let following = family.map(|_| Following::new(directory.clone(), scopes.clone(), now));
+        let following = family.map(|_| self.new_following(id, &directory, &scopes, shares, now));
         let sources = following.iter().flat_map(|following| &following.sources);
         let sources = Vec::from_iter(sources.map(|source| source.place));
         for (number, each) in self.families.iter().enumerate() {
             let sources = (Some(number) == family).then_some(&sources[..]);
             each.counts.borrow_mut().add_dataflow(&scopes, last_id + 1, sources);
         }
-        if let Some(mut following) = following {
-            if following.imports().next().is_some() {
-                let imports =
-                    following.imports().map(|import| following.plan.operators[import.operator].id);
-                let imported = shares.imported(id, imports.collect());
-                following.upstream = self.exports_of(&imported.likely.values().copied().collect());
-                following.possible_upstream = self.exports_of(&imported.possible);
-                following.arrangements = imported.possible;
+        if let Some(following) = following {
+            for handle in subjects.iter().filter_map(|subject| subject.handle.upgrade()) {
+                handle.with(|export| {
+                    export.count_with(following.counters.clone(), handle.is_transient)
+                });
             }
             for subject in subjects.iter().filter(|_| !following.upstream.is_empty()) {
                 let depends_on =
@@ -109,7 +110,6 @@ impl State {
                 subject
                     .observe(Observation { depends_on, ..Default::default() }, Instants::default());
             }
-            following.holdings = self.operators.count_bytes(&following.plan);
             self.meter.follow(id, following);
             (self.has_new, self.next_look) = (true, Some(now));
         } else if !subjects.iter().any(|subject| subject.is_unfollowed) {
@@ -119,6 +119,36 @@ impl State {
         let dataflow =
             Dataflow { index, last_id, family, has_root, subjects, running, has_run: false };
         self.dataflows.insert(id, dataflow);
+    }
+
+    fn new_following(
+        &self,
+        id: usize,
+        directory: &Arc<Directory>,
+        scopes: &[usize],
+        shares: Shares,
+        now: Duration,
+    ) -> Following {
+        let (plan, sources) = (&directory.plan, directory.plan.sources());
+        let imports = sources.iter().filter(|source| source.kind == Kind::Import);
+        let imported =
+            shares.imported(id, imports.map(|import| plan.operators[import.operator].id).collect());
+        let holdings = self.operators.count_bytes(plan);
+        let accounts = holdings.iter().map(|holdings| holdings.account.clone()).collect();
+        let counters = DataflowCounters::new(
+            id,
+            directory.clone(),
+            accounts,
+            &self.arrangements,
+            &imported.likely,
+        );
+        let mut following =
+            Following::new(directory.clone(), Arc::new(counters), sources, scopes.into(), now);
+        following.holdings = holdings;
+        following.upstream = self.exports_of(&imported.likely.into_values().collect());
+        following.possible_upstream = self.exports_of(&imported.possible);
+        following.arrangements = imported.possible;
+        following
     }
 
     /// The host has replaced timely's logger, so no later dataflow will be seen.

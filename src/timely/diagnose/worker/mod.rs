@@ -28,10 +28,14 @@ use super::plan::Plan;
 use super::subject::Subject;
 use super::summary::Summary;
 use super::trail::{AnyTrail, Trail};
+use super::usage::arrangements::{Arrangement, Arrangements, operator_of};
 use crate::recorder::{Export, Recorder, Vitals};
 use crate::timely::td::logging::{ParkEvent, TimelyEvent};
 use crate::timely::td::progress::Timestamp;
 use crate::timely::td::worker::Worker;
+
+/// A merge of fewer records makes no allocation that is large enough to be noted.
+const LARGE_MERGE: usize = 1024;
 
 /// The dataflows of one timestamp.
 struct Family {
@@ -89,6 +93,7 @@ pub(super) struct State {
     dataflows: BTreeMap<usize, Dataflow>,
     operators: Operators,
     meter: Meter,
+    arrangements: Arrangements,
     has_new: bool,
     /// When some dataflow is next to be looked at.
     next_look: Option<Duration>,
@@ -107,7 +112,7 @@ impl State {
     pub fn new(recorder: &Recorder, worker: &Worker, timer: Instant) -> Self {
         let (families, names, pending, dataflows, meter, has_new, next_look, is_replaced) =
             Default::default();
-        let (unseen, next_index, next_id, given_up) = Default::default();
+        let (unseen, next_index, next_id, given_up, arrangements) = Default::default();
         Self {
             vitals: recorder.vitals(),
             operators: Operators::new(recorder, worker),
@@ -117,6 +122,7 @@ impl State {
             pending,
             dataflows,
             meter,
+            arrangements,
             has_new,
             next_look,
             is_replaced,
@@ -175,17 +181,12 @@ impl State {
     }
 
     pub fn take(&mut self, batch: &mut Vec<(Duration, TimelyEvent)>) {
-        use TimelyEvent::{Channels, Messages, Operates, PushProgress, Schedule, Shutdown};
-        let is_for_meter = |(at, event): &(_, _)| {
-            if let Messages(event) = event {
-                self.meter.note_send(*at, event);
-            }
-            matches!(event, Schedule(_) | Messages(_) | PushProgress(_))
-        };
-        if !self.meter.is_on() && batch.iter().all(is_for_meter) {
-            return;
+        use TimelyEvent::{Channels, Operates, Schedule, Shutdown};
+        let mut tallied = 0;
+        if !self.meter.is_on() && !self.pending.is_built {
+            tallied = batch.iter().take_while(|(at, event)| self.meter.tally(*at, event)).count();
         }
-        for (at, event) in batch.drain(..) {
+        for (at, event) in batch.drain(tallied..) {
             if self.pending.is_built {
                 let latest = self.pending.plan.operators.last().map(|operator| operator.addr[0]);
                 match &event {
@@ -194,12 +195,10 @@ impl State {
                     _ => {}
                 }
             }
+            self.meter.tally(at, &event);
             match event {
                 TimelyEvent::Schedule(event) => self.meter.schedule(at, event),
-                TimelyEvent::Messages(event) => {
-                    self.meter.note_send(at, &event);
-                    self.meter.messages(&event);
-                }
+                TimelyEvent::Messages(event) => self.meter.messages(&event),
                 TimelyEvent::PushProgress(event) => self.meter.progress(event.op_id),
                 TimelyEvent::Channels(event) => {
                     self.pending.shares.add_channel(event.id, at);
@@ -222,26 +221,47 @@ impl State {
         }
     }
 
-    pub fn take_arrangement(&mut self, at: Duration, event: &DifferentialEvent) {
-        let (operator, change) = match *event {
-            DifferentialEvent::Batch(ref batch) => (batch.operator, batch.length as i64),
-            DifferentialEvent::Drop(ref batch) => (batch.operator, -(batch.length as i64)),
-            DifferentialEvent::Batcher(ref batcher) => {
-                (batcher.operator, batcher.records_diff as i64)
+    pub fn take_arrangements(&mut self, events: &[(Duration, DifferentialEvent)]) {
+        for (number, (at, event)) in events.iter().enumerate() {
+            let operator = operator_of(event);
+            let change = match self.arrangements.get(operator) {
+                Some(arrangement) => arrangement.take(event),
+                None => self.add_arrangement(operator).take(event),
+            };
+            match *event {
+                DifferentialEvent::TraceShare(ref share) if share.diff > 0 => {
+                    self.pending.shares.add_clone(*at, operator);
+                }
+                DifferentialEvent::Merge(MergeEvent {
+                    length1, length2, complete: None, ..
+                }) => {
+                    if length1.min(length2) > 0 && length1 + length2 >= LARGE_MERGE {
+                        self.charge_merge(operator, *at, events.get(number + 1).map(|(at, _)| *at));
+                    }
+                }
+                DifferentialEvent::TraceShare(_) | DifferentialEvent::MergeShortfall(_) => {}
+                _ if self.meter.is_on() => self.meter.records(operator, change),
+                _ => {}
             }
-            DifferentialEvent::Merge(MergeEvent {
-                operator,
-                length1,
-                length2,
-                complete: Some(length),
-                ..
-            }) => (operator, length as i64 - (length1 + length2) as i64),
-            DifferentialEvent::TraceShare(ref share) if share.diff > 0 => {
-                return self.pending.shares.add_clone(at, share.operator);
-            }
-            _ => return,
-        };
-        self.meter.records(operator, change);
+        }
+    }
+
+    #[cold]
+    fn add_arrangement(&mut self, operator: usize) -> Arc<Arrangement> {
+        let arrangement = self.arrangements.insert(operator, self.next_id);
+        if let Some((following, place)) = self.meter.find(operator) {
+            following.counters.add_arrangement(place, arrangement.clone());
+        }
+        arrangement
+    }
+
+    /// A merge takes its memory as it begins, which is in the call of whoever last let the trace compact.
+    #[cold]
+    fn charge_merge(&self, operator: usize, began: Duration, next_event: Option<Duration>) {
+        let found = self.meter.find(operator);
+        if let Some(holdings) = found.and_then(|(following, place)| following.holdings.get(place)) {
+            holdings.claim_burst(self.timer + began, next_event.map(|at| self.timer + at));
+        }
     }
 
     /// The dataflow that has the operator with this id.

@@ -14,7 +14,8 @@ use crate::timely::process::{bytes, sites};
 /// ```
 ///
 /// Every request goes unchanged to the allocator inside. It takes no lock, and works before `main` and
-/// in the destructors of thread-locals.
+/// in the destructors of thread-locals. If a request fails, it holds the caller for up to about two
+/// seconds, at most once a minute, so that this is recorded before the process aborts.
 #[derive(Debug, Default)]
 pub struct Tracking<A>(A);
 
@@ -27,6 +28,10 @@ impl<A> Tracking<A> {
 
 #[inline(always)]
 fn note(pointer: *mut u8, size: usize, align: usize) -> *mut u8 {
+    if pointer.is_null() {
+        bytes::note_failure(size);
+        return pointer;
+    }
     bytes::note_allocation(pointer.addr(), size);
     sites::note_allocation(size, align);
     pointer
@@ -58,10 +63,18 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracking<A> {
 
     #[inline]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        bytes::note_free(pointer.addr(), layout.size());
+        // Copying a large block is when a process dies, so until that is over the block still counts.
+        let address = pointer.addr();
+        let charge = bytes::is_marked(address).then(|| bytes::release(address, layout.size()));
         // SAFETY: The caller keeps the contract of `realloc`, and the block came from `A`.
         let moved = unsafe { self.0.realloc(pointer, layout, size) };
-        bytes::note_allocation(moved.addr(), size);
+        let mut block = (moved.addr(), size);
+        if moved.is_null() {
+            bytes::note_failure(size);
+            block = (address, layout.size());
+        }
+        drop(charge);
+        bytes::note_allocation(block.0, block.1);
         moved
     }
 }

@@ -1,0 +1,246 @@
+//! What real dataflows do and hold after hydration, in records: these tests have no `Tracking`.
+
+use differential_dataflow::input::{Input, InputSession};
+use differential_dataflow::operators::Iterate;
+
+use super::td::dataflow::operators::Probe;
+use super::*;
+use crate::insight::evidence::observations_of;
+use crate::insight::findings::findings_of;
+use crate::insight::usage::{Usage, channels, samples};
+use crate::ledger::Facts;
+
+type Pairs = InputSession<u64, (u64, u64), isize>;
+
+/// Worker 0 inserts `pairs`, and all advance and step for a while.
+fn give(worker: &mut Worker, input: &mut Pairs, pairs: impl Iterator<Item = (u64, u64)>) {
+    for pair in pairs.filter(|_| worker.index() == 0) {
+        input.insert(pair);
+    }
+    input.advance_to(input.time() + 1);
+    input.flush();
+    for _ in 0..10 {
+        worker.step_or_park(Some(Duration::from_millis(1)));
+    }
+}
+
+/// Each is `export kind operator`. Skew is left out: a busy machine can cause that.
+fn finding_lines(_: &Snapshot, episode: &Episode) -> Vec<String> {
+    let found = findings_of(episode).into_iter().filter(|it| it.kind.name() != "skewed");
+    let line = |it: crate::insight::findings::Finding| {
+        format!("{} {} {}", episode.export_id(), it.kind.name(), it.operator.unwrap().operator)
+    };
+    found.map(line).collect()
+}
+
+fn episode<'a>(snapshot: &'a Snapshot, export_id: &str) -> &'a Episode {
+    snapshot.episodes().find(|episode| episode.export_id() == export_id).unwrap()
+}
+
+#[test]
+fn held_records_and_each_channels_are_exact_long_after_hydration() {
+    let program = watched(|worker, _| {
+        let (mut input, trace) = worker.dataflow_named("orders", |scope| {
+            let (input, pairs) = scope.new_collection();
+            let arranged =
+                scope.region(|inner| pairs.enter(inner).filter(|(n, _)| n % 2 == 0).leave(scope));
+            let arranged = arranged.arrange_by_key();
+            arranged.stream.probe();
+            (input, arranged.trace)
+        });
+        for round in 0..50 {
+            give(worker, &mut input, (0..200).map(|n| (n, round)));
+        }
+        (input, trace)
+    });
+    let expected = [
+        "ArrangeByKey > Probe 5000",
+        "Filter > Region 5000",
+        "Input > Region 10000",
+        "holds 5000",
+        "sampled 5000",
+    ];
+    program.comes_to(&expected, |_, episode| {
+        let facts = || observations_of(episode, Facts::USAGE);
+        let mut lines = Vec::from_iter(channels(facts()).into_iter().map(|(edge, records)| {
+            format!("{} > {} {}", edge.from_operator, edge.to_operator, records.unwrap_or(0))
+        }));
+        // The releases of timely differ in what follows a scope's edge.
+        lines.retain(|line| {
+            ["Arrange", "Filter", "Input"].iter().any(|from| line.starts_with(from))
+        });
+        lines.extend(
+            Usage::of(episode)
+                .recent
+                .and_then(|it| it.total().records)
+                .map(|n| format!("holds {n}")),
+        );
+        lines.extend(
+            samples(facts()).pop().and_then(|(_, it)| it.records).map(|n| format!("sampled {n}")),
+        );
+        lines
+    });
+}
+
+#[test]
+fn a_join_reads_the_records_of_its_batches_through_scopes_and_imports() {
+    let program = watched(|worker, _| {
+        let (mut left, mut trace) = worker.dataflow_named("left", |scope| {
+            let (input, pairs) = scope.new_collection();
+            (input, pairs.arrange_by_key().trace)
+        });
+        give(worker, &mut left, (0..700).map(|n| (n, n)));
+        let mut right = worker.dataflow_named("joined", |scope| {
+            let ((input, pairs), left) = (scope.new_collection(), trace.import(scope));
+            let right = pairs.arrange_by_key();
+            scope
+                .iterative::<u64, _, _>(|inner| {
+                    left.enter(inner)
+                        .join_core(right.enter(inner), |key, _, _| Some(*key))
+                        .leave(scope)
+                })
+                .probe();
+            input
+        });
+        give(worker, &mut right, (0..50).map(|n| (n, n)));
+        (left, right, trace)
+    });
+    program.comes_to(&["750 50"], |_, episode| {
+        let operators = Usage::of(episode).hydration.into_iter().flat_map(|span| span.operators);
+        let joins = operators.map(|it| it.total).filter(|it| it.name.operator == "Join");
+        joins.map(|join| format!("{} {}", join.records_in, join.records_out.unwrap())).collect()
+    });
+}
+
+#[test]
+fn a_cross_join_and_a_hot_key_amplify_and_a_join_by_key_does_not() {
+    let program = watched(|worker, stop| {
+        let mut join = |name: &str, key: fn(u64) -> u64| {
+            worker.dataflow_named(name, |scope| {
+                let ((a, left), (b, right)) = (scope.new_collection(), scope.new_collection());
+                let keyed = move |(n, _): (u64, u64)| (key(n), n);
+                left.map(keyed).join(right.map(keyed)).filter(|(_, (a, b))| a == b).probe();
+                [a, b]
+            })
+        };
+        let (mut cross, mut keyed) = (join("cross", |_| 0), join("keyed", |n| n));
+        let [mut many, mut one] = join("hot", |_| 0);
+        for input in cross.iter_mut().chain(&mut keyed) {
+            give(worker, input, (0..250).map(|n| (n, 0)));
+        }
+        give(worker, &mut many, (0..12_000).map(|n| (n, 0)));
+        give(worker, &mut one, None.into_iter());
+        let mut round = 0;
+        while !stop.is_set() {
+            give(worker, &mut one, [(round, 0)].into_iter());
+            give(worker, &mut many, None.into_iter());
+            round += 1;
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        (cross, keyed)
+    });
+    let snapshot =
+        program.comes_to(&["cross amplifying Join", "hot amplifying Join"], finding_lines);
+    let words = findings_of(episode(&snapshot, "cross")).remove(0).explanation;
+    assert!(
+        words.contains("read 500 records and wrote 62,500 during hydration. Filter"),
+        "{words}"
+    );
+    assert!(words.ends_with("it kept 250 of 62,500."), "{words}");
+}
+
+#[test]
+fn a_join_whose_other_input_has_closed_still_counts_what_it_reads() {
+    let program = watched(|worker, _| {
+        let (mut facts, mut fixed) = worker.dataflow_named("closed", |scope| {
+            let ((a, left), (b, right)) = (scope.new_collection(), scope.new_collection());
+            left.join(right).probe();
+            (a, b)
+        });
+        give(worker, &mut fixed, [(0, 0)].into_iter());
+        // The join then lets go of the other's trace, whose batches differential no longer logs.
+        drop(fixed);
+        for round in 0..12 {
+            give(worker, &mut facts, (0..12_000).filter(|_| round == 11).map(|n| (0, n)));
+        }
+        facts
+    });
+    program.comes_to(&["12000", "12000"], |_, episode| {
+        let all = channels(observations_of(episode, Facts::USAGE)).into_iter();
+        let of_join =
+            all.filter(|(edge, _)| edge.from_operator == "Join" || edge.to_operator == "Join");
+        of_join
+            .filter_map(|(_, records)| records.filter(|n| *n > 1))
+            .map(|n| n.to_string())
+            .collect()
+    });
+    program.comes_to(&[], finding_lines);
+}
+
+#[test]
+fn a_loop_with_no_consolidate_diverges_and_one_that_takes_long_does_not() {
+    let program = watched(|worker, _| {
+        ["endless", "long"].map(|name| {
+            let input = worker.dataflow_named(name, |scope| {
+                let (input, numbers) = scope.new_collection::<u64, isize>();
+                let result = numbers.iterate(|_, inner| match name {
+                    "endless" => inner.map(|n| n / 2),
+                    _ => inner.map(|n| (n + 1).min(10_000)).consolidate(),
+                });
+                result.probe();
+                input
+            });
+            feed(input, false)
+        })
+    });
+    let has_run_long = |snapshot: &Snapshot, episode: &Episode| {
+        let is_long = Usage::of(episode).loops.iter().any(|progress| progress.round > 200);
+        if is_long {
+            [finding_lines(snapshot, episode), vec!["runs".into()]].concat()
+        } else {
+            vec![]
+        }
+    };
+    let snapshot = program.comes_to(&["endless diverging Iterate", "runs", "runs"], has_run_long);
+    assert!(findings_of(episode(&snapshot, "endless"))[0].advice.contains("consolidate"));
+}
+
+#[test]
+fn work_on_one_key_is_skewed_after_hydration_until_it_stops_and_the_same_on_all_keys_is_not() {
+    let is_over = Arc::new(AtomicBool::new(false));
+    let theirs = is_over.clone();
+    let program = watched(move |worker, stop| {
+        let mut inputs = ["hot", "spread"].map(|name| {
+            worker.dataflow_named(name, |scope| {
+                let (input, pairs) = scope.new_collection();
+                let logic = move |_: &u64, _: &[(&u64, isize)], out: &mut Vec<((), isize)>| {
+                    std::thread::sleep(Duration::from_millis(if name == "hot" { 700 } else { 10 }));
+                    out.push(((), 1));
+                };
+                pairs.reduce(logic).probe();
+                input
+            })
+        });
+        give(worker, &mut inputs[0], None.into_iter());
+        give(worker, &mut inputs[1], (0..90).map(|key| (key, 0)));
+        while !theirs.load(Relaxed) && !stop.is_set() {
+            let round = *inputs[0].time();
+            give(worker, &mut inputs[0], [(0, round)].into_iter());
+            std::thread::sleep(Duration::from_millis(900));
+        }
+        inputs[0].advance_to(1 << 20);
+        inputs[0].flush();
+        inputs
+    });
+    let skewed = |_: &Snapshot, episode: &Episode| {
+        let is_hydrated =
+            episode.hydrated_at().map(|_| format!("{} hydrated", episode.export_id()));
+        let kinds = findings_of(episode)
+            .into_iter()
+            .map(|it| format!("{} {}", episode.export_id(), it.kind.name()));
+        kinds.chain(is_hydrated).collect()
+    };
+    program.comes_to(&["hot hydrated", "hot skewed", "spread hydrated"], skewed);
+    is_over.store(true, Relaxed);
+    program.comes_to(&["hot hydrated", "spread hydrated"], skewed);
+}
