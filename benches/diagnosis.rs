@@ -4,9 +4,11 @@ mod measure;
 mod search;
 
 use std::any::type_name;
-use std::sync::{Arc, Barrier};
+use std::path::Path;
+use std::sync::{Arc, Barrier, OnceLock};
 use std::time::{Duration, Instant};
 
+use differential_dataflow::input::InputSession;
 use differential_dataflow::logging::DifferentialEvent;
 use hydralog::Hydralog;
 use timely::container::CapacityContainerBuilder;
@@ -14,7 +16,7 @@ use timely::dataflow::operators::generic::operator::empty;
 use timely::dataflow::operators::vec::{Filter, Map};
 use timely::dataflow::operators::{Concat, ConnectLoop, Feedback, Inspect, Probe, ToStream};
 use timely::dataflow::{InputHandleVec, ProbeHandle};
-use timely::logging::{TimelyEvent, TimelyProgressEvent};
+use timely::logging::{OperatesSummaryEvent, TimelyEvent, TimelyProgressEvent};
 use timely::order::Product;
 use timely::progress::Timestamp;
 use timely::progress::reachability::logging::TrackerEvent;
@@ -25,11 +27,23 @@ use self::measure::*;
 /// The sides of a comparison.
 const PLAIN: usize = 0;
 const DIAGNOSED: usize = 1;
+/// The loggers that these programs use, with empty actions; and all that diagnosis registers.
 const EMPTY_LOGGERS: usize = 2;
+const ALL_EMPTY_LOGGERS: usize = 3;
 
 /// Keeps no ledger, so that memory is the worker's alone.
 fn recording() -> Hydralog {
     Hydralog::builder().keep_ledger(false).start().unwrap()
+}
+
+fn diagnosis_loggers() -> &'static [String] {
+    static NAMES: OnceLock<Vec<String>> = OnceLock::new();
+    let names = |worker: &mut Worker| {
+        recording().watch_all::<u64>(worker);
+        worker.log_register().unwrap().names().map(String::from).collect()
+    };
+    NAMES
+        .get_or_init(|| std::thread::spawn(move || timely::execute_directly(names)).join().unwrap())
 }
 
 fn prepare(side: usize, hydralog: &Hydralog, worker: &mut Worker) {
@@ -43,7 +57,15 @@ fn prepare(side: usize, hydralog: &Hydralog, worker: &mut Worker) {
     }
     if side == DIAGNOSED {
         hydralog.watch_all::<u64>(worker);
-    } else if side == EMPTY_LOGGERS {
+    } else if side != PLAIN {
+        // No dataflow here asks for the others, so their types do not matter.
+        for name in diagnosis_loggers().iter().filter(|_| side == ALL_EMPTY_LOGGERS) {
+            ignore::<()>(worker, name);
+        }
+        let summaries = format!("timely/summary/{}", type_name::<u64>());
+        if side == ALL_EMPTY_LOGGERS {
+            ignore::<OperatesSummaryEvent<u64>>(worker, &summaries);
+        }
         ignore::<TimelyEvent>(worker, "timely");
         ignore::<DifferentialEvent>(worker, "differential/arrange");
         ignore_scope::<u64>(worker);
@@ -112,19 +134,21 @@ fn hydration() {
     let hydralog = recording();
     let times = side_by_side::<3>(401, |side| search(side, hydralog.clone(), 100_000, 0)[0]);
     let [plain, loggers] = [PLAIN, EMPTY_LOGGERS].map(|other| slower(&times, DIAGNOSED, other));
-    let measured = format!("{plain}; against empty loggers {loggers}");
-    row("hydrating a search, diagnosed", "at most 2% slower", measured);
+    let measured = format!("{loggers}; against no logger {plain}");
+    row("hydrating a search, diagnosed", "at most 1.5% slower than empty loggers", measured);
 }
 
 fn rounds() {
     let hydralog = recording();
-    let updates = side_by_side::<3>(201, |side| search(side, hydralog.clone(), 1000, 200)[1]);
-    let empty = side_by_side::<3>(201, |side| chain(side, hydralog.clone()));
+    let updates = side_by_side::<4>(201, |side| search(side, hydralog.clone(), 1000, 200)[1]);
+    let empty = side_by_side::<4>(201, |side| chain(side, hydralog.clone()));
     for (name, times) in
         [("rounds of one update to it", updates), ("a chain of empty operators", empty)]
     {
-        let [loggers, plain] = [EMPTY_LOGGERS, PLAIN].map(|other| slower(&times, DIAGNOSED, other));
-        let measured = format!("{loggers}; against no logger {plain}");
+        let [all, used, plain] =
+            [ALL_EMPTY_LOGGERS, EMPTY_LOGGERS, PLAIN].map(|other| slower(&times, DIAGNOSED, other));
+        let measured =
+            format!("{all}; against only those in use {used}; against no logger {plain}");
         row(name, "at most 5% slower than empty loggers", measured);
     }
 }
@@ -169,18 +193,55 @@ fn maps(worker: &mut Worker, count: usize, advance_to: u64) -> InputHandleVec<u6
     input
 }
 
+/// The size of all files in a folder, and in those inside it.
+fn bytes_in(folder: &Path) -> u64 {
+    let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
+    let paths = std::fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path());
+    paths.map(|path| if path.is_dir() { bytes_in(&path) } else { size(&path) }).sum()
+}
+
+/// The 86,400 ticks of a day, at 10 ms each, of a count whose keys keep changing.
+fn day() {
+    const TICK: Duration = Duration::from_millis(10);
+    let folder = tempfile::tempdir().unwrap();
+    let builder = Hydralog::builder().event_file(folder.path().join("events.jsonl"));
+    let hydralog = builder.set("introspection_interval", "10ms").start().unwrap();
+    let place = folder.path().to_owned();
+    let [first, .., last] = timely::execute_directly(move |worker| {
+        hydralog.watch_all::<u64>(worker);
+        let mut input = InputSession::<u64, u64, isize>::new();
+        worker.dataflow(|scope| _ = input.to_collection(scope).map(|n| n % 100).count().probe());
+        [(); 5].map(|()| {
+            let (began, mut largest) = (Instant::now(), 0);
+            while began.elapsed() < 86_400 / 5 * TICK {
+                let time = *input.time();
+                input.insert(time + 1000);
+                input.remove(time);
+                input.advance_to(time + 1);
+                input.flush();
+                worker.step();
+                std::thread::sleep(TICK / 4);
+                largest = largest.max(bytes_in(&place));
+            }
+            format!("{:.1} MB, and up to {} kB of files", megabytes(), largest / 1000)
+        })
+    });
+    let measured = format!("{first} in the first fifth; {last} in the last");
+    row("a day's ticks of steady running", "flat memory; under 1 MB of files", measured);
+}
+
 fn idle() {
     for (state, time) in [("hydrated", 1), ("stuck", 0)] {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let hydralog = Hydralog::to_file(file.path()).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let hydralog = Hydralog::to_file(folder.path().join("events.jsonl")).unwrap();
         let build = move |worker: &mut _| Vec::from_iter((0..1000).map(|_| maps(worker, 3, time)));
         let measured = beside_workers(&hydralog, build, || {
-            std::thread::sleep(Duration::from_secs(8));
-            let (size, began) = (|| file.path().metadata().unwrap().len(), Instant::now());
-            let before = (cpu(), size());
             std::thread::sleep(Duration::from_secs(20));
+            let (size, began) = (|| bytes_in(folder.path()), Instant::now());
+            let before = (cpu(), size());
+            std::thread::sleep(Duration::from_secs(30));
             let share = 100.0 * (cpu() - before.0) / began.elapsed().as_secs_f64();
-            format!("{share:.2}%; {} bytes written", size() - before.1)
+            format!("{share:.2}%; {} bytes written", size().abs_diff(before.1))
         });
         let name = format!("1,000 diagnosed exports on 8 workers, {state} and idle");
         row(&name, "under 1% of a core; nothing written", measured);
@@ -224,12 +285,13 @@ fn memory() {
 
 fn main() {
     let only = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("memory", memory),
         ("hydration", hydration),
         ("rounds", rounds),
         ("following", following),
         ("idle", idle),
+        ("day", day),
     ];
     for (_, part) in parts.iter().filter(|part| only.as_ref().is_none_or(|only| only == part.0)) {
         part();
