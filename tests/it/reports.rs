@@ -120,7 +120,8 @@ fn each_report_is_a_view_and_can_be_of_one_replica() {
             lines(1, "u1", &[("installed", 0), ("hydrated", 1), ("dropped", 2)]),
         ));
         server.post(&on(replica, lines(2, "u1", &[("installed", 3), ("hydrated", 5)])));
-        server.post(&on(replica, observation("u1", 2, activity.clone())));
+        let facts = serde_json::json!({"run": 2, "activity": activity["activity"]});
+        server.post(&on(replica, observation("u1", 1, facts)));
     }
     let report = |args: &[&str]| {
         hydralog(&[&["report", "--url", &server.url, "--format", "csv"], args].concat())
