@@ -28,6 +28,9 @@ use crate::timely::td::worker::Worker;
 type Events<E> = CapacityContainerBuilder<Vec<(Duration, E)>>;
 type Flush = Box<dyn Fn()>;
 
+/// The logger of operators, channels, calls and messages. Its flushes are counted.
+const EVENTS: &str = "timely";
+
 thread_local! {
     /// The diagnosis of each worker on this thread, of which there is rarely a second.
     static ALL: RefCell<Vec<Weak<Diagnoser>>> = const { RefCell::new(Vec::new()) };
@@ -167,7 +170,7 @@ impl Diagnoser {
             (flush_arrangements.clone(), flush_arrangements.clone());
         let before_build = Rc::new(RefCell::new(vec![Box::new(move || flush_shares()) as Flush]));
         let (listener, count, others) = (state.clone(), flushes.clone(), before_build.clone());
-        let flush_events = listen(registry, "timely", move |batch: &mut Batch<TimelyEvent>| {
+        let flush_events = listen(registry, EVENTS, move |batch: &mut Batch<TimelyEvent>| {
             let Some(batch) = batch else { return count.set(count.get() + 1) };
             if matches!(batch.last(), Some((_, TimelyEvent::Operates(_)))) {
                 for flush in others.borrow().iter() {
@@ -279,6 +282,7 @@ fn listen<E: Clone + 'static>(
     mut action: impl FnMut(&mut Batch<E>) + 'static,
 ) -> Flush {
     let theirs = registry.get::<Events<E>>(name);
+    let hears_flushes = theirs.is_some() || name == EVENTS;
     let action = move |batch: &mut Batch<E>| {
         match (&theirs, &batch) {
             (Some(theirs), Some(batch)) => {
@@ -289,7 +293,7 @@ fn listen<E: Clone + 'static>(
         }
         action(batch);
     };
-    let logger = WeakLogger::register(registry, name, action);
+    let logger = WeakLogger::register(registry, name, hears_flushes, action);
     Box::new(move || {
         if let Some(logger) = &logger {
             logger.flush();

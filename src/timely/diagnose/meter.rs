@@ -152,7 +152,7 @@ impl Meter {
     }
 
     /// Takes what counts whether or not the meter is on, and returns whether only the meter has a use for it.
-    #[inline]
+    #[inline(always)]
     pub fn tally(&mut self, at: Duration, event: &TimelyEvent) -> bool {
         match event {
             TimelyEvent::Schedule(event) => self.tallies.schedule(at, event),

@@ -32,15 +32,20 @@ impl<F> Drop for Action<F> {
 }
 
 impl<E: Clone + 'static> WeakLogger<E> {
-    /// Registers a logger with this action.
+    /// Registers a logger with this action. Unless it `hears_flushes`, that gets only events.
     pub fn register(
         registry: &mut Registry,
         name: &str,
+        hears_flushes: bool,
         run: impl FnMut(&mut Option<Vec<(Duration, E)>>) + 'static,
     ) -> Option<Self> {
         let is_at_rest = Rc::new(Cell::new(true));
         let mut action = Action { is_at_rest: is_at_rest.clone(), run };
         registry.insert::<Events<E>, _>(name, move |_, batch| {
+            // Timely flushes every logger at every step, and most have nothing.
+            if batch.is_none() && !hears_flushes {
+                return;
+            }
             // The closure must own all of it, for its `Drop`.
             let action = &mut action;
             action.is_at_rest.set(false);
