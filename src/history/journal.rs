@@ -10,7 +10,7 @@ use super::recover::{Recovered, recover_beside_writer};
 use super::store::Store;
 use super::writer::{self, Job, Request, Status};
 use super::{HistoryView, directory};
-use crate::ledger::{Input, Ledger, Setting, Timestamp};
+use crate::ledger::{Facts, Input, Ledger, Setting, Timestamp};
 use crate::recorder::{Done, Journal, wall_clock};
 use crate::sync::lock;
 use crate::{Builder, Error, Hydralog, insight};
@@ -85,7 +85,12 @@ impl Journal for History {
         mut inputs: Vec<Input>,
         done: Option<Done>,
     ) {
-        let count = inputs.len();
+        let (count, mut changed) = (inputs.len(), Facts::NONE);
+        for input in &inputs {
+            if let Input::Observe(observed) = input {
+                changed |= observed.observation.present();
+            }
+        }
         inputs.retain(|input| !matches!(input, Input::Observe(_) | Input::Worker(_)));
         let had_observations = inputs.len() < count;
         let is_way_out = change_retention(&inputs);
@@ -109,7 +114,11 @@ impl Journal for History {
         let is_probe = count == 0 && done.is_some();
         let has_clock_set = inputs.iter().any(|input| matches!(input, Input::ClockSet(_)));
         let had_signs = ledger.hold_back_signs(&mut inputs, !lost_one && !is_probe);
-        self.status.in_progress.update(ledger, had_observations || had_signs || has_clock_set);
+        self.status.in_progress.update(
+            ledger,
+            changed,
+            had_observations || had_signs || has_clock_set,
+        );
         match done {
             done if inputs.is_empty() && !lost_one && !is_probe => {
                 done.into_iter().for_each(|done| done(Ok(())))
@@ -135,12 +144,12 @@ impl Journal for History {
     }
 
     fn note_alive(&self, ledger: &Ledger) {
-        self.status.in_progress.update(ledger, true);
+        self.status.in_progress.update(ledger, Facts::NONE, true);
     }
 
     fn store_observations(&self, ledger: &Ledger, deadline: std::time::Instant) {
         self.status.in_progress.hurry();
-        self.status.in_progress.update(ledger, true);
+        self.status.in_progress.update(ledger, Facts::ALL, true);
         // The writer stores them after it has answered one request, and before it takes the next.
         for _ in 0..2 {
             let (reply, answer) = std::sync::mpsc::channel();

@@ -34,7 +34,7 @@ pub(super) fn tidy(
     let others = Version::ALL.into_iter().filter(|version| *version != position.version);
     let mut spent: Vec<_> = others.map(|version| version.checkpoint(root)).collect();
     let drafted = Version::ALL.map(|version| version.checkpoint(root));
-    let drafted = drafted.into_iter().chain([super::in_progress::path(root)]);
+    let drafted = drafted.into_iter().chain(super::in_progress::paths(root));
     spent.extend(drafted.map(|path| path.with_added_extension(DRAFT)));
     for path in children(root) {
         if spent.contains(&path) || is_journal(&path) && path != position.journal(root) {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::evidence::{ByWorker, observations_of, operator_label};
 use crate::ledger::{
-    Channel, Channels, EndedBy, Episode, Facts, Fate, LoopProgress, OperatorActivity, OperatorCost,
-    OperatorName, PANIC, ProcessMemory, RunId, Sample, Series, Snapshot, Timestamp, add_known,
+    Channel, Channels, EndedBy, Episode, Facts, Fate, LoopProgress, OperatorActivity, OperatorName,
+    PANIC, ProcessMemory, RunId, Sample, Series, Snapshot, Timestamp, add_known,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -155,7 +155,7 @@ impl Usage {
                 let (since, micros) = (phase.began_at, until.micros_since(phase.began_at));
                 let span = Span { since, until, micros, is_hydration: true, ..Span::default() };
                 usage.hydration.get_or_insert(span).workers += 1;
-                costs.extend(operators.into_iter().map(|cost| (worker, as_activity(cost))));
+                costs.extend(operators.into_iter().map(|cost| (worker, cost.into())));
             }
             usage.loops.extend(facts.loops.into_iter().flatten());
             usage.processes.extend(facts.processes.into_iter().flatten());
@@ -177,18 +177,6 @@ impl Usage {
     pub fn bytes(&self) -> usize {
         let operators = self.recent.iter().chain(&self.hydration).flat_map(|span| &span.operators);
         256 * operators.map(|operator| 1 + operator.workers.len()).sum::<usize>()
-    }
-}
-
-fn as_activity(cost: OperatorCost) -> OperatorActivity {
-    let OperatorCost { operator, address, location, context, busy_micros, .. } = cost;
-    OperatorActivity {
-        name: OperatorName { operator, address, location, context },
-        busy_micros,
-        records_in: cost.records_in,
-        records_out: cost.records_out,
-        records: cost.peak_records,
-        ..Default::default()
     }
 }
 

@@ -4,10 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::ledger::{
-    Diagnosis, EpisodeKey, Facts, Input, Note, Observed, Origin, RunId, Timestamp, WorkerState,
+    Diagnosis, EpisodeKey, Facts, Input, Note, Observation, Observed, Origin, RunId, Timestamp,
+    WorkerState,
 };
 
 const LATE: usize = 256;
+
+/// About the size of its line.
+fn text_bytes(observation: &Observation) -> usize {
+    500 + 4 * observation.heap_bytes()
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Observations {
@@ -104,7 +110,7 @@ impl Observations {
         while bytes < limit
             && let Some(observed) = self.late.pop()
         {
-            bytes += 2 * observed.observation.heap_bytes();
+            bytes += text_bytes(&observed.observation);
             inputs.push(Input::Observe(Box::new(observed)));
         }
         for key in self.unsent.iter().filter(|key| is_known(key)) {
@@ -113,9 +119,8 @@ impl Observations {
             }
             keys.push(key.clone());
             let Some(diagnosis) = self.by_episode.get_mut(key) else { continue };
-            // As text, an observation is about eight times its size here.
-            bytes += 8 * diagnosis.bytes();
             for (worker_id, observation) in diagnosis.take_changes(Facts::ALL) {
+                bytes += text_bytes(&observation);
                 let (key, origin) = (key.clone(), Origin::Sender);
                 let observed = Observed { key, worker_id, at: now, observation, origin };
                 inputs.push(Input::Observe(Box::new(observed)));

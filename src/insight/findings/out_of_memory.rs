@@ -85,7 +85,7 @@ fn finding(process: &ProcessMemory, usage: &Usage) -> Option<Finding> {
     }
     let outside = process.in_operators.map(|held| process.resident.saturating_sub(held));
     // One request may be larger than all that is held.
-    let greedy = process.failure.as_ref().filter(|failure| failure.bytes / 4 > process.resident);
+    let greedy = process.failure.as_ref().filter(|failure| process.is_dwarfed_by(failure.bytes));
     let outside = outside.filter(|outside| greedy.is_none() && *outside > process.resident / 4 * 3);
     if let Some(outside) = outside {
         explanation += &format!(" No operator holds {} of it.", human_bytes(outside));

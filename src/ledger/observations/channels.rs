@@ -40,22 +40,29 @@ pub struct Channel {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "Vec<Channel>", into = "Vec<Channel>")]
 pub struct Channels(
-    /// A line for each, with tabs between its fields. No field has a control character.
+    /// A line for each, with tabs between its fields. No field has a control character. One that
+    /// starts where the one before it ends leaves its start out.
     Option<Arc<str>>,
 );
 
 impl From<Vec<Channel>> for Channels {
     fn from(channels: Vec<Channel>) -> Self {
-        let mut lines = BTreeMap::new();
+        let mut by_number = BTreeMap::new();
         for channel in channels.into_iter().filter(|channel| channel.number < CHANNELS) {
             let Channel { number, from_address, from_operator, to_address, to_operator } = channel;
             let mut texts = [from_address, from_operator, to_address, to_operator];
             for text in &mut texts {
                 cut(text, TEXT_BYTES);
             }
-            lines.insert(number, format!("{number}\t{}\n", texts.join("\t")));
+            by_number.insert(number, texts);
         }
-        Self((!lines.is_empty()).then(|| String::from_iter(lines.into_values()).into()))
+        let (mut lines, mut last_end) = (String::new(), &[][..]);
+        for (number, texts) in &by_number {
+            let fields = texts.strip_prefix(last_end).unwrap_or(texts);
+            lines += &format!("{number}\t{}\n", fields.join("\t"));
+            last_end = &texts[2..];
+        }
+        Self((!lines.is_empty()).then(|| lines.into()))
     }
 }
 
@@ -68,12 +75,24 @@ impl From<Channels> for Vec<Channel> {
 impl Channels {
     /// In the order of their numbers.
     pub fn iter(&self) -> impl Iterator<Item = Channel> {
-        self.0.iter().flat_map(|lines| lines.lines()).filter_map(|line| {
-            let mut fields = line.split('\t');
-            let number = fields.next()?.parse().ok()?;
-            let [from_address, from_operator, to_address, to_operator] =
-                std::array::from_fn(|_| fields.next().unwrap_or_default().to_owned());
-            Some(Channel { number, from_address, from_operator, to_address, to_operator })
+        let mut last_end = ["", ""];
+        self.0.iter().flat_map(|lines| lines.lines()).filter_map(move |line| {
+            let (number, [from_address, from_operator], end) =
+                match Vec::from_iter(line.split('\t'))[..] {
+                    [number, to_address, to_operator] => {
+                        (number, last_end, [to_address, to_operator])
+                    }
+                    [number, a, b, c, d] => (number, [a, b], [c, d]),
+                    _ => return None,
+                };
+            last_end = end;
+            Some(Channel {
+                number: number.parse().ok()?,
+                from_address: from_address.into(),
+                from_operator: from_operator.into(),
+                to_address: end[0].into(),
+                to_operator: end[1].into(),
+            })
         })
     }
 

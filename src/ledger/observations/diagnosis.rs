@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::facts::{Kind, Scope, replace};
+use super::facts::{Kind, Scope};
 use super::labels::Labels;
 use super::observation::Facts;
+use super::packed::Packed;
 use crate::ledger::{
     Blocker, Dependency, Frontier, NOTICEABLE, Observation, ProcessMemory, Timestamp,
 };
@@ -18,9 +19,9 @@ const FEW_WORKERS: usize = 32;
 #[derive(Clone, Debug, Default)]
 pub(in crate::ledger) struct OnWorker {
     pub id: u32,
-    /// Without the operators, which are in `packed_costs`.
+    /// Without those that are `packed`.
     facts: Observation,
-    packed_costs: Option<Box<[u8]>>,
+    packed: Packed,
     /// What its words have changed since [`Diagnosis::take_changes`].
     changed: Facts,
     /// If its samples have, the earliest time at which.
@@ -110,27 +111,28 @@ impl Diagnosis {
     pub fn update(&mut self, worker_id: u32, at: Timestamp, mut observation: Observation) {
         observation.bound();
         let shared_changes = self.shared.merge(observation.take(Facts::of_scope(Scope::Episode)));
-        let costs = observation.operators.take().map(|operators| self.labels.pack(&operators));
+        let mut labels = std::mem::take(&mut self.labels);
         let worker = self.worker(worker_id);
         observation.fill_in_dates(&worker.facts, at);
+        worker.changed |= worker.packed.take(&mut observation, &mut labels);
         if let Some(first) = observation.samples.points().first() {
             let earlier = worker.changed.overlaps(Facts::SAMPLES);
             let earlier = if earlier { worker.samples_changed_from } else { Timestamp::MAX };
             worker.samples_changed_from = first.from.min(earlier);
         }
         worker.changed |= shared_changes | worker.facts.merge(observation);
-        if replace(&mut worker.packed_costs, costs) {
-            worker.changed |= Facts::OPERATORS;
-        }
+        self.labels = labels;
         if self.labels.0.len() > LABEL_BYTES.max(2 * self.labels_in_use) {
-            self.drop_unused_labels();
+            self.repack(Facts::ALL);
         }
     }
 
-    fn drop_unused_labels(&mut self) {
+    /// Keeps only these of the packed facts, and only the labels that they use.
+    fn repack(&mut self, facts: Facts) {
         let old = std::mem::take(&mut self.labels);
-        for costs in self.workers.iter_mut().filter_map(|worker| worker.packed_costs.as_mut()) {
-            *costs = self.labels.pack(&old.unpack(costs));
+        for worker in &mut self.workers {
+            let mut kept = std::mem::take(&mut worker.packed).unpack(facts, &old);
+            worker.packed.take(&mut kept, &mut self.labels);
         }
         self.labels_in_use = self.labels.0.len();
     }
@@ -138,10 +140,7 @@ impl Diagnosis {
     fn observation(&self, worker: &OnWorker, facts: Facts) -> Observation {
         let mut observation = worker.facts.copy(facts);
         observation.merge(self.shared.copy(facts));
-        if facts.overlaps(Facts::OPERATORS) {
-            observation.operators =
-                worker.packed_costs.as_ref().map(|costs| self.labels.unpack(costs));
-        }
+        observation.merge(worker.packed.unpack(facts, &self.labels));
         observation
     }
 
@@ -233,11 +232,11 @@ impl Diagnosis {
     /// Keeps only the latest values.
     pub(super) fn forget_profile(&mut self) {
         let kept = Facts::of_kind(Kind::Latest);
-        (self.labels, self.labels_in_use) = Default::default();
+        self.repack(kept);
         self.shared.take(!kept);
         for worker in &mut self.workers {
             worker.facts.take(!kept);
-            (worker.packed_costs, worker.changed) = (None, worker.changed & kept);
+            worker.changed = worker.changed & kept;
         }
     }
 
@@ -245,16 +244,18 @@ impl Diagnosis {
     pub(in crate::ledger) fn is_empty(&self) -> bool {
         let unblocked = Observation { blockers: Some(Vec::new()), ..Default::default() };
         let says_nothing = |worker: &OnWorker| {
-            worker.packed_costs.is_none() && (worker.facts.is_empty() || worker.facts == unblocked)
+            worker.packed == Packed::default()
+                && (worker.facts.is_empty() || worker.facts == unblocked)
         };
         self.shared.is_empty() && self.workers.iter().all(says_nothing)
     }
 
     /// The memory that this holds, counting itself.
     pub fn bytes(&self) -> usize {
-        let on_workers = self.workers.iter().map(|worker| {
-            worker.facts.heap_bytes() + worker.packed_costs.as_ref().map_or(0, |costs| costs.len())
-        });
+        let on_workers = self
+            .workers
+            .iter()
+            .map(|worker| worker.facts.heap_bytes() + worker.packed.heap_bytes());
         size_of::<Self>()
             + self.shared.heap_bytes()
             + self.labels.0.len()

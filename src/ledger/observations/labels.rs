@@ -2,6 +2,24 @@
 
 use super::costs::OperatorCost;
 
+/// Seven bits to a byte.
+pub(super) fn pack_numbers(numbers: impl IntoIterator<Item = u64>) -> Box<[u8]> {
+    let mut bytes = Vec::new();
+    for mut number in numbers {
+        while number >= 0x80 {
+            bytes.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        bytes.push(number as u8);
+    }
+    bytes.as_slice().into()
+}
+
+pub(super) fn unpack_numbers(bytes: &[u8]) -> Box<[u64]> {
+    let number = |bytes: &[u8]| bytes.iter().rfold(0, |n, byte| n << 7 | u64::from(byte & 0x7f));
+    bytes.split_inclusive(|byte| *byte < 0x80).map(number).collect()
+}
+
 /// Each operator's name, address, location and context, with a zero after each. None has a zero.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Labels(pub String);
@@ -17,12 +35,11 @@ impl Labels {
         })
     }
 
-    /// Eight numbers for each operator, seven bits to a byte.
+    /// Eight numbers for each operator.
     pub fn pack(&mut self, costs: &[OperatorCost]) -> Box<[u8]> {
-        let (mut bytes, or_zero) =
-            (Vec::new(), |n: Option<u64>| n.map_or(0, |n| n.saturating_add(1)));
-        for cost in costs {
-            for mut number in [
+        let or_zero = |n: Option<u64>| n.map_or(0, |n| n.saturating_add(1));
+        let bytes = pack_numbers(costs.iter().flat_map(|cost| {
+            [
                 self.add(cost) as u64,
                 or_zero(cost.operator_id),
                 cost.busy_micros,
@@ -31,22 +48,14 @@ impl Labels {
                 or_zero(cost.peak_records),
                 or_zero(cost.records_out),
                 or_zero(cost.peak_bytes),
-            ] {
-                while number >= 0x80 {
-                    bytes.push(number as u8 | 0x80);
-                    number >>= 7;
-                }
-                bytes.push(number as u8);
-            }
-        }
+            ]
+        }));
         self.0.shrink_to_fit();
-        bytes.as_slice().into()
+        bytes
     }
 
     pub fn unpack(&self, bytes: &[u8]) -> Vec<OperatorCost> {
-        let number =
-            |bytes: &[u8]| bytes.iter().rfold(0, |n, byte| n << 7 | u64::from(byte & 0x7f));
-        let numbers: Vec<_> = bytes.split_inclusive(|byte| *byte < 0x80).map(number).collect();
+        let numbers = unpack_numbers(bytes);
         let cost =
             |&[label, id, busy_micros, longest_step_micros, records_in, rest @ ..]: &[u64; 8]| {
                 let [peak_records, records_out, peak_bytes] =

@@ -78,6 +78,11 @@ impl ProcessMemory {
         self.used.unwrap_or(self.resident)
     }
 
+    /// Whether a request of this size is more likely a mistake than the last straw.
+    pub(crate) fn is_dwarfed_by(&self, bytes: u64) -> bool {
+        bytes / 4 > self.resident
+    }
+
     /// The part of its limit that it has used, if that is known.
     pub(crate) fn fullness(&self) -> Option<f64> {
         self.limit.filter(|limit| *limit > 0).map(|limit| self.counted() as f64 / limit as f64)

@@ -17,6 +17,7 @@ pub(super) mod observation;
 pub(super) mod observed;
 pub(super) mod observing;
 pub(super) mod operator_name;
+mod packed;
 pub(super) mod places;
 pub(super) mod sample;
 pub(super) mod series;

@@ -64,6 +64,13 @@ macro_rules! observation {
                 taken
             }
 
+            /// The facts that it has.
+            pub(crate) fn present(&self) -> Facts {
+                let each = [$((Field::$name, is_absent(&self.$name)),)*];
+                let present = each.into_iter().filter(|(_, is_absent)| !is_absent);
+                present.fold(Facts::NONE, |all, (field, _)| all | Facts::only(field))
+            }
+
             /// A copy of these facts.
             pub(crate) fn copy(&self, facts: Facts) -> Self {
                 Self {$($name: match facts.has(Field::$name) {
@@ -139,7 +146,7 @@ observation! {
 
 impl Observation {
     pub(crate) fn is_empty(&self) -> bool {
-        *self == Self::default()
+        self.present() == Facts::NONE
     }
 
     /// Two parts that merge into it again; `None` if it cannot be divided.
@@ -192,22 +199,23 @@ impl Facts {
     pub const ALL: Self = Self(u32::MAX);
     pub const BLOCKERS: Self = Self::only(Field::blockers);
     pub const OPERATORS: Self = Self::only(Field::operators);
+    pub const ACTIVITY: Self = Self::only(Field::activity);
+    pub const PROCESSES: Self = Self::only(Field::processes);
+    pub const CHANNEL_RECORDS: Self = Self::only(Field::channel_records);
     pub const SAMPLES: Self = Self::only(Field::samples);
     pub const CHANNELS: Self = Self::only(Field::channels);
     /// Those that name operators, and give their places.
-    pub const PLACED: Self = Self::BLOCKERS
-        .and(Self::OPERATORS)
-        .and(Self::only(Field::activity))
-        .and(Self::only(Field::loops));
+    pub const PLACED: Self =
+        Self::BLOCKERS.and(Self::OPERATORS).and(Self::ACTIVITY).and(Self::only(Field::loops));
     /// Those that say whether an export is ready.
     pub const READINESS: Self = Self::BLOCKERS.and(Self::only(Field::frontier));
     /// Those about its memory and its work, over all its life.
-    pub const USAGE: Self = Self::only(Field::activity)
+    pub const USAGE: Self = Self::ACTIVITY
         .and(Self::only(Field::loops))
-        .and(Self::only(Field::processes))
+        .and(Self::PROCESSES)
         .and(Self::SAMPLES)
         .and(Self::CHANNELS)
-        .and(Self::only(Field::channel_records));
+        .and(Self::CHANNEL_RECORDS);
     /// All but those, and the blockers.
     pub const PROFILE: Self = Self(!Self::USAGE.and(Self::BLOCKERS).0);
 

@@ -174,9 +174,8 @@ impl Ledger {
 /// For a ledger that may die before its live episodes end.
 #[cfg(feature = "sql")]
 impl Ledger {
-    /// What is known of them, and of their workers, that the journal does not have. Each observation
-    /// is dated by its episode's hydration.
-    pub(crate) fn live_observations(&self) -> Vec<Input> {
+    /// Their workers that are silent.
+    pub(crate) fn live_silences(&self) -> Vec<Input> {
         let mut inputs = Vec::new();
         for run in self.state.replicas.live_runs() {
             inputs.extend(run.silent_workers.iter().map(|(id, silence)| {
@@ -184,12 +183,19 @@ impl Ledger {
                 Input::Worker(WorkerState { run, worker_id: *id, at, silence })
             }));
         }
+        inputs
+    }
+
+    /// What is known of them and is `wanted`, that the journal does not have. Each observation is dated
+    /// by its episode's hydration.
+    pub(crate) fn live_observations(&self, wanted: impl Fn(&Episode) -> Facts) -> Vec<Input> {
+        let mut inputs = Vec::new();
         for episode in self.store.pages.iter().filter(|episode| episode.end.is_none()) {
             let (facts, at) = match episode.hydrated_at() {
                 Some(hydrated_at) => (Facts::changing(true), hydrated_at),
                 None => (Facts::ALL, Timestamp::default()),
             };
-            for observation in episode.observations(facts) {
+            for observation in episode.observations(facts & wanted(episode)) {
                 inputs.push(Input::Observe(Box::new(Observed::of(episode, at, observation))));
             }
         }

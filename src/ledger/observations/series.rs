@@ -94,6 +94,7 @@ impl<T: Peak> Series<T> {
     /// Keeps only the points that reach `from` or later.
     pub(super) fn keep_from(&mut self, from: Timestamp) {
         self.0.retain(|point| from <= point.until);
+        self.0.shrink_to_fit();
     }
 
     pub(super) fn halves(mut self) -> Option<[Self; 2]> {
