@@ -8,7 +8,7 @@ use super::gauge::Instants;
 use super::pacing::Pacer;
 use super::places::Annotator;
 use super::usage::counters::Counters;
-use super::usage::window::{Condition, Window};
+use super::usage::window::Window;
 use crate::ledger::{EpisodeKey, Facts, Input, Observation, Observed, Origin, Stage, Timestamp};
 
 #[derive(Debug)]
@@ -81,14 +81,8 @@ impl OpenExport {
     }
 
     /// Whether it is transient, and too young to be worth reading.
-    pub fn is_fleeting(&self, tick: Duration) -> bool {
-        self.may_be_routine && self.counted_from.is_some_and(|from| from.elapsed() < tick / 2)
-    }
-
-    /// Returns whether there may be news.
-    pub fn read_window(&mut self, clock: &Clock, tick: Duration, condition: Condition) -> bool {
-        let now = self.time(Instant::now(), clock);
-        self.window.as_mut().is_some_and(|window| window.read(now, tick, condition))
+    pub fn is_fleeting(&self, now: Instant, tick: Duration) -> bool {
+        self.may_be_routine && self.counted_from.is_some_and(|from| now - from < tick / 2)
     }
 
     /// Adds what its window has to `observation`. If that lacks its places, returns what will have them.
@@ -112,7 +106,8 @@ impl OpenExport {
 
     /// Hands its last activity to the pacer, and lets go of its counters.
     pub fn close_window(&mut self, clock: &Clock, tick: Duration) {
-        let (now, is_fleeting) = (self.time(Instant::now(), clock), self.is_fleeting(tick));
+        let (now, is_fleeting) =
+            (self.time(Instant::now(), clock), self.is_fleeting(Instant::now(), tick));
         if let Some(window) = self.window.as_mut().filter(|_| !is_fleeting) {
             window.read_last(now, tick);
             let mut last = Observation::default();

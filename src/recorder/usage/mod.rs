@@ -1,7 +1,7 @@
 //! Turns a dataflow's counters into `activity` and `samples`, on the ledger's thread.
 //!
 //! ```text
-//! counters ─► window, for each worker ─┬─► reader ─► observations
+//! counters ─► window, for each worker ─┬─► reader ─► news ─► observations
 //! process ─────────────────────────────┘
 //! ```
 //!
@@ -9,6 +9,7 @@
 
 pub(super) mod counters;
 pub(super) mod last_word;
+mod news;
 pub(super) mod process;
 pub(super) mod reader;
 #[cfg(test)]

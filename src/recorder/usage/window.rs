@@ -127,6 +127,10 @@ impl Window {
         self.changed_at == self.latest.at
     }
 
+    pub(super) fn has_been_read(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     pub(super) fn is_settled(&self) -> bool {
         self.is_settled
     }
