@@ -222,26 +222,35 @@ impl State {
     }
 
     pub fn take_arrangements(&mut self, events: &[(Duration, DifferentialEvent)]) {
-        for (number, (at, event)) in events.iter().enumerate() {
-            let operator = operator_of(event);
-            let change = match self.arrangements.get(operator) {
-                Some(arrangement) => arrangement.take(event),
-                None => self.add_arrangement(operator).take(event),
-            };
-            match *event {
-                DifferentialEvent::TraceShare(ref share) if share.diff > 0 => {
-                    self.pending.shares.add_clone(*at, operator);
-                }
-                DifferentialEvent::Merge(MergeEvent {
-                    length1, length2, complete: None, ..
-                }) => {
-                    if length1.min(length2) > 0 && length1 + length2 >= LARGE_MERGE {
-                        self.charge_merge(operator, *at, events.get(number + 1).map(|(at, _)| *at));
+        let mut later_times = events.iter().map(|(at, _)| *at).skip(1);
+        // A batcher logs many events in a row.
+        for events in events.chunk_by(|a, b| operator_of(&a.1) == operator_of(&b.1)) {
+            let operator = operator_of(&events[0].1);
+            let arrangement = self.arrangements.get(operator).cloned();
+            let arrangement = arrangement.unwrap_or_else(|| self.add_arrangement(operator));
+            let (mut change, mut most) = (0, 0);
+            for (at, event) in events {
+                change += arrangement.take(event);
+                most = most.max(change);
+                let next_at = later_times.next();
+                match *event {
+                    DifferentialEvent::TraceShare(ref share) if share.diff > 0 => {
+                        self.pending.shares.add_clone(*at, operator);
                     }
+                    DifferentialEvent::Merge(MergeEvent {
+                        length1,
+                        length2,
+                        complete: None,
+                        ..
+                    }) if length1.min(length2) > 0 && length1 + length2 >= LARGE_MERGE => {
+                        self.charge_merge(operator, *at, next_at);
+                    }
+                    _ => {}
                 }
-                DifferentialEvent::TraceShare(_) | DifferentialEvent::MergeShortfall(_) => {}
-                _ if self.meter.is_on() => self.meter.records(operator, change),
-                _ => {}
+            }
+            if self.meter.is_on() {
+                self.meter.records(operator, most);
+                self.meter.records(operator, change - most);
             }
         }
     }
