@@ -60,7 +60,7 @@ pub use spec::ExportSpec;
 pub(crate) use stopping::mark_worker_thread;
 pub(crate) use thread::spawn;
 #[cfg(feature = "timely-adapter")]
-pub(crate) use usage::counters::{Counters, Held, Merging, Work};
+pub(crate) use usage::counters::{Counters, Held, Merging, Stirs, Work};
 #[cfg(feature = "timely-adapter")]
 pub(crate) use usage::last_word::{allocation_failed, wait_for_last_word};
 #[cfg(feature = "timely-adapter")]

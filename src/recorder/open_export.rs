@@ -21,9 +21,11 @@ pub(super) struct OpenExport {
     pacer: Option<Box<Pacer>>,
     is_hydrated: bool,
     is_dropped: bool,
-    /// Set while its dataflow is counted, with when that began.
+    /// Both are set once its dataflow is counted.
     pub window: Option<Box<Window>>,
     counted_from: Option<Instant>,
+    /// Its window need not be read until then, while its dataflow's stirs stay at this count.
+    pub rest: Option<(Instant, u32)>,
     /// This worker is to send its dataflow's graph, and has not.
     pub owes_graph: bool,
     /// It is transient, and nothing has been sent of its counters.
@@ -49,6 +51,7 @@ impl OpenExport {
             is_dropped: false,
             window: None,
             counted_from: None,
+            rest: None,
             owes_graph: false,
             may_be_routine: false,
             unplaced: None,
@@ -68,6 +71,7 @@ impl OpenExport {
         self.is_dropped |= stage == Stage::Dropped;
         if let Some(window) = self.window.as_mut().filter(|_| stage == Stage::Hydrated) {
             window.note_hydrated(at);
+            self.rest = None;
         }
     }
 
@@ -139,6 +143,7 @@ impl OpenExport {
         }
         if let Some((window, frontier)) = self.window.as_mut().zip(observation.frontier.as_ref()) {
             window.note_frontier(frontier);
+            self.rest = None;
         }
         // Read first, so that nothing is missed if it becomes so meanwhile.
         let is_ready = annotator.as_ref().is_none_or(|annotator| annotator.is_ready());

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::clock::Clock;
 use super::places::Examiner;
 use super::sightings::Sightings;
+use super::usage::counters::Stirs;
 use super::usage::window::Condition;
 use crate::ledger::{Settings, Silence};
 
@@ -30,6 +31,7 @@ pub(crate) struct Vitals {
     pub slow_threshold: AtomicU64,
     /// Set unless the host has turned the looking off.
     pub examiner: OnceLock<Arc<dyn Examiner>>,
+    pub stirs: Arc<Stirs>,
     thread: Thread,
     /// Where Linux accounts for the thread.
     stat: Option<PathBuf>,
@@ -49,6 +51,7 @@ impl Vitals {
             tick,
             slow_threshold,
             examiner: OnceLock::new(),
+            stirs: Arc::default(),
             thread: std::thread::current(),
             stat,
         };
@@ -117,6 +120,7 @@ impl Watchdog {
         let silence = self.silence.as_ref();
         let inside = silence.filter(|silence| silence.whereabouts.dataflow_id == Some(dataflow_id));
         Condition {
+            stirs: self.vitals.stirs.count(dataflow_id),
             is_in_step: self.looked_at - self.stepped_at > tick / 2,
             long_call: inside.and_then(|at| Some((at.whereabouts.address.as_deref()?, at.since))),
         }

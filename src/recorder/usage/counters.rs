@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::ledger::{Channels, OperatorName};
 use crate::recorder::places::Annotator;
@@ -36,11 +37,37 @@ pub(crate) struct Merging {
     pub is_shared: bool,
 }
 
+/// Shows which of a worker's dataflows have run, in so little memory that idle ones cost nothing to check.
+/// A few share each number.
+#[derive(Debug)]
+pub(crate) struct Stirs([AtomicU32; 1024]);
+
+impl Default for Stirs {
+    fn default() -> Self {
+        Self([const { AtomicU32::new(0) }; _])
+    }
+}
+
+impl Stirs {
+    fn of(&self, dataflow_id: u64) -> &AtomicU32 {
+        &self.0[dataflow_id as usize % self.0.len()]
+    }
+
+    /// Its worker has changed the dataflow's counters.
+    #[cfg(feature = "timely-adapter")]
+    #[inline]
+    pub fn note(&self, dataflow_id: u64) {
+        let count = self.of(dataflow_id);
+        count.store(count.load(Ordering::Relaxed).wrapping_add(1), Ordering::Release);
+    }
+
+    pub fn count(&self, dataflow_id: u64) -> u32 {
+        self.of(dataflow_id).load(Ordering::Acquire)
+    }
+}
+
 /// Operators are known by their places in one order, which never changes.
 pub(crate) trait Counters: Debug + Send + Sync {
-    /// It changes whenever a step of the dataflow has ended, and is cheap to read.
-    fn version(&self) -> u64;
-
     fn work(&self) -> Vec<Work>;
 
     /// The same as of the latest hydration of one of its exports.

@@ -17,6 +17,8 @@ use crate::recorder::drain::Drain;
 use crate::recorder::open_export::OpenExport;
 use crate::recorder::places::Annotator;
 
+/// Another dataflow may free what an idle one holds, so that is read after this many ticks too.
+const RECHECK: u32 = 30;
 /// A failed allocation is reported for this many ticks.
 const FAILURE_TICKS: u32 = 60;
 /// A process that has grown by a tenth, and by this, is read without waiting for the tick.
@@ -132,16 +134,22 @@ impl UsageReader {
             if !self.dropped.is_empty() {
                 self.dropped.remove(&export.key);
             }
-            if !reading.is_urgent && export.is_fleeting(reading.now, reading.tick) {
+            let may_rest = |(until, stirs)| reading.now < until && stirs == condition.stirs;
+            if !condition.is_in_step && export.rest.is_some_and(may_rest)
+                || !reading.is_urgent && export.is_fleeting(reading.now, reading.tick)
+            {
                 continue;
             }
             let now = export.time(reading.now, reading.clock);
             let Some(window) = &mut export.window else { continue };
+            export.rest = None;
             if window.read(now, reading.tick, condition) {
                 self.sent.entry(export.key.clone()).or_default().is_stale = true;
                 due.insert(export.key.dataflow_id);
             } else if window.behind_since.flatten().is_some() {
                 due.insert(export.key.dataflow_id);
+            } else {
+                export.rest = Some((reading.now + RECHECK * reading.tick, condition.stirs));
             }
         }
         for key in self.dropped.drain() {

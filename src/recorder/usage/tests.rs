@@ -24,10 +24,6 @@ fn at(second: u64) -> Timestamp {
 struct One(Mutex<Work>);
 
 impl Counters for One {
-    fn version(&self) -> u64 {
-        lock(&self.0).busy_micros
-    }
-
     fn work(&self) -> Vec<Work> {
         vec![*lock(&self.0)]
     }
@@ -130,7 +126,7 @@ fn a_long_call_counts_as_it_goes_and_not_again_when_it_returns() {
     let mut run = Run::new();
     for second in 2..=8 {
         let long_call = (second >= 6).then_some(("[0, 1]", at(1)));
-        run.window.read(at(second), TICK, Condition { is_in_step: true, long_call });
+        run.window.read(at(second), TICK, Condition { is_in_step: true, long_call, stirs: 0 });
         assert_eq!(run.window.busy_millicores, long_call.map(|_| 1000));
     }
     assert_eq!(run.row().1.busy_micros, 7_000_000);

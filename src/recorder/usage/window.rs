@@ -12,8 +12,6 @@ use crate::ledger::{
 
 /// The ticks in a period.
 pub(super) const PERIOD: u32 = 10;
-/// Another dataflow may free what an idle one holds, so that is read after this many ticks too.
-const RECHECK: u32 = 30;
 /// Below this an operator's bytes are too rough to have a trend.
 const TREND_BYTES: u64 = 1 << 20;
 
@@ -24,6 +22,8 @@ pub(in crate::recorder) struct Condition<'a> {
     pub is_in_step: bool,
     /// The address of the operator of this dataflow that it is inside, and since when it is silent.
     pub long_call: Option<(&'a str, Timestamp)>,
+    /// It changes when this dataflow has run.
+    pub stirs: u32,
 }
 
 /// The work of each operator up to one time.
@@ -64,8 +64,6 @@ pub(in crate::recorder) struct Window {
     marks: VecDeque<Mark>,
     latest: Mark,
     held: Vec<Held>,
-    version: u64,
-    read_at: Timestamp,
     /// Each operator's work when it last had nothing left to answer, before the period; and when that was.
     anchors: Vec<(Timestamp, Work)>,
     /// By operator, from hydration on.
@@ -98,8 +96,6 @@ impl Window {
             marks: [first.clone()].into(),
             latest: first,
             held: Vec::new(),
-            version: 0,
-            read_at: at,
             anchors: Vec::new(),
             growths: BTreeMap::new(),
             hydrated_at: None,
@@ -135,16 +131,8 @@ impl Window {
         self.is_settled
     }
 
-    /// Reads the counters, and returns whether it had to.
+    /// Reads the counters, and returns whether there may be news.
     pub fn read(&mut self, now: Timestamp, tick: Duration, condition: Condition) -> bool {
-        let version = self.counters.version();
-        let may_differ = std::mem::replace(&mut self.version, version) != version
-            || condition.is_in_step
-            || self.read_at.plus(RECHECK * tick) <= now;
-        if self.is_settled && !may_differ {
-            return false;
-        }
-        self.read_at = now;
         let (work, held) = (self.read_work(now, condition), self.counters.held());
         if *work != *self.latest.work || held != self.held {
             self.changed_at = now;

@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::dataflow::{Cost, Following};
 use super::usage::tallies::Tallies;
+use crate::recorder::Stirs;
 use crate::timely::td::logging::{MessagesEvent, ScheduleEvent, StartStop, TimelyEvent};
 
 #[derive(Clone, Copy)]
@@ -34,11 +36,10 @@ struct Call {
     nested: Duration,
 }
 
-#[derive(Default)]
 pub(super) struct Meter {
     pub following: BTreeMap<usize, Following>,
     /// These count whether or not a dataflow is metered.
-    tallies: Tallies,
+    pub tallies: Tallies,
     operators: foldhash::HashMap<usize, Operator>,
     channels: foldhash::HashMap<usize, Channel>,
     /// For each channel from a source of a followed dataflow, when that last sent records.
@@ -50,6 +51,13 @@ pub(super) struct Meter {
 }
 
 impl Meter {
+    pub fn new(stirs: Arc<Stirs>) -> Self {
+        let (following, operators, channels, source_channels, calls, scheduled) =
+            Default::default();
+        let tallies = Tallies::new(stirs);
+        Self { following, tallies, operators, channels, source_channels, calls, scheduled }
+    }
+
     pub fn follow(&mut self, id: usize, following: Following) {
         for source in &following.sources {
             self.source_channels
@@ -60,7 +68,7 @@ impl Meter {
                 tally.is_from_source.store(true, Relaxed);
             }
         }
-        self.tallies.insert(id, following.counters.tallies.clone());
+        self.tallies.insert(id, following.directory.index, following.counters.tallies.clone());
         self.following.insert(id, following);
         self.set_metered(id, true);
     }
@@ -116,7 +124,8 @@ impl Meter {
             self.source_channels.remove(channel);
         }
         if self.following.is_empty() {
-            *self = Self::default();
+            (self.operators, self.channels, self.source_channels) = Default::default();
+            (self.calls, self.scheduled) = Default::default();
         }
         Some(following)
     }

@@ -113,10 +113,6 @@ impl DataflowCounters {
 }
 
 impl Counters for DataflowCounters {
-    fn version(&self) -> u64 {
-        self.count(self.id, Tally::nanos)
-    }
-
     fn work(&self) -> Vec<Work> {
         let (plan, Wiring { wires, parents, is_scope }) = (&self.directory.plan, &self.wiring);
         let mut nanos = vec![0; plan.operators.len()];

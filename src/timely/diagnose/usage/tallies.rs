@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::recorder::Stirs;
 use crate::timely::td::logging::{MessagesEvent, ScheduleEvent, StartStop};
 
 /// A number that only its worker changes, so that a change needs no atomic instruction.
@@ -54,18 +55,32 @@ impl Tally {
 }
 
 /// Those of one worker.
-#[derive(Default)]
 pub(in crate::timely::diagnose) struct Tallies {
-    /// By a dataflow's id, a tally for each id from there on.
-    by_dataflow: BTreeMap<usize, Arc<[Tally]>>,
-    /// The ids around that of the latest event, which the next is likely to be among, and their tallies.
+    stirs: Arc<Stirs>,
+    /// By a dataflow's id: its index, and a tally for each id from there on.
+    by_dataflow: BTreeMap<usize, (usize, Arc<[Tally]>)>,
+    /// The ids around that of the latest event, which the next is likely to be among, and their dataflow.
     near: Range<usize>,
+    index: Option<usize>,
     tallies: Arc<[Tally]>,
 }
 
 impl Tallies {
-    pub fn insert(&mut self, dataflow: usize, tallies: Arc<[Tally]>) {
-        self.by_dataflow.insert(dataflow, tallies);
+    pub fn new(stirs: Arc<Stirs>) -> Self {
+        let (by_dataflow, near, index, tallies) = Default::default();
+        Self { stirs, by_dataflow, near, index, tallies }
+    }
+
+    /// Has what has been added so far read.
+    #[inline]
+    pub fn publish(&self) {
+        if let Some(index) = self.index {
+            self.stirs.note(index as u64);
+        }
+    }
+
+    pub fn insert(&mut self, dataflow: usize, index: usize, tallies: Arc<[Tally]>) {
+        self.by_dataflow.insert(dataflow, (index, tallies));
         self.near = 0..0;
     }
 
@@ -85,7 +100,9 @@ impl Tallies {
     #[cold]
     fn move_to(&mut self, id: usize) {
         let before = self.by_dataflow.range(..=id).next_back();
-        let (start, tallies) = before.map(|(id, all)| (*id, all.clone())).unwrap_or_default();
+        let (start, tallies) = before.map(|(id, (_, all))| (*id, all.clone())).unwrap_or_default();
+        self.publish();
+        self.index = before.map(|(_, (index, _))| *index);
         let end = self.by_dataflow.range(id + 1..).next().map_or(usize::MAX, |(id, _)| *id);
         (self.near, self.tallies) = (start..end, tallies);
     }

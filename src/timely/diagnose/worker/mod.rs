@@ -110,18 +110,19 @@ pub(super) struct State {
 
 impl State {
     pub fn new(recorder: &Recorder, worker: &Worker, timer: Instant) -> Self {
-        let (families, names, pending, dataflows, meter, has_new, next_look, is_replaced) =
+        let (families, names, pending, dataflows, has_new, next_look, is_replaced) =
             Default::default();
         let (unseen, next_index, next_id, given_up, arrangements) = Default::default();
+        let vitals = recorder.vitals();
         Self {
-            vitals: recorder.vitals(),
+            meter: Meter::new(vitals.stirs.clone()),
+            vitals,
             operators: Operators::new(recorder, worker),
             timer,
             families,
             names,
             pending,
             dataflows,
-            meter,
             arrangements,
             has_new,
             next_look,
@@ -219,6 +220,7 @@ impl State {
                 _ => {}
             }
         }
+        self.meter.tallies.publish();
     }
 
     pub fn take_arrangements(&mut self, events: &[(Duration, DifferentialEvent)]) {
