@@ -51,7 +51,8 @@ impl OperatorUse {
     /// Its worker, if one has nine tenths of this `measure`, and the episode has others.
     pub fn sole_worker(&self, span: &Span, measure: fn(&OperatorActivity) -> u64) -> Option<u32> {
         let (worker, most) = self.workers.iter().max_by_key(|(_, part)| measure(part))?;
-        (span.workers > 1 && measure(most) >= measure(&self.total) / 10 * 9).then_some(*worker)
+        (span.workers.len() > 1 && measure(most) >= measure(&self.total) / 10 * 9)
+            .then_some(*worker)
     }
 }
 
@@ -84,8 +85,8 @@ pub(crate) struct Span {
     /// The longest of the workers' periods.
     pub micros: i64,
     pub is_hydration: bool,
-    /// How many have reported.
-    pub workers: usize,
+    /// Those that have reported, each with how much work it may have done that is not in its figures.
+    pub workers: Vec<(u32, u64)>,
     /// With `(other)`.
     pub operators: Vec<OperatorUse>,
 }
@@ -141,20 +142,21 @@ impl Usage {
 
     pub fn new(phase: Phase, observations: ByWorker) -> Self {
         let mut usage = Self { phase, ..Self::default() };
-        let (mut rows, mut costs) = (Vec::new(), Vec::new());
+        let (mut rows, mut costs, mut reports) = (Vec::new(), Vec::new(), Vec::new());
         for (worker, facts) in observations {
             let worker = worker.unwrap_or_default();
             if let Some(activity) = facts.activity {
                 let span = usage.recent.get_or_insert_default();
                 span.until = span.until.max(activity.until.unwrap_or(phase.began_at));
                 span.micros = span.micros.max(activity.period_micros.min(1 << 60) as i64);
-                span.workers += 1;
+                let until = activity.until.unwrap_or(phase.began_at);
+                reports.push((worker, until, activity.uncounted_micros));
                 rows.extend(activity.operators.into_iter().map(|row| (worker, row)));
             }
             if let Some((operators, until)) = facts.operators.zip(phase.hydrated_at) {
                 let (since, micros) = (phase.began_at, until.micros_since(phase.began_at));
                 let span = Span { since, until, micros, is_hydration: true, ..Span::default() };
-                usage.hydration.get_or_insert(span).workers += 1;
+                usage.hydration.get_or_insert(span).workers.push((worker, 0));
                 costs.extend(operators.into_iter().map(|cost| (worker, cost.into())));
             }
             usage.loops.extend(facts.loops.into_iter().flatten());
@@ -165,6 +167,11 @@ impl Usage {
         }
         if let Some(span) = &mut usage.recent {
             span.since = span.until.minus(std::time::Duration::from_micros(span.micros as u64));
+            // A worker of another process tells of any great change within a tick.
+            let silent = |until| span.until.micros_since(until).clamp(0, span.micros / 10) as u64;
+            let unseen =
+                |(worker, until, uncounted)| (worker, silent(until).saturating_add(uncounted));
+            span.workers = reports.into_iter().map(unseen).collect();
             span.operators = by_operator(rows.into_iter());
         }
         if let Some(span) = &mut usage.hydration {

@@ -16,7 +16,7 @@ use super::run::RunSlot;
 use super::spec::ExportSpec;
 use super::usage::process::Size;
 use super::usage::window::Condition;
-use super::watchdog::Watchdog;
+use super::watchdog::{Sight, Watchdog};
 use crate::ledger::{
     Details, EpisodeKey, Event, Input, News, Note, Observation, Population, RunId, Settings, Stage,
     Timestamp, WorkerState,
@@ -67,6 +67,8 @@ pub(super) struct Drain {
     /// Some of its exports were turned away, and that has been noted.
     pub has_left_out: bool,
     pub watchdog: Option<Watchdog>,
+    /// What its worker was doing at the latest reading of counters.
+    pub sight: Option<Sight>,
     spare: Vec<Record>,
     /// By handle.
     open: foldhash::HashMap<u64, OpenExport>,
@@ -96,6 +98,7 @@ impl Drain {
             thread: std::thread::current().id(),
             has_left_out: false,
             watchdog: None,
+            sight: None,
             spare: Vec::new(),
             open: Default::default(),
             active: BTreeSet::new(),
@@ -126,10 +129,10 @@ impl Drain {
         &mut self,
         tick: Duration,
     ) -> impl Iterator<Item = (&mut OpenExport, Condition<'_>)> {
-        let watchdog = self.watchdog.as_ref();
+        let sight = self.sight.as_ref();
         let counted = self.open.values_mut().filter(|export| export.window.is_some());
         counted.take(self.counted).map(move |export| {
-            let condition = watchdog.map(|dog| dog.condition(export.key.dataflow_id, tick));
+            let condition = sight.map(|sight| sight.condition(export.key.dataflow_id, tick));
             (export, condition.unwrap_or_default())
         })
     }

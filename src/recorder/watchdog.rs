@@ -80,6 +80,28 @@ struct CpuReading {
     centiseconds: Option<u64>,
 }
 
+/// What a watchdog last saw of its worker.
+#[derive(Clone, Debug)]
+pub(super) struct Sight {
+    in_step_for: Duration,
+    silence: Option<Silence>,
+    stirs: Arc<Stirs>,
+}
+
+impl Sight {
+    /// For an export of the dataflow with this id.
+    pub fn condition(&self, dataflow_id: u64, tick: Duration) -> Condition<'_> {
+        let silence = self.silence.as_ref();
+        let inside = silence.filter(|silence| silence.whereabouts.dataflow_id == Some(dataflow_id));
+        Condition {
+            is_in_step: self.in_step_for > tick / 2,
+            in_step_for: self.in_step_for,
+            long_call: inside.and_then(|silence| silence.whereabouts.address.as_deref()),
+            stirs: Some(self.stirs.count(dataflow_id)),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Watchdog {
     vitals: Arc<Vitals>,
@@ -115,15 +137,9 @@ impl Watchdog {
         }
     }
 
-    /// What the worker is doing, for an export of the dataflow with this id.
-    pub fn condition(&self, dataflow_id: u64, tick: Duration) -> Condition<'_> {
-        let silence = self.silence.as_ref();
-        let inside = silence.filter(|silence| silence.whereabouts.dataflow_id == Some(dataflow_id));
-        Condition {
-            stirs: self.vitals.stirs.count(dataflow_id),
-            is_in_step: self.looked_at - self.stepped_at > tick / 2,
-            long_call: inside.and_then(|at| Some((at.whereabouts.address.as_deref()?, at.since))),
-        }
+    pub fn sight(&self) -> Sight {
+        let (silence, stirs) = (self.silence.clone(), self.vitals.stirs.clone());
+        Sight { in_step_for: self.looked_at - self.stepped_at, silence, stirs }
     }
 
     /// Gives the worker's state, if that has changed.

@@ -99,6 +99,11 @@ fn skewed_takes_most_of_half_a_second_that_matters_to_its_worker() {
     assert_eq!(found(&[worker(490, 0), worker(0, 0)]).0, "");
     assert_eq!(found(&[worker(900, 9000), worker(0, 9000)]).0, "");
     assert_eq!(found(&[worker(9000, 0)]).0, "");
+    // The other worker is at another stage, or inside the same call.
+    assert_eq!(found(&[worker(900, 0), worker(0, 900)]).0, "");
+    let mut in_call = worker(0, 0);
+    in_call["activity"]["uncounted_micros"] = 900_000.into();
+    assert_eq!(found(&[worker(900, 0), in_call]).0, "");
 }
 
 #[test]

@@ -34,6 +34,8 @@ pub struct Activity {
     pub until: Option<Timestamp>,
     /// How long it was.
     pub period_micros: u64,
+    /// How much of its end the worker has spent in a step that has not returned, and is not counted yet.
+    pub uncounted_micros: u64,
     /// All but the 16 that do or hold most are summed as `(other)`.
     #[serde(rename = "by_operator")]
     pub operators: Vec<OperatorActivity>,

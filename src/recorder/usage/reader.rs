@@ -97,6 +97,7 @@ impl UsageReader {
     }
 
     fn read_exports(&mut self, drains: &mut [Drain], reading: &Reading, out: &mut Vec<Input>) {
+        share_sights(drains);
         let mut due = self.read_windows(drains, reading);
         for (key, parts) in gather(drains, &due, reading) {
             self.sent.entry(key).or_default().sum(&parts);
@@ -134,7 +135,7 @@ impl UsageReader {
             if !self.dropped.is_empty() {
                 self.dropped.remove(&export.key);
             }
-            let may_rest = |(until, stirs)| reading.now < until && stirs == condition.stirs;
+            let may_rest = |(until, stirs)| reading.now < until && Some(stirs) == condition.stirs;
             if !condition.is_in_step && export.rest.is_some_and(may_rest)
                 || !reading.is_urgent && export.is_fleeting(reading.now, reading.tick)
             {
@@ -149,7 +150,8 @@ impl UsageReader {
             } else if window.behind_since.flatten().is_some() {
                 due.insert(export.key.dataflow_id);
             } else {
-                export.rest = Some((reading.now + RECHECK * reading.tick, condition.stirs));
+                export.rest =
+                    condition.stirs.map(|stirs| (reading.now + RECHECK * reading.tick, stirs));
             }
         }
         for key in self.dropped.drain() {
@@ -185,6 +187,16 @@ impl UsageReader {
             Some(((Arc::as_ptr(&key.run), key.dataflow_id), sent.totals.bytes?))
         });
         foldhash::HashMap::from_iter(by_dataflow).into_values().reduce(u64::saturating_add)
+    }
+}
+
+/// A worker has a drain for each of its recorders, as for each timestamp type, and one watchdog among them.
+fn share_sights(drains: &mut [Drain]) {
+    let worker = |drain: &Drain| (Arc::as_ptr(&drain.run), drain.worker_id);
+    let seen = drains.iter().filter_map(|it| Some((worker(it), it.watchdog.as_ref()?.sight())));
+    let sights = foldhash::HashMap::from_iter(seen);
+    for drain in drains {
+        drain.sight = sights.get(&worker(drain)).cloned();
     }
 }
 

@@ -125,14 +125,30 @@ fn what_an_operator_still_answers_counts_with_what_it_writes_until_it_has_rested
 fn a_long_call_counts_as_it_goes_and_not_again_when_it_returns() {
     let mut run = Run::new();
     for second in 2..=8 {
-        let long_call = (second >= 6).then_some(("[0, 1]", at(1)));
-        run.window.read(at(second), TICK, Condition { is_in_step: true, long_call, stirs: 0 });
+        let long_call = (second >= 6).then_some("[0, 1]");
+        let in_step_for = Duration::from_secs(second - 1);
+        run.window.read(
+            at(second),
+            TICK,
+            Condition { is_in_step: true, in_step_for, long_call, stirs: None },
+        );
         assert_eq!(run.window.busy_millicores, long_call.map(|_| 1000));
     }
     assert_eq!(run.row().1.busy_micros, 7_000_000);
     run.second = 8;
     run.ticks(1, [7500, 0, 0]);
     assert_eq!(run.row().1.busy_micros, 7_500_000);
+
+    // What earlier calls of the step have taken is not counted twice.
+    let mut run = Run::new();
+    lock(&run.counters.0).busy_micros = 4_000_000;
+    let (in_step_for, long_call) = (Duration::from_secs(5), Some("[0, 1]"));
+    run.window.read(
+        at(8),
+        TICK,
+        Condition { is_in_step: true, in_step_for, long_call, stirs: None },
+    );
+    assert_eq!(run.row().1.busy_micros, 5_000_000);
 }
 
 /// The seconds, of ten minutes, at which `held` has been rising for 30 with a merge that showed growth.

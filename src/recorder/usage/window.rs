@@ -20,10 +20,12 @@ const TREND_BYTES: u64 = 1 << 20;
 pub(in crate::recorder) struct Condition<'a> {
     /// It has not stepped for a while, so its counters may lack work that it is doing.
     pub is_in_step: bool,
-    /// The address of the operator of this dataflow that it is inside, and since when it is silent.
-    pub long_call: Option<(&'a str, Timestamp)>,
-    /// It changes when this dataflow has run.
-    pub stirs: u32,
+    /// For how long it has not, however short that is.
+    pub in_step_for: Duration,
+    /// The address of the operator of this dataflow that it has been seen inside.
+    pub long_call: Option<&'a str>,
+    /// It changes when this dataflow has run; `None` if the worker has no watchdog.
+    pub stirs: Option<u32>,
 }
 
 /// The work of each operator up to one time.
@@ -71,7 +73,12 @@ pub(in crate::recorder) struct Window {
     hydrated_at: Option<Timestamp>,
     /// The period has begun again since then.
     is_past_hydration: bool,
+    /// The time of each operator's calls that have returned, and the sum of that before the present step.
+    returned_micros: Vec<u64>,
+    returned_before_step: u64,
     was_in_long_call: bool,
+    /// At the latest reading, the time in a step that the counters lacked.
+    uncounted: Duration,
     /// When it last did or freed anything.
     changed_at: Timestamp,
     /// A whole period has passed since, so another reading would give the same.
@@ -100,7 +107,10 @@ impl Window {
             growths: BTreeMap::new(),
             hydrated_at: None,
             is_past_hydration: false,
+            returned_micros: Vec::new(),
+            returned_before_step: 0,
             was_in_long_call: false,
+            uncounted: Duration::ZERO,
             changed_at: at,
             is_settled: false,
             totals: Totals::default(),
@@ -145,6 +155,7 @@ impl Window {
             self.latest = quiet(1);
         }
         self.held = held;
+        self.uncounted = if self.was_in_long_call { Duration::ZERO } else { condition.in_step_for };
         self.add_mark(now, work, tick, condition);
         self.restart_at_hydration(now, tick);
         self.forget_old_marks(now, tick);
@@ -165,22 +176,30 @@ impl Window {
         }
     }
 
-    /// Timely says what a call took when it returns. Until then, one that is seen to be long counts as it goes.
+    /// Timely says what a call took when it returns. Until then, the operator that a silent worker is
+    /// seen in has the part of the step that no other call has taken.
     fn read_work(&mut self, now: Timestamp, condition: Condition) -> Vec<Work> {
         let mut work = self.counters.work();
         self.anchors.resize(work.len(), (self.marks[0].at, Work::default()));
-        let was_in_long_call = std::mem::take(&mut self.was_in_long_call);
-        for (operator, work) in work.iter_mut().enumerate() {
-            let mut at_least = self.latest.work.get(operator).map_or(0, |work| work.busy_micros);
-            if let Some((address, since)) = condition.long_call
-                && self.counters.name(operator).1.address.as_deref() == Some(address)
-            {
-                let from = if was_in_long_call { self.latest.at } else { since };
-                at_least += now.micros_since(from).max(0) as u64;
-                self.was_in_long_call = true;
-            }
-            work.busy_micros = work.busy_micros.max(at_least);
+        self.returned_micros.resize(work.len(), 0);
+        if self.latest.at <= now.minus(condition.in_step_for) {
+            self.returned_before_step = self.returned_micros.iter().sum();
         }
+        // In the middle of a step, a scope's own time reads low.
+        for (work, returned) in work.iter_mut().zip(&mut self.returned_micros) {
+            *returned = work.busy_micros.max(*returned);
+            work.busy_micros = *returned;
+        }
+        let is_inside = |operator: &usize| {
+            self.counters.name(*operator).1.address.as_deref() == condition.long_call
+        };
+        let inside = condition.long_call.and_then(|_| (0..work.len()).find(is_inside));
+        if let Some(operator) = inside {
+            let returned = busy_micros(&work) - self.returned_before_step;
+            work[operator].busy_micros +=
+                (condition.in_step_for.as_micros() as u64).saturating_sub(returned);
+        }
+        self.was_in_long_call = inside.is_some();
         work
     }
 
@@ -281,8 +300,12 @@ impl Window {
                 rise: rise.map(Box::new),
             }
         });
-        let mut activity =
-            Activity { until: Some(until), period_micros, operators: rows.collect() };
+        let mut activity = Activity {
+            until: Some(until),
+            period_micros,
+            uncounted_micros: self.uncounted.as_micros() as u64,
+            operators: rows.collect(),
+        };
         activity.keep_notable();
         for row in &mut activity.operators {
             if let Some(operator) = row.operator_id {

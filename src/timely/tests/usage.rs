@@ -244,3 +244,31 @@ fn work_on_one_key_is_skewed_after_hydration_until_it_stops_and_the_same_on_all_
     is_over.store(true, Relaxed);
     program.comes_to(&["hot hydrated", "spread hydrated"], skewed);
 }
+
+#[test]
+fn a_long_call_counts_while_it_lasts_also_for_a_second_timestamp_type() {
+    let program = start_on(1, |hydralog, worker, stop| {
+        hydralog.watch_all::<u32>(worker);
+        hydralog.watch_all::<u64>(worker);
+        let stop = stop.clone();
+        let input = worker.dataflow_named("stuck", |scope| {
+            let (input, numbers) = scope.new_collection();
+            numbers.inspect(move |_| {
+                while !stop.is_set() {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+            });
+            input
+        });
+        feed(input, false)
+    });
+    // Timely 0.31 does not say which operator a worker is inside.
+    let is_known = cfg!(all(feature = "timely", target_os = "linux"));
+    program.comes_to(&[if is_known { "Inspect" } else { "uncounted" }], |_, episode| {
+        let span = Usage::of(episode).recent.unwrap_or_default();
+        let busy = span.named().filter(|it| it.total.busy_micros > 800_000);
+        let uncounted = span.workers.iter().filter(|(_, micros)| *micros > 200_000);
+        let uncounted = uncounted.map(|_| "uncounted".to_owned());
+        busy.map(|it| it.total.name.operator.clone()).chain(uncounted).collect()
+    });
+}
