@@ -19,6 +19,9 @@ const ADVICE: &str = "Make that operator hold less, or give the process more mem
 const ADVICE_OUTSIDE: &str = "Most of it lies outside operators: in the program's own data, in input \
                               that it has not sent, or with the allocator.";
 
+const ADVICE_UNKNOWN: &str = "Records are counted only in arrangements. Use Tracking as the allocator \
+                              to see which operator has the bytes.";
+
 /// If the limit is within the horizon: what the process gains in a second, and the microseconds left.
 fn forecast(process: &ProcessMemory, usage: &Usage) -> Option<(u64, i64)> {
     let (Climb { since, resident, bytes_per_second: mut rate }, at) =
@@ -81,7 +84,8 @@ fn finding(process: &ProcessMemory, usage: &Usage) -> Option<Finding> {
     let largest = holders.max_by_key(|operator| size(&operator.total));
     if let Some(largest) = &largest {
         let held = holdings(largest.total.records, largest.total.bytes);
-        explanation += &format!(" The largest holder is {}, with {held}.", largest.label());
+        let the = if largest.total.bytes.is_some() { "The" } else { "In records, the" };
+        explanation += &format!(" {the} largest holder is {}, with {held}.", largest.label());
     }
     let outside = process.in_operators.map(|held| process.resident.saturating_sub(held));
     // One request may be larger than all that is held.
@@ -95,7 +99,9 @@ fn finding(process: &ProcessMemory, usage: &Usage) -> Option<Finding> {
             "That request is far larger than the process. Check how its size is worked out."
         }
         (None, Some(_)) => ADVICE_OUTSIDE,
-        (None, None) if largest.is_none() => "Use Tracking as the allocator to see what holds it.",
+        (None, None) if largest.as_ref().is_none_or(|it| it.total.bytes.is_none()) => {
+            ADVICE_UNKNOWN
+        }
         (None, None) => ADVICE,
     };
     let greedy = greedy.and_then(|failure| failure.inside.clone());

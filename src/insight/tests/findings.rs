@@ -204,3 +204,15 @@ fn an_end_is_put_down_to_memory_only_if_it_was_abrupt_and_near_the_limit_or_an_a
         assert!(briefly == blamed && words.contains("failed in Sort"), "{words}");
     }
 }
+
+#[test]
+fn with_no_bytes_the_operator_with_most_records_is_not_told_to_hold_less() {
+    let mut facts = process(3200, Some((95, 40)));
+    facts["activity"]["by_operator"] = json!([{"operator": "Arrange", "records": 30_000}]);
+    let words = found(&[facts]).1;
+    assert!(
+        words.contains("In records, the largest holder is Arrange")
+            && words.contains("Use Tracking"),
+        "{words}"
+    );
+}
