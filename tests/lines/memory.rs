@@ -98,7 +98,7 @@ fn an_arrangement_holds_its_merged_batches_whoever_merged_them() {
         let text = why(&hydralog, "merged");
         // A merge that is under way has taken the room for its result too.
         let held = megabytes_after(&text, "It holds").expect(&text);
-        assert!((77.0..160.0).contains(&held) && text.contains(" in 300,000 records"), "{text}");
+        assert!((77.0..160.0).contains(&held) && text.contains(", and 300,000 records"), "{text}");
     });
 }
 

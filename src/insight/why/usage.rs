@@ -77,7 +77,8 @@ pub(super) fn memory(usage: &Usage, processes: &[&ProcessMemory]) -> Vec<String>
     let is_notable = size(&total).0 >= NOTABLE_BYTES || size(&total).1 >= NOTABLE_RECORDS;
     let mut lines = Vec::new();
     if let Some(span) = usage.recent.as_ref().filter(|_| is_notable) {
-        let held = holdings(total.records, total.bytes);
+        // Not all of its bytes are in those records.
+        let held = holdings(total.records, total.bytes).replace(" in ", ", and ");
         lines.push(if is_live {
             format!("It holds {held}.")
         } else {
