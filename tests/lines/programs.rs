@@ -189,16 +189,15 @@ pub fn one_dear_map(worker: &mut Worker) {
 fn swelling(hydralog: &Hydralog, worker: &mut Worker, how: String) -> Numbers {
     let swell = move |_| -> u64 {
         let (mut blocks, mut doubling) = (Vec::new(), Vec::<u8>::with_capacity(100 << 20));
-        while how == "doubles" {
-            doubling.reserve_exact(2 * black_box(&doubling).capacity());
+        if how == "doubles" {
+            loop {
+                doubling.reserve_exact(2 * black_box(&doubling).capacity());
+            }
         }
         drop(doubling);
-        while how == "swells" || blocks.len() < 100_000 {
-            blocks.push(black_box(Vec::<u8>::with_capacity(if how == "swells" {
-                1 << 20
-            } else {
-                976
-            })));
+        let (count, size) = if how == "swells" { (usize::MAX, 1 << 20) } else { (100_000, 976) };
+        while blocks.len() < count {
+            blocks.push(black_box(Vec::<u8>::with_capacity(size)));
         }
         blocks.shrink_to_fit();
         loop {
