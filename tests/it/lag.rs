@@ -96,9 +96,15 @@ fn workers_that_fall_asleep_degrade_their_exports_and_the_gate_says_why() {
     let _host = hosts::start(&["has fallen asleep", &collector_of(&server), "-w", "2"]);
     let stuck = "SELECT state, workers, cause FROM reports.stuck";
     eventually("degraded 0,1 worker_silent", || server.rows(stuck));
-    let answer = why(&["--url", &server.url], &[]);
+    // Where they are is known only once symbols have been read, which may be before this or after.
+    let mut answer = String::new();
+    eventually("seen", || {
+        answer = why(&["--url", &server.url], &[]);
+        let is_seen = answer.contains("by workers 0, 1: it has not stepped, and is ")
+            && answer.contains("and uses no CPU, outside any operator.");
+        if is_seen { "seen".into() } else { answer.clone() }
+    });
     assert!(answer.starts_with("moving has been degraded for D."), "{answer}");
-    assert!(answer.contains("by workers 0, 1: it has not stepped, and uses no CPU"), "{answer}");
     let (code, err) = wait(&server, &["--timeout", "0", "--max-lag", "1h", "moving"]);
     assert!(
         code == 1 && err.contains("a worker is silent") && err.contains("worker_silent"),
