@@ -19,6 +19,8 @@ pub(super) struct OpenExport {
     stepped: i64,
     /// Made at its first observation.
     pacer: Option<Box<Pacer>>,
+    /// The time of its latest observation.
+    said_at: Timestamp,
     is_hydrated: bool,
     is_dropped: bool,
     /// Both are set once its dataflow is counted.
@@ -47,6 +49,7 @@ impl OpenExport {
             worker_id,
             stepped: clock.stepped,
             pacer: None,
+            said_at: Timestamp::MIN,
             is_hydrated: false,
             is_dropped: false,
             window: None,
@@ -179,12 +182,17 @@ impl OpenExport {
     }
 
     /// Adds the inputs for an observation, with the facts that keep changing apart from the rest.
-    pub fn send(&self, mut observation: Observation, at: Timestamp, out: &mut Vec<Input>) {
+    ///
+    /// It is dated after the last one, since a replay goes by time. A stage is dated by its worker, so
+    /// what goes with it may have an `at` before that of something older.
+    pub fn send(&mut self, mut observation: Observation, at: Timestamp, out: &mut Vec<Input>) {
+        let at = at.max(self.said_at.plus(Duration::from_micros(1)));
         let changing =
             if self.is_dropped { Facts::NONE } else { Facts::changing(self.is_hydrated) };
         let changing = observation.take(changing);
         for (observation, origin) in [(observation, Origin::Sender), (changing, Origin::Changing)] {
             if !observation.is_empty() {
+                self.said_at = at;
                 let (key, worker_id) = (self.key.clone(), self.worker_id);
                 out.push(Input::Observe(Box::new(Observed {
                     key,

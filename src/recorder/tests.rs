@@ -108,6 +108,30 @@ fn changing_facts_stay_out_of_the_event_file_until_the_drop() {
     assert_eq!((lines(), read_back()), (1, (Some(20), 20)));
 }
 
+/// So it is too when a worker hydrates while the ledger's thread is sending its last blockers.
+#[cfg(feature = "timely-adapter")]
+#[test]
+fn blockers_that_were_sent_after_the_time_of_hydration_are_cleared_in_a_replay() {
+    use crate::ledger::{Blocker, Cause};
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("events.jsonl");
+    let hydralog = Hydralog::to_file(&path).unwrap();
+    let is_held = || {
+        hydralog.flush().unwrap();
+        let snapshot = Replay::default().play(recording(&path)).ledger.snapshot();
+        let mut said = snapshot.episodes().next().unwrap().observations(Facts::ALL);
+        said.any(|(_, observation)| observation.blockers.is_some_and(|all| !all.is_empty()))
+    };
+    let mut export = hydralog.recorder(0, 1).install("u1", 0);
+    export.started();
+    let hydrated_at = std::time::Instant::now();
+    let blockers = Some(vec![Blocker::new(Cause::Iterating)]);
+    export.observe(Observation { blockers, ..Default::default() });
+    assert!(is_held());
+    export.hydrated_past("0", hydrated_at);
+    assert!(!is_held());
+}
+
 #[test]
 fn the_side_file_stays_small_however_often_facts_change_and_half_a_line_there_is_passed_over() {
     let folder = tempfile::tempdir().unwrap();
