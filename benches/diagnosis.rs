@@ -4,7 +4,8 @@ mod measure;
 mod search;
 
 use std::any::type_name;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Barrier, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -193,11 +194,21 @@ fn maps(worker: &mut Worker, count: usize, advance_to: u64) -> InputHandleVec<u6
     input
 }
 
-/// The size of all files in a folder, and in those inside it.
+/// The files in a folder, and in those inside it.
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
 fn bytes_in(folder: &Path) -> u64 {
-    let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
-    let paths = std::fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path());
-    paths.map(|path| if path.is_dir() { bytes_in(&path) } else { size(&path) }).sum()
+    files_in(folder).iter().flat_map(|path| path.metadata()).map(|metadata| metadata.len()).sum()
+}
+
+/// The lines of an event file and of the facts beside it. A sign of life is not among them.
+fn lines_in(folder: &Path) -> HashSet<String> {
+    let files = files_in(folder).into_iter().filter(|it| it.extension() == Some("jsonl".as_ref()));
+    let texts = Vec::from_iter(files.flat_map(std::fs::read_to_string));
+    texts.iter().flat_map(|text| text.lines()).map(String::from).collect()
 }
 
 /// The 86,400 ticks of a day, at 10 ms each, of a count whose keys keep changing.
@@ -237,14 +248,17 @@ fn idle() {
         let build = move |worker: &mut _| Vec::from_iter((0..1000).map(|_| maps(worker, 3, time)));
         let measured = beside_workers(&hydralog, build, || {
             std::thread::sleep(Duration::from_secs(20));
-            let (size, began) = (|| bytes_in(folder.path()), Instant::now());
-            let before = (cpu(), size());
+            let (before, began, cpu_before) = (lines_in(folder.path()), Instant::now(), cpu());
             std::thread::sleep(Duration::from_secs(30));
-            let share = 100.0 * (cpu() - before.0) / began.elapsed().as_secs_f64();
-            format!("{share:.2}%; {} bytes written", size().abs_diff(before.1))
+            let share = 100.0 * (cpu() - cpu_before) / began.elapsed().as_secs_f64();
+            let after = lines_in(folder.path());
+            let (sizes, others): (Vec<_>, Vec<_>) =
+                after.difference(&before).partition(|line| line.contains(r#""processes":"#));
+            let (sizes, others) = (sizes.len(), others.len());
+            format!("{share:.2}%; new lines: {sizes} with the process's size, {others} others")
         });
         let name = format!("1,000 diagnosed exports on 8 workers, {state} and idle");
-        row(&name, "under 1% of a core; nothing written", measured);
+        row(&name, "under 1% of a core; only the process's size is written", measured);
     }
 }
 
