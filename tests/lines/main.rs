@@ -6,6 +6,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod memory;
+mod pauses;
 mod programs;
 
 use std::cell::OnceCell;
@@ -19,12 +20,16 @@ use hydralog::insight::Why;
 use hydralog::ledger::{Blocker, Cause};
 use hydralog::{Hydralog, Tracking};
 
+use self::pauses::Pausing;
+
 #[cfg(feature = "cli")]
 #[global_allocator]
-static ALLOCATOR: Tracking<mimalloc::MiMalloc> = Tracking::new(mimalloc::MiMalloc);
+static ALLOCATOR: Tracking<Pausing<mimalloc::MiMalloc>> =
+    Tracking::new(Pausing(mimalloc::MiMalloc));
 #[cfg(not(feature = "cli"))]
 #[global_allocator]
-static ALLOCATOR: Tracking<std::alloc::System> = Tracking::new(std::alloc::System);
+static ALLOCATOR: Tracking<Pausing<std::alloc::System>> =
+    Tracking::new(Pausing(std::alloc::System));
 
 const HOST: &str = "HYDRALOG_TEST_HOST";
 

@@ -84,22 +84,47 @@ fn a_handle_that_is_never_compacted_and_a_gain_of_keys_grow_and_their_like_and_a
         assert_at(place_after(&leaky, "Finding, growing"), "arranged", "arrangements");
         assert!(leaky.contains("set_logical_compaction"), "{leaky}");
         eventually(|| growing("gaining"), |text| text.contains("Finding, growing"));
-        assert!(megabytes_after(&why(hydralog, "window"), "It holds") > Some(32.0));
+        let window = why(hydralog, "window");
+        assert!(megabytes_after(&window, "It holds") > Some(32.0), "{window}");
     });
+}
+
+/// `prepare` and then `after_merging` run on the worker.
+#[track_caller]
+fn assert_holds_its_merged_batches(
+    prepare: fn(),
+    mut after_merging: impl FnMut() + Send + Sync + 'static,
+) {
+    let hydralog = Hydralog::start().unwrap();
+    let text = timely::execute_directly(move |worker| {
+        hydralog.watch_all::<u64>(worker);
+        prepare();
+        let _kept = programs::merged_by_the_program(worker, &mut after_merging);
+        hydralog.flush().unwrap();
+        why(&hydralog, "merged")
+    });
+    // Each record has 20 bytes beside its own, for its offset, time and difference: 83 MB in all.
+    let held = megabytes_after(&text, "It holds").expect(&text);
+    assert!((75.0..91.0).contains(&held) && text.contains(", and 300,000 records"), "{text}");
 }
 
 #[test]
 fn an_arrangement_holds_its_merged_batches_whoever_merged_them() {
-    let hydralog = Hydralog::start().unwrap();
-    timely::execute_directly(move |worker| {
-        hydralog.watch_all::<u64>(worker);
-        let _kept = programs::merged_by_the_program(worker);
-        hydralog.flush().unwrap();
-        let text = why(&hydralog, "merged");
-        // A merge that is under way has taken the room for its result too.
-        let held = megabytes_after(&text, "It holds").expect(&text);
-        assert!((77.0..160.0).contains(&held) && text.contains(", and 300,000 records"), "{text}");
-    });
+    assert_holds_its_merged_batches(|| {}, || {});
+}
+
+#[test]
+fn an_arrangement_holds_its_merged_batches_on_a_busy_machine() {
+    assert_holds_its_merged_batches(|| pauses::IS_CROWDED.set(true), || {});
+}
+
+#[test]
+fn an_arrangement_does_not_hold_what_the_program_allocates_straight_after_a_merge() {
+    let mut kept = Vec::new();
+    assert_holds_its_merged_batches(
+        || {},
+        move || kept.push(Vec::<u8>::with_capacity(100_000_000)),
+    );
 }
 
 fn why_in(file: &Path) -> String {

@@ -290,7 +290,11 @@ pub fn arrangements(worker: &mut Worker, is_over: &dyn Fn() -> bool) {
 }
 
 /// 300,000 records of 256 bytes, in batches that the program's own handle merges, outside any operator.
-pub fn merged_by_the_program(worker: &mut Worker) -> impl Sized + use<> {
+/// It calls `after_merging` each time.
+pub fn merged_by_the_program(
+    worker: &mut Worker,
+    after_merging: &mut dyn FnMut(),
+) -> impl Sized + use<> {
     let (mut input, probe) = (InputSession::<u64, [u64; 32], isize>::new(), ProbeHandle::new());
     let mut trace = worker.dataflow_named("merged", |scope| {
         let arranged = input.to_collection(scope).arrange_by_self();
@@ -303,6 +307,7 @@ pub fn merged_by_the_program(worker: &mut Worker) -> impl Sized + use<> {
         input.flush();
         worker.step_while(|| probe.less_equal(&time));
         trace.set_physical_compaction(AntichainRef::new(&[time + 1]));
+        after_merging();
     }
     worker.step();
     (input, trace)

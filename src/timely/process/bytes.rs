@@ -9,8 +9,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::merges::{Block, Merge};
 use super::operator;
 use super::raw::arc_slot::ArcSlot;
 use crate::recorder::{allocation_failed, wait_for_last_word};
@@ -21,11 +22,8 @@ const LARGE: usize = GAP + GAP / 2;
 const MARK_BITS: u32 = 20;
 const BUCKET_BITS: u32 = 15;
 const WAYS: usize = 8;
-/// How many of a worker's latest large blocks may be [claimed](Holdings::claim_burst).
+/// How many of a worker's latest large blocks may be [claimed](Holdings::claim).
 const RECENT: usize = 64;
-/// A burst has up to this many blocks, which is what a merge takes, with no longer gap between two.
-const BURST_BLOCKS: usize = 6;
-const BURST_GAP: Duration = Duration::from_millis(1);
 /// Memory that is given back when an allocation fails, so that hydralog's threads can tell of that.
 const RESERVE_BYTES: usize = 8 << 20;
 
@@ -59,15 +57,6 @@ impl Drop for Charge {
     }
 }
 
-/// A large block that this thread has allocated, and has not freed.
-#[derive(Clone, Copy)]
-struct Recent {
-    address: usize,
-    size: usize,
-    at: Instant,
-    operator: Option<usize>,
-}
-
 /// Sampled allocations. A way belongs to whoever has the block at its address, or is free with 0.
 struct Bucket {
     addresses: [AtomicUsize; WAYS],
@@ -94,7 +83,8 @@ thread_local! {
     static SEED: Cell<u64> = const { Cell::new(0) };
     /// Set on a worker: where in `LATEST` the next large block goes.
     static NEXT: Cell<Option<usize>> = const { Cell::new(None) };
-    static LATEST: [Cell<Option<Recent>>; RECENT] = const { [const { Cell::new(None) }; _] };
+    /// Those that it has not freed.
+    static LATEST: [Cell<Option<Block>>; RECENT] = const { [const { Cell::new(None) }; _] };
     /// By operator id. The allocator looks here only inside an operator.
     static ACCOUNTS: RefCell<BTreeMap<usize, Arc<Account>>> = const { RefCell::new(BTreeMap::new()) };
 }
@@ -188,7 +178,8 @@ fn sample(address: usize, size: usize) {
     bucket.accounts[way].replace(account);
     MARKS[mark].fetch_add(1, Relaxed);
     if let Some(next) = next {
-        let recent = Recent { address, size, at: Instant::now(), operator };
+        let stack = (&raw const left).addr();
+        let recent = Block { address, size, at: Instant::now(), stack, operator };
         LATEST.with(|latest| latest[next].set(Some(recent)));
         NEXT.set(Some((next + 1) % RECENT));
     }
@@ -221,6 +212,8 @@ pub(super) fn release(address: usize, size: usize) -> Option<Charge> {
 pub(crate) struct Holdings {
     operator: usize,
     pub account: Arc<Account>,
+    /// The most records that its trace has had as a merge began.
+    peak_records: Cell<u64>,
 }
 
 impl Holdings {
@@ -234,20 +227,15 @@ impl Holdings {
         let account = (is_tracking() && cfg!(feature = "timely")).then(Arc::<Account>::default)?;
         ACCOUNTS.try_with(|all| all.borrow_mut().insert(operator, account.clone())).ok()?;
         NEXT.set(NEXT.get().or(Some(0)));
-        Some(Self { operator, account })
+        Some(Self { operator, account, peak_records: Cell::new(1) })
     }
 
-    /// Takes over the large blocks that this thread allocated one after another in one call, straight
-    /// after `from` and before `until`.
-    pub fn claim_burst(&self, mut from: Instant, until: Option<Instant>) {
-        let is_between = |at: Instant| from <= at && until.is_none_or(|until| at <= until);
-        let latest = LATEST.with(|latest| latest.each_ref().map(Cell::get));
-        let mut burst = Vec::from_iter(latest.into_iter().flatten().filter(|r| is_between(r.at)));
-        burst.sort_by_key(|recent| recent.at);
-        for &Recent { address, size, at, operator } in burst.iter().take(BURST_BLOCKS) {
-            if at - std::mem::replace(&mut from, at) > BURST_GAP || operator != burst[0].operator {
-                return;
-            }
+    /// Takes over the large blocks of a merge in this operator's trace, which has `records` in all.
+    pub fn claim(&self, merge: Merge, records: u64) {
+        self.peak_records.set(self.peak_records.get().max(records));
+        let record_bytes = self.account.peak() / self.peak_records.get();
+        let latest = LATEST.with(|latest| latest.iter().filter_map(Cell::get).collect());
+        for Block { address, size, .. } in merge.own(latest, record_bytes) {
             if let Some((bucket, way)) = way_of(address) {
                 if let Some(earlier) = bucket.accounts[way].replace(Some(self.account.clone())) {
                     earlier.now.fetch_sub(size, Relaxed);

@@ -11,6 +11,7 @@
 mod bytes;
 mod examiner;
 mod frames;
+mod merges;
 mod operator;
 #[allow(unsafe_code)]
 mod raw;
@@ -27,6 +28,7 @@ mod unwind;
 
 pub(super) use bytes::{Account, Holdings};
 pub(super) use examiner::WorkerThread;
+pub(super) use merges::Merge;
 pub use raw::allocator::Tracking;
 pub(super) use raw::weak_logger::WeakLogger;
 pub(super) use sites::{Site, Sites, name_later};

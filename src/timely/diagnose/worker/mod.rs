@@ -30,6 +30,7 @@ use super::summary::Summary;
 use super::trail::{AnyTrail, Trail};
 use super::usage::arrangements::{Arrangement, Arrangements, operator_of};
 use crate::recorder::{Export, Recorder, Vitals};
+use crate::timely::process::Merge;
 use crate::timely::td::logging::{ParkEvent, TimelyEvent};
 use crate::timely::td::progress::Timestamp;
 use crate::timely::td::worker::Worker;
@@ -245,7 +246,12 @@ impl State {
                         complete: None,
                         ..
                     }) if length1.min(length2) > 0 && length1 + length2 >= LARGE_MERGE => {
-                        self.charge_merge(operator, *at, next_at);
+                        let merge = Merge {
+                            began: self.timer + *at,
+                            next_event: next_at.map(|at| self.timer + at),
+                            records: (length1 + length2) as u64,
+                        };
+                        self.charge_merge(operator, merge, arrangement.in_trace());
                     }
                     _ => {}
                 }
@@ -268,10 +274,10 @@ impl State {
 
     /// A merge takes its memory as it begins, which is in the call of whoever last let the trace compact.
     #[cold]
-    fn charge_merge(&self, operator: usize, began: Duration, next_event: Option<Duration>) {
+    fn charge_merge(&self, operator: usize, merge: Merge, in_trace: u64) {
         let found = self.meter.find(operator);
         if let Some(holdings) = found.and_then(|(following, place)| following.holdings.get(place)) {
-            holdings.claim_burst(self.timer + began, next_event.map(|at| self.timer + at));
+            holdings.claim(merge, in_trace);
         }
     }
 
