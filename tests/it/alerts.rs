@@ -70,10 +70,15 @@ fn a_replicas_name_stays_one_label() {
 #[test]
 #[ignore = "needs promtool"]
 fn the_alert_rules_pass_their_tests_and_read_only_series_that_exist() {
+    hosts::run_if_asked();
     let (code, out, err) =
         run(Command::new("promtool").args(["test", "rules", "deploy/alerts.test.yml"]));
     assert_eq!(code, 0, "{out}{err}");
-    let (all, rules) = (metrics(&serve(&[]), ""), include_str!("../../deploy/alerts.yml"));
+    // Only a replica with a process has the series of memory.
+    let server = serve(&[]);
+    let _host = hosts::start_as("blue", &["has no fault", &collector_of(&server), "-w", "2"]);
+    eventually("true", || metrics(&server, "").contains("replica_memory_bytes{").to_string());
+    let (all, rules) = (metrics(&server, ""), include_str!("../../deploy/alerts.yml"));
     let names = regex::Regex::new(r"hydralog_(\w+)").unwrap();
     for name in names.captures_iter(rules) {
         assert!(
@@ -112,9 +117,10 @@ fn every_command_on_the_on_call_page_works() {
     let _green = start("green", "has fallen behind");
     let stuck = "SELECT export_id, state, cause FROM reports.stuck";
     eventually("held lagging capability", || server.rows(stuck));
-    let expected: [&[&str]; 6] = [
+    let expected: [&[&str]; 7] = [
         &["SUCCESS: 11 rules"],
         &["| lagging |", "by the operator Hold"],
+        &[" green ", "| (unknown) |", " MB |"],
         &["| successor", "| lost "],
         &["| totals ", "| blue"],
         &["| held "],
