@@ -196,7 +196,7 @@ fn maps(worker: &mut Worker, count: usize, advance_to: u64) -> InputHandleVec<u6
 
 /// The files in a folder, and in those inside it.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = std::fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path());
     paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
 }
 

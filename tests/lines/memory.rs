@@ -105,7 +105,7 @@ fn assert_holds_its_merged_batches(
     });
     // Each record has 20 bytes beside its own, for its offset, time and difference: 83 MB in all.
     let held = megabytes_after(&text, "It holds").expect(&text);
-    assert!((75.0..91.0).contains(&held) && text.contains(", and 300,000 records"), "{text}");
+    assert!((77.0..91.0).contains(&held) && text.contains(", and 300,000 records"), "{text}");
 }
 
 #[test]
