@@ -1,7 +1,7 @@
 //! The process-wide handle: starts the ledger's thread, talks to it, and stops it.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread::{JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,14 @@ use super::run::RunSlot;
 use super::thread::{Command, LedgerThread, PLACES};
 use crate::ledger::{Assignment, Event, Input, Receipt, Settings, Snapshot};
 use crate::sync::lock;
+
+static BEFORE_FLUSHES: OnceLock<fn(Instant)> = OnceLock::new();
+
+/// Has each flush first call `catch_up`, which brings an adapter's counters up to date by a deadline.
+#[cfg(feature = "timely-adapter")]
+pub(crate) fn before_flushes(catch_up: fn(Instant)) {
+    let _ = BEFORE_FLUSHES.set(catch_up);
+}
 
 /// A running ledger and the destinations of its events. Clones share them.
 ///
@@ -95,6 +103,9 @@ impl Hydralog {
     /// has been refused, shed or lost, that is never so again, and this says why.
     pub fn flush(&self) -> Result<(), Error> {
         self.wait_for_places();
+        if let Some(catch_up) = BEFORE_FLUSHES.get() {
+            catch_up(Instant::now() + PLACES.min(self.0.flush_timeout));
+        }
         self.run_on_thread(|thread| _ = thread.drain(false, true));
         let stored = self.submit_and_wait(Vec::new());
         let refusal = self.ask(|thread| thread.refusal.clone().map_or(Ok(()), Err));

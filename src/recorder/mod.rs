@@ -47,7 +47,7 @@ pub use export::Export;
 pub(crate) use gauge::{Gauge, Instants};
 pub use hub::Hydralog;
 #[cfg(feature = "timely-adapter")]
-pub(crate) use hub::WorkerIdentity;
+pub(crate) use hub::{WorkerIdentity, before_flushes};
 #[cfg(any(feature = "report", feature = "timely-adapter"))]
 pub(crate) use log::warn;
 #[cfg(feature = "timely-adapter")]

@@ -7,6 +7,7 @@
 
 mod memory;
 mod pauses;
+mod pointees;
 mod programs;
 
 use std::cell::OnceCell;

@@ -9,7 +9,7 @@ use super::*;
 
 /// Waits until the text that `say` gives `is_awaited`.
 #[track_caller]
-fn eventually(say: impl Fn() -> String, is_awaited: impl Fn(&str) -> bool) -> String {
+pub fn eventually(say: impl Fn() -> String, is_awaited: impl Fn(&str) -> bool) -> String {
     let began = Instant::now();
     loop {
         let text = say();
@@ -21,19 +21,19 @@ fn eventually(say: impl Fn() -> String, is_awaited: impl Fn(&str) -> bool) -> St
     }
 }
 
-fn why(hydralog: &Hydralog, export: &str) -> String {
+pub fn why(hydralog: &Hydralog, export: &str) -> String {
     hydralog.explain(&Why::default().export(export)).unwrap().unwrap_or_default().join("\n")
 }
 
 /// The place in the first brackets after `words`.
 #[track_caller]
-fn place_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
+pub fn place_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
     let label = text.split_once(words).expect(text).1.split_once(" (").expect(text).1;
     label.split([')', ';']).next()
 }
 
 /// The number of the first size in megabytes after `words`.
-fn megabytes_after(text: &str, words: &str) -> Option<f64> {
+pub fn megabytes_after(text: &str, words: &str) -> Option<f64> {
     text.split_once(words)?.1.split_once(" MB")?.0.rsplit(' ').next()?.parse().ok()
 }
 

@@ -1,5 +1,6 @@
 //! Programs that each stop at a known line. A comment `here: NAME` marks one that a test expects.
 
+use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::io::Read;
 use std::net::{TcpListener, TcpStream};
@@ -311,4 +312,60 @@ pub fn merged_by_the_program(
     }
     worker.step();
     (input, trace)
+}
+
+/// Arranges `rounds` times `count` records of `make`, and joins them with nothing. The program makes
+/// each record, and the join's calls merge their batches.
+pub fn joined_with_nothing<V: differential_dataflow::ExchangeData>(
+    worker: &mut Worker,
+    (rounds, count): (u64, u64),
+    make: fn(u64) -> V,
+) -> impl Sized + use<V> {
+    let (mut input, probe) = (InputSession::<u64, (u64, V), isize>::new(), ProbeHandle::new());
+    let mut nothing = InputSession::<u64, (u64, ()), isize>::new();
+    worker.dataflow_named("joined", |scope| {
+        let arranged = input.to_collection(scope).arrange_by_key(); // here: pointing
+        let other = nothing.to_collection(scope).arrange_by_key();
+        arranged.join_core(other, |key, _, ()| Some(*key)).probe_with(&probe);
+    });
+    for time in 0..rounds {
+        (time * count..(time + 1) * count).for_each(|key| input.insert((key, make(key))));
+        input.advance_to(time + 1);
+        nothing.advance_to(time + 1);
+        input.flush();
+        nothing.flush();
+        worker.step_while(|| probe.less_equal(&time));
+    }
+    (input, nothing)
+}
+
+/// Two arrangements of strings whose merges remove much, and so leave spare room, and an operator that
+/// keeps 60 MB of strings of its own. Those take the addresses that the merges have freed.
+pub fn hoarding_beside_windows(worker: &mut Worker, after_round: &dyn Fn()) -> impl Sized + use<> {
+    let mut inputs = [(); 2].map(|()| InputSession::<u64, (u64, String), isize>::new());
+    let (probe, mut hoard) = (ProbeHandle::new(), BTreeMap::new());
+    worker.dataflow_named("joined", |scope| {
+        let [left, right] = inputs.each_mut().map(|input| input.to_collection(scope));
+        let keep = move |(_, _, change): &(_, _, isize)| {
+            if *change > 0 {
+                hoard.insert(hoard.len(), "h".repeat(400));
+            }
+        };
+        left.clone().inspect(keep).probe_with(&probe);
+        left.join_map(right, |key, _, _| *key).probe_with(&probe);
+    });
+    for time in 0..150u64 {
+        for (side, input) in (0..).zip(&mut inputs) {
+            let record = |time, n| (2 * (time * 1000 + n) + side, "w".repeat(400));
+            for n in 0..1000 {
+                input.insert(record(time, n));
+                time.checked_sub(15).into_iter().for_each(|then| input.remove(record(then, n)));
+            }
+            input.advance_to(time + 1);
+            input.flush();
+        }
+        worker.step_while(|| probe.less_equal(&time));
+        after_round();
+    }
+    inputs
 }

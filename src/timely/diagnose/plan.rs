@@ -55,6 +55,29 @@ impl Plan {
         sources.sort_by_key(|source| source.place);
         sources
     }
+
+    /// Whether any of its records may point to the heap.
+    pub fn may_have_pointers(&self) -> bool {
+        self.channels.iter().any(|channel| !has_only_numbers(&channel.typ))
+    }
+}
+
+/// Whether messages of this type have records that are surely made of numbers alone.
+fn has_only_numbers(message: &str) -> bool {
+    const WRAPPERS: [&str; 2] = ["alloc::vec::Vec<", "alloc::rc::Rc<"];
+    const OF_NUMBERS: [&str; 4] = [
+        "core::option::Option",
+        "timely::order::",
+        "differential_dataflow::difference::",
+        "differential_dataflow::trace::",
+    ];
+    let mut records = message;
+    for wrapper in WRAPPERS {
+        records = records.strip_prefix(wrapper).unwrap_or(records);
+    }
+    let names = records.split(|letter: char| !letter.is_alphanumeric() && !"_:".contains(letter));
+    let mut paths = names.filter(|name| name.contains("::"));
+    paths.all(|path| OF_NUMBERS.iter().any(|known| path.starts_with(known)))
 }
 
 /// Whether its messages are an arrangement's batches.
@@ -65,4 +88,33 @@ pub(super) fn carries_batches(channel: &ChannelsEvent) -> bool {
 /// The address of the scope that holds the operator at `address`.
 pub(super) fn parent(address: &[usize]) -> &[usize] {
     &address[..address.len() - 1]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::any::type_name;
+    use std::rc::Rc;
+
+    use differential_dataflow::trace::implementations::Vector;
+    use differential_dataflow::trace::implementations::ord_neu::OrdValBatch;
+
+    use super::*;
+    use crate::timely::td::order::Product;
+
+    fn are_numbers<V: Ord + Clone + 'static>() -> [bool; 2] {
+        type Update<V> = ((u32, V), Product<u64, u16>, isize);
+        [type_name::<Vec<Update<V>>>(), type_name::<Vec<Rc<OrdValBatch<Vector<Update<V>>>>>>()]
+            .map(has_only_numbers)
+    }
+
+    #[test]
+    fn only_records_of_numbers_are_taken_to_point_to_nothing() {
+        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+        struct Opaque;
+        assert_eq!(are_numbers::<(Option<u8>, [i64; 4])>(), [true; 2]);
+        for each in [are_numbers::<String>, are_numbers::<Vec<u8>>, are_numbers::<Opaque>] {
+            assert_eq!(each(), [false; 2]);
+        }
+        assert!(!has_only_numbers(type_name::<Vec<Vec<u8>>>()));
+    }
 }

@@ -1,17 +1,21 @@
 //! What timely does not log, and the host's process can tell: lines of source, and bytes.
 //!
 //! ```text
-//! Tracking ─► sites ───────────┐    on a worker: addresses only
-//!          └► bytes            ├─► symbols ─► frames    on a thread of its own
-//! examiner ─► stacks ─► unwind ┘
+//! examiner ─► stacks ─► unwind ┬─► symbols ─► frames    on a thread of its own
+//! Tracking ─► sites ───────────┘    on a worker: addresses only
+//!          └► bytes ─► blocks ─► account
+//!                        └─◄ survey    on another thread, with stamps and neighbours
 //! ```
 //!
 //! All `unsafe` code of the crate is in `raw`.
 
+mod account;
+mod blocks;
 mod bytes;
 mod examiner;
 mod frames;
 mod merges;
+mod neighbours;
 mod operator;
 #[allow(unsafe_code)]
 mod raw;
@@ -22,11 +26,14 @@ mod stacks;
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 #[path = "no_stacks.rs"]
 mod stacks;
+mod stamps;
+mod survey;
 mod symbols;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod unwind;
 
-pub(super) use bytes::{Account, Holdings};
+pub(super) use account::Account;
+pub(super) use bytes::{Holdings, is_tracking};
 pub(super) use examiner::WorkerThread;
 pub(super) use merges::Merge;
 pub use raw::allocator::Tracking;

@@ -69,6 +69,9 @@ impl DataflowCounters {
         if let Some((_, channel)) = channels.find(|(wire, _)| is_input(wire)) {
             let _ = arrangement.input.set((self.tallies.clone(), channel.id.wrapping_sub(self.id)));
         }
+        if let Some(account) = self.accounts.get(operator) {
+            account.note_arrangement();
+        }
         let _ = self.arrangements[operator].set((arrangement, handles));
     }
 

@@ -10,7 +10,7 @@ use crate::recorder::Recorder;
 use crate::sync::lock;
 use crate::timely::diagnose::directory::Directory;
 use crate::timely::diagnose::plan::Plan;
-use crate::timely::process::{Holdings, Site, Sites, WorkerThread, name_later};
+use crate::timely::process::{Holdings, Site, Sites, WorkerThread, is_tracking, name_later};
 use crate::timely::td::worker::Worker;
 
 #[derive(Default)]
@@ -31,6 +31,7 @@ impl Shared {
 pub(super) struct Operators {
     shared: Arc<Shared>,
     sites: Option<Rc<Sites>>,
+    may_read_memory: bool,
 }
 
 impl Operators {
@@ -41,7 +42,7 @@ impl Operators {
             let thread = WorkerThread::new(Box::new(move |operator| theirs.describe(operator)));
             let _ = recorder.vitals().examiner.set(Arc::new(thread));
         }
-        Self { shared, sites: Sites::of(worker) }
+        Self { shared, sites: Sites::of(worker), may_read_memory: recorder.looks_at_workers() }
     }
 
     pub fn share_thread(&self) {
@@ -56,8 +57,9 @@ impl Operators {
 
     /// Starts to count each one's bytes; nothing if they cannot be known.
     pub fn count_bytes(&self, plan: &Plan) -> Vec<Holdings> {
+        let is_surveyed = is_tracking() && self.may_read_memory && plan.may_have_pointers();
         let operators = plan.operators.iter().filter(|_| !self.shared.shares_thread.load(Relaxed));
-        operators.map_while(|operator| Holdings::of(operator.id)).collect()
+        operators.map_while(|operator| Holdings::of(operator.id, is_surveyed)).collect()
     }
 
     pub fn insert(&self, dataflow: usize, directory: Arc<Directory>) {

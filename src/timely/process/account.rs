@@ -1,0 +1,54 @@
+//! The bytes that count for one operator.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+/// One operator's bytes. Any thread may free them, also after the operator has gone.
+#[derive(Debug, Default)]
+pub(crate) struct Account {
+    now: AtomicUsize,
+    peak: AtomicUsize,
+    /// Its dataflow's arrangements are [surveyed](super::survey).
+    is_surveyed: bool,
+    has_arrangement: AtomicBool,
+}
+
+impl Account {
+    pub(super) fn new(is_surveyed: bool) -> Self {
+        Self { is_surveyed, ..Self::default() }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now.load(Relaxed) as u64
+    }
+
+    pub fn peak(&self) -> u64 {
+        self.peak.load(Relaxed) as u64
+    }
+
+    /// From now on it is also charged with what the records in its batches point to.
+    pub fn note_arrangement(&self) {
+        if self.is_surveyed {
+            self.has_arrangement.store(true, Relaxed);
+            super::survey::start();
+        }
+    }
+
+    pub(super) fn has_surveyed_arrangement(&self) -> bool {
+        self.has_arrangement.load(Relaxed)
+    }
+
+    pub(super) fn add(&self, bytes: usize) {
+        self.peak.fetch_max(self.now.fetch_add(bytes, Relaxed).wrapping_add(bytes), Relaxed);
+    }
+}
+
+/// What a block counts for in an account, until this is dropped.
+pub(super) struct Charge(pub Arc<Account>, pub usize);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.now.fetch_sub(self.1, Relaxed);
+    }
+}
