@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 /// One operator's bytes. Any thread may free them, also after the operator has gone.
 #[derive(Debug, Default)]
 pub(crate) struct Account {
+    pub(super) operator: usize,
     now: AtomicUsize,
     peak: AtomicUsize,
     /// Its dataflow's arrangements are [surveyed](super::survey).
@@ -15,8 +16,13 @@ pub(crate) struct Account {
 }
 
 impl Account {
-    pub(super) fn new(is_surveyed: bool) -> Self {
-        Self { is_surveyed, ..Self::default() }
+    pub(super) fn new(operator: usize, is_surveyed: bool) -> Self {
+        Self { operator, is_surveyed, ..Self::default() }
+    }
+
+    #[cfg(test)]
+    pub(super) fn of_arrangement(operator: usize) -> Self {
+        Self { has_arrangement: true.into(), ..Self::new(operator, true) }
     }
 
     pub fn now(&self) -> u64 {
@@ -33,6 +39,11 @@ impl Account {
             self.has_arrangement.store(true, Relaxed);
             super::survey::start();
         }
+    }
+
+    /// Its operator has gone, so nothing more is to be moved to it.
+    pub(super) fn close(&self) {
+        self.has_arrangement.store(false, Relaxed);
     }
 
     pub(super) fn has_surveyed_arrangement(&self) -> bool {

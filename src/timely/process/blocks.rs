@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use super::account::{Account, Charge};
 use super::neighbours::{self, Neighbours};
@@ -21,17 +21,39 @@ const LEAVING: usize = 1;
 
 /// A way's state is its block's serial number, shifted past these flags.
 const LIVE: u64 = 1;
-/// A thread is using its account. A free then leaves it to that one to vacate the way.
+/// A thread is using its accounts. A free then leaves it to that one to vacate the way.
 const BUSY: u64 = 2;
-const PLACED: u64 = 4;
-const POINTING: u64 = 8;
-const FLAG_BITS: u32 = 4;
+const POINTING: u64 = 4;
+const STANDING: u64 = 3 << 3;
+const FLAG_BITS: u32 = 5;
+
+/// Why a block counts where it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// For whoever allocated it.
+    Made,
+    /// For an arrangement that is [taken](super::guesses) to hold it.
+    Guessed,
+    /// For an arrangement that is known to hold it.
+    Placed,
+    /// The same, and it was made by a merge as part of a record.
+    Merged,
+}
+
+impl Standing {
+    fn bits(self) -> u64 {
+        (self as u64) << STANDING.trailing_zeros()
+    }
+}
 
 struct Way {
     state: AtomicU64,
     size: AtomicUsize,
     weight: AtomicUsize,
-    account: ArcSlot<Account>,
+    origin: AtomicU32,
+    /// It counts for its holder or, with none, for its maker.
+    maker: ArcSlot<Account>,
+    holder: ArcSlot<Account>,
 }
 
 /// For each group of addresses, how many are sampled. Neighbouring blocks have neighbouring marks.
@@ -45,7 +67,9 @@ static ENTRIES: [Way; WAYS << BUCKET_BITS] = [const {
         state: AtomicU64::new(0),
         size: AtomicUsize::new(0),
         weight: AtomicUsize::new(0),
-        account: ArcSlot::new(),
+        origin: AtomicU32::new(0),
+        maker: ArcSlot::new(),
+        holder: ArcSlot::new(),
     }
 }; _];
 static NEIGHBOURS: [[AtomicU64; neighbours::COUNT]; WAYS << BUCKET_BITS] =
@@ -77,33 +101,46 @@ pub(super) fn is_marked(address: usize) -> bool {
 pub(super) struct Sample {
     pub address: usize,
     pub size: usize,
+    pub weight: usize,
+    pub origin: u32,
     /// Its place in `ENTRIES`.
     entry: usize,
     state: u64,
 }
 
-/// Adds a block that counts for `weight` bytes, if there is room.
-pub(super) fn insert(
-    (address, size): (usize, usize),
-    weight: usize,
-    may_point: bool,
-    account: Option<Arc<Account>>,
-) -> Option<Sample> {
+/// A block that has just been allocated.
+#[derive(Default)]
+pub(super) struct NewBlock {
+    pub address: usize,
+    pub size: usize,
+    /// The bytes that it counts for.
+    pub weight: usize,
+    pub origin: u32,
+    pub may_point: bool,
+    pub maker: Option<Arc<Account>>,
+    pub guessed_holder: Option<Arc<Account>>,
+}
+
+/// `None` if there is no room.
+pub(super) fn insert(block: NewBlock) -> Option<Sample> {
+    let NewBlock { address, size, weight, origin, may_point, maker, guessed_holder } = block;
     let (bucket, ways) = (bucket_of(address), if weight == 0 { SPARE_WAYS } else { WAYS });
     let take = |way: &AtomicUsize| way.compare_exchange(0, address, Acquire, Relaxed).is_ok();
     let entry = ADDRESSES[bucket][..ways].iter().position(take)? << BUCKET_BITS | bucket;
-    if let Some(account) = &account {
+    if let Some(account) = guessed_holder.as_ref().or(maker.as_ref()) {
         account.add(weight);
     }
-    let way = &ENTRIES[entry];
+    let standing = if guessed_holder.is_some() { Standing::Guessed } else { Standing::Made };
+    let flags = standing.bits() | if may_point { LIVE | POINTING } else { LIVE };
+    let (way, state) = (&ENTRIES[entry], CHANGES.fetch_add(1, Relaxed) << FLAG_BITS | flags);
     way.size.store(size, Relaxed);
     way.weight.store(weight, Relaxed);
-    way.account.replace(account);
-    let flags = if may_point { LIVE | POINTING } else { LIVE };
-    let state = CHANGES.fetch_add(1, Relaxed) << FLAG_BITS | flags;
+    way.origin.store(origin, Relaxed);
+    way.maker.replace(maker);
+    way.holder.replace(guessed_holder);
     way.state.store(state, Release);
     MARKS[mark_of(address)].fetch_add(1, Relaxed);
-    Some(Sample { address, size, entry, state })
+    Some(Sample { address, size, weight, origin, entry, state })
 }
 
 fn entry_of(address: usize) -> Option<usize> {
@@ -127,7 +164,8 @@ pub(super) fn remove(address: usize) -> Option<Option<Charge>> {
 }
 
 fn vacate(entry: usize) -> Option<Charge> {
-    let (account, weight) = (ENTRIES[entry].account.replace(None), &ENTRIES[entry].weight);
+    let Way { maker, holder, weight, .. } = &ENTRIES[entry];
+    let account = holder.replace(None).or(maker.replace(None));
     let charge = account.map(|account| Charge(account, weight.load(Relaxed)));
     address_in(entry).store(0, Release);
     charge
@@ -146,9 +184,22 @@ pub(super) fn all() -> impl Iterator<Item = Sample> {
 
 /// If the way changes meanwhile, the state is that of a block that has gone, and nothing can be done with it.
 fn read(entry: usize) -> Option<Sample> {
-    let state = ENTRIES[entry].state.load(Acquire) & !BUSY;
-    let (address, size) = (address_in(entry).load(Relaxed), ENTRIES[entry].size.load(Relaxed));
-    (state & LIVE != 0 && address > LEAVING).then_some(Sample { address, size, entry, state })
+    let way = &ENTRIES[entry];
+    let (state, address) = (way.state.load(Acquire) & !BUSY, address_in(entry).load(Relaxed));
+    let [size, weight] = [&way.size, &way.weight].map(|it| it.load(Relaxed));
+    let sample = Sample { address, size, weight, origin: way.origin.load(Relaxed), entry, state };
+    (state & LIVE != 0 && address > LEAVING).then_some(sample)
+}
+
+impl Way {
+    /// Only for the thread that has made it busy.
+    fn account(&self) -> Option<Arc<Account>> {
+        [&self.holder, &self.maker].into_iter().find_map(|slot| {
+            let account = slot.replace(None);
+            slot.replace(account.clone());
+            account
+        })
+    }
 }
 
 impl Sample {
@@ -157,9 +208,15 @@ impl Sample {
         self.state >> FLAG_BITS
     }
 
-    /// It counts for an operator that is known to hold it, and not just for the one that allocated it.
+    pub fn standing(&self) -> Standing {
+        use Standing::*;
+        [Made, Guessed, Placed, Merged]
+            [((self.state & STANDING) >> STANDING.trailing_zeros()) as usize]
+    }
+
+    /// Its holder is known.
     pub fn is_placed(&self) -> bool {
-        self.state & PLACED != 0
+        matches!(self.standing(), Standing::Placed | Standing::Merged)
     }
 
     /// It may be a vector of records that point to other blocks.
@@ -185,20 +242,17 @@ impl Sample {
 
     /// `None` if it has none, has changed, or is busy.
     pub fn account(&self) -> Option<Arc<Account>> {
-        self.exclusively(|way| {
-            let account = way.account.replace(None);
-            way.account.replace(account.clone());
-            account
-        })?
+        self.exclusively(Way::account)?
     }
 
-    /// Moves it to the account of its holder, and says whether it did: not if it has changed, or is busy.
-    pub fn place(&self, holder: &Arc<Account>) -> bool {
+    /// Moves it to a holder, or back to its maker, and says whether it did: not if it has changed, or is busy.
+    pub fn give(&self, holder: Option<&Arc<Account>>, standing: Standing) -> bool {
         let moved = self.exclusively(|way| {
             let weight = way.weight.load(Relaxed);
-            drop(way.account.replace(Some(holder.clone())).map(|earlier| Charge(earlier, weight)));
-            holder.add(weight);
-            way.state.fetch_or(PLACED, Relaxed);
+            drop(way.account().map(|earlier| Charge(earlier, weight)));
+            way.holder.replace(holder.cloned());
+            way.account().inspect(|account| account.add(weight));
+            way.state.fetch_xor(self.standing().bits() ^ standing.bits(), Relaxed);
             CHANGES.fetch_add(1, Relaxed);
         });
         moved.is_some()
@@ -222,13 +276,17 @@ mod tests {
     /// No block of this process has such an address.
     const NOWHERE: usize = usize::MAX / 2;
 
+    fn made(address: usize, weight: usize, maker: &Arc<Account>) -> Sample {
+        insert(NewBlock { address, weight, maker: Some(maker.clone()), ..Default::default() })
+            .unwrap()
+    }
+
     #[test]
     fn a_block_that_is_freed_while_it_is_moved_counts_nowhere_afterwards() {
         let (address, account) = (NOWHERE, Arc::<Account>::default());
-        let sample = insert((address, 10), 500, false, Some(account.clone())).unwrap();
-        let again = sample.exclusively(|_| {
+        let again = made(address, 500, &account).exclusively(|_| {
             assert!(matches!(remove(address), Some(None)) && remove(address).is_none());
-            insert((address, 10), 70, false, Some(account.clone())).unwrap()
+            made(address, 70, &account)
         });
         assert_eq!(account.now(), 70);
         assert_eq!(find(address).unwrap().serial(), again.unwrap().serial());
@@ -239,12 +297,12 @@ mod tests {
     #[test]
     fn a_later_block_at_the_same_address_is_not_moved_for_an_earlier_one() {
         let (address, [maker, holder]) = (NOWHERE + 4096, <[Arc<Account>; 2]>::default());
-        let earlier = insert((address, 10), 500, false, Some(maker.clone())).unwrap();
+        let earlier = made(address, 500, &maker);
         drop(remove(address));
-        let later = insert((address, 10), 70, false, Some(maker.clone())).unwrap();
-        assert!(!earlier.place(&holder));
+        let later = made(address, 70, &maker);
+        assert!(!earlier.give(Some(&holder), Standing::Placed));
         assert_eq!([maker.now(), holder.now()], [70, 0]);
-        assert!(later.place(&holder) && find(address).unwrap().is_placed());
+        assert!(later.give(Some(&holder), Standing::Placed) && find(address).unwrap().is_placed());
         assert_eq!([maker.now(), holder.now()], [0, 70]);
         drop(remove(address));
         assert_eq!([maker.now(), holder.now()], [0, 0]);

@@ -6,14 +6,15 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use super::account::{Account, Charge};
+use super::blocks::{self, NewBlock, Standing};
 use super::merges::{Block, Merge};
 use super::raw::arc_slot::ArcSlot;
-use super::{blocks, neighbours, operator};
+use super::{guesses, neighbours, operator};
 use crate::recorder::{allocation_failed, wait_for_last_word};
 
 const GAP: usize = 128 << 10;
@@ -27,6 +28,7 @@ const RECENT: usize = 64;
 const RESERVE_BYTES: usize = 8 << 20;
 
 static RESERVE: ArcSlot<Vec<u8>> = ArcSlot::new();
+static WORKERS: AtomicU64 = AtomicU64::new(0);
 static IS_TRACKING: AtomicBool = AtomicBool::new(false);
 
 /// Some of a worker's latest blocks that it has not freed.
@@ -39,7 +41,8 @@ thread_local! {
     // These have no destructor, so they can be used at any point in a thread's life.
     static UNTIL_SAMPLE: Cell<isize> = const { Cell::new(0) };
     static SEED: Cell<u64> = const { Cell::new(0) };
-    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+    /// On a worker, a number that no other thread has had.
+    static WORKER: Cell<Option<u64>> = const { Cell::new(None) };
     /// Set on a worker that has had a [surveyed](super::survey) dataflow.
     static IS_SURVEYED: Cell<bool> = const { Cell::new(false) };
     /// The lesser vectors, and the large blocks.
@@ -109,7 +112,7 @@ fn weigh(size: usize) -> usize {
 
 /// A block that no operator allocated is kept too, since an arrangement may come to hold it.
 #[inline(never)]
-pub(super) fn sample(address: usize, size: usize, may_point: bool) {
+pub(super) fn sample(address: usize, size: usize, align: usize) {
     if !is_tracking() {
         IS_TRACKING.store(true, Relaxed);
     }
@@ -118,11 +121,21 @@ pub(super) fn sample(address: usize, size: usize, may_point: bool) {
         wait_for_last_word();
     }
     let account_of = |id| ACCOUNTS.try_with(|all| all.try_borrow().ok()?.get(&id).cloned()).ok()?;
-    let account = operator.and_then(account_of);
-    let Some(sample) = blocks::insert((address, size), weight, may_point, account) else { return };
+    let (may_point, stack) = (may_point(size, align), (&raw const weight).addr());
+    let origin = WORKER.get().map(|worker| guesses::origin(worker, operator, stack, align));
+    let Some(sample) = blocks::insert(NewBlock {
+        address,
+        size,
+        weight,
+        origin: origin.unwrap_or(0),
+        may_point,
+        maker: operator.and_then(account_of),
+        guessed_holder: origin.and_then(guesses::holder).and_then(account_of),
+    }) else {
+        return;
+    };
     neighbours::introduce(sample);
-    if may_point || size >= LARGE && IS_WORKER.get() {
-        let stack = (&raw const weight).addr();
+    if may_point || size >= LARGE && origin.is_some() {
         let block = Block { address, size, at: Instant::now(), stack, operator };
         LATEST.with(|latest| {
             let Latest { blocks, next } = &latest[usize::from(size >= LARGE)];
@@ -148,7 +161,6 @@ pub(super) fn release(address: usize, size: usize) -> Option<Charge> {
 
 /// Counts what one operator of this thread's worker allocates, until this is dropped.
 pub(crate) struct Holdings {
-    operator: usize,
     pub account: Arc<Account>,
     /// The most records that its trace has had as a merge began.
     peak_records: Cell<u64>,
@@ -165,11 +177,11 @@ impl Holdings {
         }
         let is_surveyed = is_surveyed && cfg!(target_os = "linux");
         let account = (is_tracking() && cfg!(feature = "timely"))
-            .then(|| Arc::new(Account::new(is_surveyed)))?;
+            .then(|| Arc::new(Account::new(operator, is_surveyed)))?;
         ACCOUNTS.try_with(|all| all.borrow_mut().insert(operator, account.clone())).ok()?;
-        IS_WORKER.set(true);
+        WORKER.set(WORKER.get().or_else(|| Some(WORKERS.fetch_add(1, Relaxed))));
         IS_SURVEYED.set(IS_SURVEYED.get() || is_surveyed);
-        Some(Self { operator, account, peak_records: Cell::new(1) })
+        Some(Self { account, peak_records: Cell::new(1) })
     }
 
     /// Takes over the large blocks of a merge in this operator's trace, which has `records` in all.
@@ -181,13 +193,14 @@ impl Holdings {
         });
         let own = merge.own(latest, record_bytes);
         for sample in own.iter().filter_map(|block| blocks::find(block.address)) {
-            sample.place(&self.account);
+            sample.give(Some(&self.account), Standing::Placed);
         }
     }
 }
 
 impl Drop for Holdings {
     fn drop(&mut self) {
-        let _ = ACCOUNTS.try_with(|all| all.borrow_mut().remove(&self.operator));
+        self.account.close();
+        let _ = ACCOUNTS.try_with(|all| all.borrow_mut().remove(&self.account.operator));
     }
 }

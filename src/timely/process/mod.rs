@@ -4,7 +4,7 @@
 //! examiner ─► stacks ─► unwind ┬─► symbols ─► frames    on a thread of its own
 //! Tracking ─► sites ───────────┘    on a worker: addresses only
 //!          └► bytes ─► blocks ─► account
-//!                        └─◄ survey    on another thread, with stamps and neighbours
+//!                        └─◄ survey    on another thread, with stamps, neighbours and guesses
 //! ```
 //!
 //! All `unsafe` code of the crate is in `raw`.
@@ -14,6 +14,7 @@ mod blocks;
 mod bytes;
 mod examiner;
 mod frames;
+mod guesses;
 mod merges;
 mod neighbours;
 mod operator;

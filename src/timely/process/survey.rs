@@ -13,16 +13,16 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 
 use super::account::Account;
-use super::blocks::{self, Sample};
+use super::blocks::{self, Sample, Standing};
+use super::bytes::VECTOR;
 use super::operator::Memory;
-use super::{neighbours, stamps};
+use super::{guesses, neighbours, stamps};
 use crate::recorder::wait_for_last_word;
 use crate::sync::lock;
 
 /// The pause after a survey that found something, and the longest after one that did not.
 const PAUSES: Range<Duration> = Duration::from_millis(50)..Duration::from_secs(1);
 /// The pause is also at least this many times as long as the survey was.
-const REST_AFTER_FINDS: u32 = 4;
 const REST: u32 = 10;
 const READ_BYTES: usize = 64 << 10;
 
@@ -46,10 +46,8 @@ fn watch() {
         wait_for_last_word();
         let mut surveyor = lock(&SURVEYOR);
         let began = Instant::now();
-        pause = match surveyor.survey(None) {
-            true => PAUSES.start.max(REST_AFTER_FINDS * began.elapsed()),
-            false => PAUSES.end.min(2 * pause).max(REST * began.elapsed()),
-        };
+        pause = if surveyor.survey(None) { PAUSES.start } else { PAUSES.end.min(2 * pause) };
+        pause = pause.max(REST * began.elapsed());
     }
 }
 
@@ -75,10 +73,13 @@ impl Stretch {
     /// records were there before it; or it is a buffer, which may refer to another arrangement's vectors.
     fn take(&self, sample: &Sample) -> bool {
         let is_of_arrangement = || sample.account().is_some_and(|it| it.has_surveyed_arrangement());
-        let is_its_own = self.vector.is_placed()
-            || sample.serial() < self.vector.serial()
-                && (sample.size < super::bytes::VECTOR || !is_of_arrangement());
-        is_its_own && sample.place(&self.holder)
+        let standing = match (self.vector.is_placed(), sample.serial() > self.vector.serial()) {
+            (true, true) => Standing::Merged,
+            (true, _) => Standing::Placed,
+            (false, false) if sample.size < VECTOR || !is_of_arrangement() => Standing::Placed,
+            (false, _) => return false,
+        };
+        sample.give(Some(&self.holder), standing)
     }
 }
 
@@ -104,6 +105,7 @@ impl Surveyor {
             let read = |it: &Stretch| ((it.vector.serial(), it.vector.is_placed()), it.bytes.end);
             self.read.extend(search.stretches.iter().map(read));
             self.changes = changes;
+            guesses::revise(changes);
         }
         has_placed
     }

@@ -50,8 +50,7 @@ unsafe fn note(pointer: *mut u8, layout: Layout, initialized: usize) -> *mut u8 
 #[cold]
 #[inline(never)]
 unsafe fn sample(pointer: *mut u8, size: usize, align: usize, initialized: usize) {
-    let may_point = bytes::may_point(size, align);
-    if may_point {
+    if bytes::may_point(size, align) {
         let starts = stamps::ends(size).filter_map(|end| end.checked_sub(stamps::STAMP.len()));
         for start in
             starts.filter(|start| (initialized..=size - stamps::STAMP.len()).contains(start))
@@ -61,7 +60,7 @@ unsafe fn sample(pointer: *mut u8, size: usize, align: usize, initialized: usize
             unsafe { pointer.add(start).cast::<[u8; 64]>().write(*stamps::STAMP) };
         }
     }
-    bytes::sample(pointer.addr(), size, may_point);
+    bytes::sample(pointer.addr(), size, align);
 }
 
 // SAFETY: Each method passes its arguments to `A`, whose contract is the same, and returns what that
