@@ -159,9 +159,31 @@ pub fn eventually(expected: &str, mut actual: impl FnMut() -> String) {
     }
 }
 
-/// A loopback address that nothing listens on, for now.
+/// A loopback address that nothing listens on, and that is kept for the caller until the tests end.
+///
+/// Linux gives no other socket a port that is bound, and yet lets a server listen there, since that
+/// one does not.
 pub fn free_address() -> String {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    if cfg!(target_os = "linux") {
+        std::mem::forget(socket);
+    }
+    address
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_free_address_is_given_to_nobody_else() {
+    use std::net::TcpListener;
+    let kept = Vec::from_iter((0..20).map(|_| free_address()));
+    for _ in 0..10_000 {
+        let other = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        assert!(!kept.contains(&other), "{other}");
+    }
+    TcpListener::bind(&kept[0]).unwrap();
 }
 
 pub const LIFE: [&str; 3] = ["installed", "hydrated", "dropped"];
