@@ -69,6 +69,12 @@ fn rows_of_strings_merged_or_not() {
 }
 
 #[test]
+fn records_of_many_parts() {
+    let parts = |key| vec![vec![key; 8]; 40];
+    after_joining(Hydralog::builder(), (16, 1000), parts, is_all_in_the_arrangement);
+}
+
+#[test]
 fn long_strings_in_batches_that_have_no_large_vector() {
     let page = |_| "x".repeat(10_000);
     after_joining(Hydralog::builder(), (7, 1000), page, is_all_in_the_arrangement);

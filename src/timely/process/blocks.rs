@@ -232,9 +232,10 @@ impl Sample {
         NEIGHBOURS[self.entry].each_ref().map(|neighbour| neighbour.load(Relaxed))
     }
 
-    pub fn set_neighbours(&self, neighbours: Neighbours) {
+    /// Sets them from the `first` on.
+    pub fn set_neighbours(&self, first: usize, neighbours: impl Iterator<Item = u64>) {
         if self.is_live() {
-            for (slot, neighbour) in NEIGHBOURS[self.entry].iter().zip(neighbours) {
+            for (slot, neighbour) in NEIGHBOURS[self.entry][first..].iter().zip(neighbours) {
                 slot.store(neighbour, Relaxed);
             }
         }

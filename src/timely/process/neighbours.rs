@@ -7,16 +7,19 @@ use std::cell::Cell;
 
 use super::blocks::Sample;
 
-pub(super) const COUNT: usize = 16;
-/// How many of those come after the sample.
+/// A sample has the blocks just before it, a few from further back, and those just after it.
+const NEAR: usize = 8;
+const FAR: usize = 4;
 const LATER: usize = 4;
+pub(super) const COUNT: usize = NEAR + FAR + LATER;
+const REMEMBERED: usize = 256;
 const ADDRESS_BITS: u32 = 48;
 
 /// Each has a block's address, and above that its size, up to 64 KiB.
 pub(super) type Neighbours = [u64; COUNT];
 
 struct Latest {
-    blocks: [Cell<u64>; COUNT],
+    blocks: [Cell<u64>; REMEMBERED],
     count: Cell<usize>,
     /// A sample that awaits its later neighbours, and the count at which it has them.
     waiting: Cell<Option<Sample>>,
@@ -41,9 +44,9 @@ pub(super) fn note(address: usize, size: usize) {
     LATEST.with(|latest| {
         let (count, size) = (latest.count.get().wrapping_add(1), size.min(u16::MAX.into()));
         latest.count.set(count);
-        latest.blocks[count % COUNT].set((size as u64) << ADDRESS_BITS | address as u64);
+        latest.blocks[count % REMEMBERED].set((size as u64) << ADDRESS_BITS | address as u64);
         if count == latest.due.get() {
-            latest.give();
+            latest.give_later();
         }
     });
 }
@@ -51,26 +54,38 @@ pub(super) fn note(address: usize, size: usize) {
 /// Gives a new sample its earlier neighbours, and in time its later ones.
 pub(super) fn introduce(sample: Sample) {
     LATEST.with(|latest| {
-        latest.give();
-        sample.set_neighbours(latest.blocks.each_ref().map(Cell::get));
+        latest.give_later();
+        // One that is further back has room to point to all since, and is not one of a run of like parts.
+        let may_be_whole = |steps: &usize| {
+            let [size, next] = [*steps, steps - 1].map(|steps| split(latest.back(steps)).1);
+            size >= steps * size_of::<usize>() && size != next
+        };
+        let steps = (0..NEAR).chain((NEAR..REMEMBERED).filter(may_be_whole).take(FAR));
+        sample.set_neighbours(0, steps.map(|steps| latest.back(steps)).chain([0; COUNT]));
         latest.waiting.set(Some(sample));
         latest.due.set(latest.count.get().wrapping_add(LATER));
     });
 }
 
 impl Latest {
+    fn back(&self, steps: usize) -> u64 {
+        self.blocks[self.count.get().wrapping_sub(steps) % REMEMBERED].get()
+    }
+
     #[cold]
     #[inline(never)]
-    fn give(&self) {
+    fn give_later(&self) {
         if let Some(sample) = self.waiting.take() {
-            sample.set_neighbours(self.blocks.each_ref().map(Cell::get));
+            sample.set_neighbours(NEAR + FAR, (0..LATER).map(|steps| self.back(steps)));
         }
     }
 }
 
+fn split(packed: u64) -> (usize, usize) {
+    ((packed % (1 << ADDRESS_BITS)) as usize, (packed >> ADDRESS_BITS) as usize)
+}
+
 /// The address and size of each.
 pub(super) fn blocks(neighbours: Neighbours) -> impl Iterator<Item = (usize, usize)> {
-    let split = |packed: u64| (packed % (1 << ADDRESS_BITS), packed >> ADDRESS_BITS);
-    let blocks = neighbours.into_iter().filter(|packed| *packed != 0).map(split);
-    blocks.map(|(address, size)| (address as usize, size as usize))
+    neighbours.into_iter().filter(|packed| *packed != 0).map(split)
 }
