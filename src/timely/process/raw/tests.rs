@@ -46,10 +46,13 @@ fn a_thread_that_goes_in_and_out_of_waits_never_sees_an_error_or_wakes_early() {
         &|| assert!(changed.wait_timeout(mutex.lock().unwrap(), WAIT).unwrap().1.timed_out()),
         &|| assert!(mpsc::channel::<()>().1.recv_timeout(WAIT).is_err()),
     ];
+    let random = Mutex::new(fastrand::Rng::with_seed(1));
     let work = || {
         for wait in waits {
-            let began = Instant::now();
-            while began.elapsed() < WAIT {}
+            // A socket's timeout ends at a tick of the kernel's. With work of one length, every later
+            // tick can fall in a wait too, and the thread is then never interrupted.
+            let (began, share) = (Instant::now(), random.lock().unwrap().f64());
+            while began.elapsed() < WAIT.mul_f64(2.0 * share) {}
             wait();
         }
     };
