@@ -81,6 +81,13 @@ fn long_strings_in_batches_that_have_no_large_vector() {
 }
 
 #[test]
+fn a_few_records_that_are_very_long() {
+    let (document, numbers) = (|_| "x".repeat(100_000), |key| vec![key; 50_000]);
+    after_joining(Hydralog::builder(), (7, 100), document, is_all_in_the_arrangement);
+    after_joining(Hydralog::builder(), (17, 10), numbers, is_all_in_the_arrangement);
+}
+
+#[test]
 fn they_are_found_with_no_flush_though_the_dataflow_is_idle() {
     let hydralog = Hydralog::builder().set("introspection_interval", "100ms");
     after_joining(hydralog, (1, 170_000), text, |hydralog, exact| {

@@ -14,15 +14,14 @@ use super::account::{Account, Charge};
 use super::blocks::{self, NewBlock, Standing};
 use super::merges::{Block, Merge};
 use super::raw::arc_slot::ArcSlot;
+use super::vectors::{self, SHORT_VECTOR, VECTOR, may_point};
 use super::{guesses, neighbours, operator};
 use crate::recorder::{allocation_failed, wait_for_last_word};
 
 const GAP: usize = 128 << 10;
 /// No gap between samples is as long as this.
 const LARGE: usize = GAP + GAP / 2;
-/// A block of this size may be a batch's vector. Timely's and differential's buffers are smaller.
-pub(super) const VECTOR: usize = 16 << 10;
-/// How many of a worker's latest large blocks may be [claimed](Holdings::claim), and as many lesser vectors.
+/// How many of a worker's latest large blocks may be [claimed](Holdings::claim), and as many of each lesser kind.
 const RECENT: usize = 64;
 /// Memory that is given back when an allocation fails, so that hydralog's threads can tell of that.
 const RESERVE_BYTES: usize = 8 << 20;
@@ -43,10 +42,8 @@ thread_local! {
     static SEED: Cell<u64> = const { Cell::new(0) };
     /// On a worker, a number that no other thread has had.
     static WORKER: Cell<Option<u64>> = const { Cell::new(None) };
-    /// Set on a worker that has had a [surveyed](super::survey) dataflow.
-    static IS_SURVEYED: Cell<bool> = const { Cell::new(false) };
-    /// The lesser vectors, and the large blocks.
-    static LATEST: [Latest; 2] = const {
+    /// By [`kind`].
+    static LATEST: [Latest; 3] = const {
         [const { Latest { blocks: [const { Cell::new(None) }; _], next: Cell::new(0) } }; _]
     };
     /// By operator id. The allocator looks here only inside an operator.
@@ -75,10 +72,9 @@ pub(super) fn note_allocation(address: usize, size: usize, align: usize) -> bool
     left < 0 || may_point(size, align)
 }
 
-/// Whether a new block may be a vector of records that point to other blocks.
-#[inline(always)]
-pub(super) fn may_point(size: usize, align: usize) -> bool {
-    align >= align_of::<usize>() && size >= VECTOR && IS_SURVEYED.get()
+/// Short vectors, other vectors and large blocks are kept apart, so that none crowds out a larger.
+fn kind(size: usize) -> usize {
+    usize::from(size >= VECTOR) + usize::from(size >= LARGE)
 }
 
 #[inline(always)]
@@ -123,6 +119,7 @@ pub(super) fn sample(address: usize, size: usize, align: usize) {
     let account_of = |id| ACCOUNTS.try_with(|all| all.try_borrow().ok()?.get(&id).cloned()).ok()?;
     let (may_point, stack) = (may_point(size, align), (&raw const weight).addr());
     let origin = WORKER.get().map(|worker| guesses::origin(worker, operator, stack, align));
+    vectors::note(origin.unwrap_or(0), size, align, weight);
     let Some(sample) = blocks::insert(NewBlock {
         address,
         size,
@@ -138,7 +135,7 @@ pub(super) fn sample(address: usize, size: usize, align: usize) {
     if may_point || size >= LARGE && origin.is_some() {
         let block = Block { address, size, at: Instant::now(), stack, operator };
         LATEST.with(|latest| {
-            let Latest { blocks, next } = &latest[usize::from(size >= LARGE)];
+            let Latest { blocks, next } = &latest[kind(size)];
             blocks[next.replace((next.get() + 1) % RECENT)].set(Some(block));
         });
     }
@@ -149,9 +146,9 @@ pub(super) fn sample(address: usize, size: usize, align: usize) {
 #[inline(never)]
 pub(super) fn release(address: usize, size: usize) -> Option<Charge> {
     let charge = blocks::remove(address)?;
-    if size >= VECTOR {
+    if size >= SHORT_VECTOR {
         LATEST.with(|latest| {
-            for recent in &latest[usize::from(size >= LARGE)].blocks {
+            for recent in &latest[kind(size)].blocks {
                 recent.set(recent.get().filter(|recent| recent.address != address));
             }
         });
@@ -180,7 +177,9 @@ impl Holdings {
             .then(|| Arc::new(Account::new(operator, is_surveyed)))?;
         ACCOUNTS.try_with(|all| all.borrow_mut().insert(operator, account.clone())).ok()?;
         WORKER.set(WORKER.get().or_else(|| Some(WORKERS.fetch_add(1, Relaxed))));
-        IS_SURVEYED.set(IS_SURVEYED.get() || is_surveyed);
+        if is_surveyed {
+            vectors::begin();
+        }
         Some(Self { account, peak_records: Cell::new(1) })
     }
 

@@ -4,7 +4,7 @@
 //! examiner ─► stacks ─► unwind ┬─► symbols ─► frames    on a thread of its own
 //! Tracking ─► sites ───────────┘    on a worker: addresses only
 //!          └► bytes ─► blocks ─► account
-//!                        └─◄ survey    on another thread, with stamps, neighbours and guesses
+//!                        └─◄ survey    on another thread, with vectors, stamps, neighbours and guesses
 //! ```
 //!
 //! All `unsafe` code of the crate is in `raw`.
@@ -32,6 +32,7 @@ mod survey;
 mod symbols;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod unwind;
+mod vectors;
 
 pub(super) use account::Account;
 pub(super) use bytes::{Holdings, is_tracking};
@@ -41,3 +42,4 @@ pub use raw::allocator::Tracking;
 pub(super) use raw::weak_logger::WeakLogger;
 pub(super) use sites::{Site, Sites, name_later};
 pub(super) use symbols::find_workspace;
+pub(super) use vectors::may_be_kept;

@@ -9,7 +9,7 @@ use super::operator::Memory;
 pub(super) const STAMP: &[u8; 64] =
     b"hydralog: the room in this block has not been written this far. ";
 const MOST: usize = 32;
-const LEAST_DISTANCE: usize = 2048;
+const LEAST_DISTANCE: usize = 2 * STAMP.len();
 
 /// Where the stamps of a block of this size end. The last is at its end.
 pub(super) fn ends(size: usize) -> impl Iterator<Item = usize> {

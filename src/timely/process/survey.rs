@@ -14,8 +14,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::account::Account;
 use super::blocks::{self, Sample, Standing};
-use super::bytes::VECTOR;
 use super::operator::Memory;
+use super::vectors::VECTOR;
 use super::{guesses, neighbours, stamps};
 use crate::recorder::wait_for_last_word;
 use crate::sync::lock;

@@ -30,13 +30,10 @@ use super::summary::Summary;
 use super::trail::{AnyTrail, Trail};
 use super::usage::arrangements::{Arrangement, Arrangements, operator_of};
 use crate::recorder::{Export, Recorder, Vitals};
-use crate::timely::process::Merge;
+use crate::timely::process::{Merge, may_be_kept};
 use crate::timely::td::logging::{ParkEvent, TimelyEvent};
 use crate::timely::td::progress::Timestamp;
 use crate::timely::td::worker::Worker;
-
-/// A merge of fewer records makes no allocation that is large enough to be noted.
-const LARGE_MERGE: usize = 1024;
 
 /// The dataflows of one timestamp.
 struct Family {
@@ -245,7 +242,7 @@ impl State {
                         length2,
                         complete: None,
                         ..
-                    }) if length1.min(length2) > 0 && length1 + length2 >= LARGE_MERGE => {
+                    }) if length1.min(length2) > 0 && may_be_kept(length1 + length2) => {
                         let merge = Merge {
                             began: self.timer + *at,
                             next_event: next_at.map(|at| self.timer + at),

@@ -2,7 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 
-use crate::timely::process::{blocks, bytes, sites, stamps};
+use crate::timely::process::{blocks, bytes, sites, stamps, vectors};
 
 /// Wraps a global allocator, so that diagnosis can give the line at which each operator was built,
 /// and the bytes that each holds.
@@ -14,8 +14,10 @@ use crate::timely::process::{blocks, bytes, sites, stamps};
 /// ```
 ///
 /// Every request goes unchanged to the allocator inside. It takes no lock, and works before `main` and
-/// in the destructors of thread-locals. If a request fails, it holds the caller for up to about two
-/// seconds, at most once a minute, so that this is recorded before the process aborts.
+/// in the destructors of thread-locals. On a diagnosed worker it may write up to 2 KiB into the
+/// uninitialized part of a new block, to learn later how much of that has been filled.
+/// If a request fails, it holds the caller for up to about two seconds, at most once a minute, so that
+/// this is recorded before the process aborts.
 #[derive(Debug, Default)]
 pub struct Tracking<A>(A);
 
@@ -50,7 +52,7 @@ unsafe fn note(pointer: *mut u8, layout: Layout, initialized: usize) -> *mut u8 
 #[cold]
 #[inline(never)]
 unsafe fn sample(pointer: *mut u8, size: usize, align: usize, initialized: usize) {
-    if bytes::may_point(size, align) {
+    if vectors::may_point(size, align) {
         let starts = stamps::ends(size).filter_map(|end| end.checked_sub(stamps::STAMP.len()));
         for start in
             starts.filter(|start| (initialized..=size - stamps::STAMP.len()).contains(start))
