@@ -48,9 +48,12 @@ impl Merge {
             previous = block.at;
             // On a busy machine the worker often loses its core just here, so then only the size can tell.
             let is_as_expected = expected >= SURELY_LARGE && size / 2 <= expected;
+            // An allocator can be as slow, when it has many small frees to tidy up.
+            let is_exact = size.is_multiple_of(self.records * size_of::<usize>() as u64);
+            let could_be_filled = size / WIDEST_RECORD <= self.records;
             block.operator == first.operator
                 && block.stack.abs_diff(first.stack) <= STACK_BYTES
-                && (is_as_expected || gap <= PROMPT && size / WIDEST_RECORD <= self.records)
+                && (is_as_expected || could_be_filled && (gap <= PROMPT || is_exact))
         };
         blocks.into_iter().take(MOST_BLOCKS).take_while(is_own).collect()
     }
@@ -96,5 +99,12 @@ mod tests {
         assert_eq!(own(2000, &[(10, MB / 4, 0)]), 1);
         assert_eq!(own(2000, &[(15_000, MB / 4, 0)]), 0);
         assert_eq!(own(2000, &[(10, 100 * MB, 0)]), 0);
+    }
+
+    #[test]
+    fn a_late_block_is_a_small_merges_if_it_has_whole_words_for_just_its_records() {
+        assert_eq!(own(1600, &[(15_000, 1600 * 24, 0)]), 1);
+        assert_eq!(own(1600, &[(15_000, 1601 * 24, 0)]), 0);
+        assert_eq!(own(1600, &[(15_000, 1600 * 8000, 0)]), 0);
     }
 }

@@ -7,8 +7,8 @@ use std::cell::Cell;
 
 /// A block of this size may always be one. Timely's and differential's buffers are smaller.
 pub(super) const VECTOR: usize = 16 << 10;
-/// A merge of fewer records has no such block.
-const VECTOR_RECORDS: usize = 1024;
+/// A merge of fewer strings or rows has no such block.
+const VECTOR_RECORDS: usize = 512;
 pub(super) const SHORT_VECTOR: usize = 192;
 /// A string of this size is long.
 const LONG_BYTES: usize = 2 << 10;
