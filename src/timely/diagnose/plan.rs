@@ -64,17 +64,15 @@ impl Plan {
 
 /// Whether messages of this type have records that are surely made of numbers alone.
 fn has_only_numbers(message: &str) -> bool {
-    const WRAPPERS: [&str; 2] = ["alloc::vec::Vec<", "alloc::rc::Rc<"];
     const OF_NUMBERS: [&str; 4] = [
         "core::option::Option",
         "timely::order::",
         "differential_dataflow::difference::",
         "differential_dataflow::trace::",
     ];
-    let mut records = message;
-    for wrapper in WRAPPERS {
-        records = records.strip_prefix(wrapper).unwrap_or(records);
-    }
+    let records = message.strip_prefix("alloc::vec::Vec<").unwrap_or(message);
+    let records =
+        records.replace("alloc::rc::Rc<differential_dataflow::", "differential_dataflow::");
     let names = records.split(|letter: char| !letter.is_alphanumeric() && !"_:".contains(letter));
     let mut paths = names.filter(|name| name.contains("::"));
     paths.all(|path| OF_NUMBERS.iter().any(|known| path.starts_with(known)))
@@ -92,29 +90,41 @@ pub(super) fn parent(address: &[usize]) -> &[usize] {
 
 #[cfg(test)]
 mod tests {
-    use std::any::type_name;
-    use std::rc::Rc;
+    use std::sync::mpsc;
 
-    use differential_dataflow::trace::implementations::Vector;
-    use differential_dataflow::trace::implementations::ord_neu::OrdValBatch;
+    use differential_dataflow::ExchangeData;
+    use differential_dataflow::input::Input;
 
     use super::*;
-    use crate::timely::td::order::Product;
+    use crate::timely::td::logging::{TimelyEvent, TimelyEventBuilder};
 
-    fn are_numbers<V: Ord + Clone + 'static>() -> [bool; 2] {
-        type Update<V> = ((u32, V), Product<u64, u16>, isize);
-        [type_name::<Vec<Update<V>>>(), type_name::<Vec<Rc<OrdValBatch<Vector<Update<V>>>>>>()]
-            .map(has_only_numbers)
+    /// For a real channel of records with such values, and for one of their batches.
+    fn are_numbers<V: ExchangeData>() -> Vec<bool> {
+        let (sender, types) = mpsc::channel();
+        crate::timely::td::execute_directly(move |worker| {
+            let mut registry = worker.log_register().unwrap();
+            registry.insert::<TimelyEventBuilder, _>("timely", move |_, events| {
+                for (_, event) in events.iter().flatten() {
+                    if let TimelyEvent::Channels(channel) = event {
+                        sender.send(channel.typ.clone()).unwrap();
+                    }
+                }
+            });
+            drop(registry);
+            worker.dataflow::<u64, _, _>(|scope| {
+                let records = scope.new_collection::<(u32, V), isize>().1;
+                records.arrange_by_key().as_collection(|key, _| *key);
+            });
+        });
+        types.iter().map(|typ| has_only_numbers(&typ)).collect()
     }
 
     #[test]
     fn only_records_of_numbers_are_taken_to_point_to_nothing() {
-        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-        struct Opaque;
         assert_eq!(are_numbers::<(Option<u8>, [i64; 4])>(), [true; 2]);
-        for each in [are_numbers::<String>, are_numbers::<Vec<u8>>, are_numbers::<Opaque>] {
+        for each in [are_numbers::<String>, are_numbers::<Vec<u8>>, are_numbers::<Box<u8>>] {
             assert_eq!(each(), [false; 2]);
         }
-        assert!(!has_only_numbers(type_name::<Vec<Vec<u8>>>()));
+        assert!(!has_only_numbers(std::any::type_name::<Vec<Vec<u8>>>()));
     }
 }
