@@ -11,7 +11,7 @@ pub(crate) struct Account {
     now: AtomicUsize,
     peak: AtomicUsize,
     /// Its dataflow's arrangements are [surveyed](super::survey).
-    is_surveyed: bool,
+    pub(super) is_surveyed: bool,
     has_arrangement: AtomicBool,
 }
 

@@ -14,7 +14,7 @@ use super::account::{Account, Charge};
 use super::blocks::{self, NewBlock, Standing};
 use super::merges::{Block, Merge};
 use super::raw::arc_slot::ArcSlot;
-use super::vectors::{self, SHORT_VECTOR, VECTOR, may_point};
+use super::vectors::{self, VECTOR, may_point};
 use super::{guesses, neighbours, operator};
 use crate::recorder::{allocation_failed, wait_for_last_word};
 
@@ -33,7 +33,19 @@ static IS_TRACKING: AtomicBool = AtomicBool::new(false);
 /// Some of a worker's latest blocks that it has not freed.
 struct Latest {
     blocks: [Cell<Option<Block>>; RECENT],
-    next: Cell<usize>,
+    /// How many there have ever been.
+    count: Cell<usize>,
+}
+
+impl Latest {
+    fn push(&self, block: Block) {
+        self.blocks[self.count.replace(self.count.get().wrapping_add(1)) % RECENT].set(Some(block));
+    }
+
+    fn forget(&self, address: usize) {
+        let is_it = |it: &&Cell<Option<Block>>| it.get().is_some_and(|it| it.address == address);
+        self.blocks.iter().take(self.count.get()).filter(is_it).for_each(|it| it.set(None));
+    }
 }
 
 thread_local! {
@@ -44,7 +56,7 @@ thread_local! {
     static WORKER: Cell<Option<u64>> = const { Cell::new(None) };
     /// By [`kind`].
     static LATEST: [Latest; 3] = const {
-        [const { Latest { blocks: [const { Cell::new(None) }; _], next: Cell::new(0) } }; _]
+        [const { Latest { blocks: [const { Cell::new(None) }; _], count: Cell::new(0) } }; _]
     };
     /// By operator id. The allocator looks here only inside an operator.
     static ACCOUNTS: RefCell<BTreeMap<usize, Arc<Account>>> = const { RefCell::new(BTreeMap::new()) };
@@ -120,24 +132,25 @@ pub(super) fn sample(address: usize, size: usize, align: usize) {
     let (may_point, stack) = (may_point(size, align), (&raw const weight).addr());
     let origin = WORKER.get().map(|worker| guesses::origin(worker, operator, stack, align));
     vectors::note(origin.unwrap_or(0), size, align, weight);
+    let maker = operator.and_then(account_of);
+    let may_be_part_of_record = maker.as_ref().is_none_or(|maker| maker.is_surveyed);
     let Some(sample) = blocks::insert(NewBlock {
         address,
         size,
         weight,
         origin: origin.unwrap_or(0),
         may_point,
-        maker: operator.and_then(account_of),
+        maker,
         guessed_holder: origin.and_then(guesses::holder).and_then(account_of),
     }) else {
         return;
     };
-    neighbours::introduce(sample);
+    if may_be_part_of_record {
+        neighbours::introduce(sample);
+    }
     if may_point || size >= LARGE && origin.is_some() {
         let block = Block { address, size, at: Instant::now(), stack, operator };
-        LATEST.with(|latest| {
-            let Latest { blocks, next } = &latest[kind(size)];
-            blocks[next.replace((next.get() + 1) % RECENT)].set(Some(block));
-        });
+        LATEST.with(|latest| latest[kind(size)].push(block));
     }
 }
 
@@ -146,13 +159,7 @@ pub(super) fn sample(address: usize, size: usize, align: usize) {
 #[inline(never)]
 pub(super) fn release(address: usize, size: usize) -> Option<Charge> {
     let charge = blocks::remove(address)?;
-    if size >= SHORT_VECTOR {
-        LATEST.with(|latest| {
-            for recent in &latest[kind(size)].blocks {
-                recent.set(recent.get().filter(|recent| recent.address != address));
-            }
-        });
-    }
+    LATEST.with(|latest| latest[kind(size)].forget(address));
     charge
 }
 

@@ -9,7 +9,7 @@ use std::cell::Cell;
 pub(super) const VECTOR: usize = 16 << 10;
 /// A merge of fewer strings or rows has no such block.
 const VECTOR_RECORDS: usize = 512;
-pub(super) const SHORT_VECTOR: usize = 192;
+const SHORT_VECTOR: usize = 192;
 /// A string of this size is long.
 const LONG_BYTES: usize = 2 << 10;
 /// So many samples in a row, all long and of one origin, are records. A batch has fewer vectors.
