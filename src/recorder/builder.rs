@@ -104,7 +104,8 @@ impl Builder {
     }
 
     /// Whether to look at the thread of a diagnosed worker that has stopped stepping, for its operator
-    /// and its stack. That reads `/proc/self`, and sends a real-time signal to a thread that is running.
+    /// and its stack; and, with `Tracking`, at an arrangement's batches, for what its records point to.
+    /// That reads `/proc/self`, and sends a real-time signal to a thread that is running.
     /// Default: it does.
     pub fn look_at_workers(mut self, look: bool) -> Self {
         self.looks_at_workers = look;
