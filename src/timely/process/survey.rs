@@ -7,7 +7,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, Once};
+use std::sync::{Arc, LazyLock, Mutex, Once, TryLockError};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -53,7 +53,16 @@ fn watch() {
 
 /// The second survey reads those vectors inside records that the first has placed.
 fn catch_up(deadline: Instant) {
-    let mut surveyor = lock(&SURVEYOR);
+    let mut surveyor = loop {
+        match SURVEYOR.try_lock() {
+            Ok(surveyor) => break surveyor,
+            // The thread's own survey has no deadline.
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            Err(_) => return,
+        }
+    };
     if surveyor.survey(Some(deadline)) {
         surveyor.survey(Some(deadline));
     }
@@ -214,5 +223,20 @@ impl Search {
             next += 1;
         }
         chain.split_off(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flush_does_not_wait_past_its_deadline_for_a_survey_that_is_under_way() {
+        let (_under_way, (sender, returned)) = (lock(&SURVEYOR), std::sync::mpsc::channel());
+        std::thread::spawn(move || {
+            catch_up(Instant::now() + Duration::from_millis(10));
+            sender.send(())
+        });
+        assert_eq!(returned.recv_timeout(Duration::from_secs(30)), Ok(()));
     }
 }
