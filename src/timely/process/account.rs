@@ -33,12 +33,8 @@ impl Account {
         self.peak.load(Relaxed) as u64
     }
 
-    /// From now on it is also charged with what the records in its batches point to.
-    pub fn note_arrangement(&self) {
-        if self.is_surveyed {
-            self.has_arrangement.store(true, Relaxed);
-            super::survey::start();
-        }
+    pub(super) fn note_surveyed_arrangement(&self) {
+        self.has_arrangement.store(true, Relaxed);
     }
 
     /// Its operator has gone, so nothing more is to be moved to it.

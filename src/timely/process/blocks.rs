@@ -8,8 +8,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use super::account::{Account, Charge};
-use super::neighbours::{self, Neighbours};
 use super::raw::arc_slot::ArcSlot;
+
+pub(super) const NEIGHBOUR_COUNT: usize = 16;
+/// A sample's [neighbours](super::neighbours). Each has a block's address, and above that its size, up to 64 KiB.
+pub(super) type Neighbours = [u64; NEIGHBOUR_COUNT];
 
 const MARK_BITS: u32 = 20;
 const BUCKET_BITS: u32 = 15;
@@ -72,7 +75,7 @@ static ENTRIES: [Way; WAYS << BUCKET_BITS] = [const {
         holder: ArcSlot::new(),
     }
 }; _];
-static NEIGHBOURS: [[AtomicU64; neighbours::COUNT]; WAYS << BUCKET_BITS] =
+static NEIGHBOURS: [[AtomicU64; NEIGHBOUR_COUNT]; WAYS << BUCKET_BITS] =
     [const { [const { AtomicU64::new(0) }; _] }; _];
 static CHANGES: AtomicU64 = AtomicU64::new(0);
 

@@ -41,5 +41,6 @@ pub(super) use merges::Merge;
 pub use raw::allocator::Tracking;
 pub(super) use raw::weak_logger::WeakLogger;
 pub(super) use sites::{Site, Sites, name_later};
+pub(super) use survey::note_arrangement;
 pub(super) use symbols::find_workspace;
 pub(super) use vectors::may_be_kept;

@@ -5,18 +5,14 @@
 
 use std::cell::Cell;
 
-use super::blocks::Sample;
+use super::blocks::{NEIGHBOUR_COUNT, Neighbours, Sample};
 
 /// A sample has the blocks just before it, a few from further back, and those just after it.
 const NEAR: usize = 8;
 const FAR: usize = 4;
-const LATER: usize = 4;
-pub(super) const COUNT: usize = NEAR + FAR + LATER;
+const LATER: usize = NEIGHBOUR_COUNT - NEAR - FAR;
 const REMEMBERED: usize = 256;
 const ADDRESS_BITS: u32 = 48;
-
-/// Each has a block's address, and above that its size, up to 64 KiB.
-pub(super) type Neighbours = [u64; COUNT];
 
 struct Latest {
     blocks: [Cell<u64>; REMEMBERED],
@@ -61,7 +57,7 @@ pub(super) fn introduce(sample: Sample) {
             size >= steps * size_of::<usize>() && size != next
         };
         let steps = (0..NEAR).chain((NEAR..REMEMBERED).filter(may_be_whole).take(FAR));
-        sample.set_neighbours(0, steps.map(|steps| latest.back(steps)).chain([0; COUNT]));
+        sample.set_neighbours(0, steps.map(|steps| latest.back(steps)).chain([0; NEIGHBOUR_COUNT]));
         latest.waiting.set(Some(sample));
         latest.due.set(latest.count.get().wrapping_add(LATER));
     });

@@ -28,8 +28,16 @@ const READ_BYTES: usize = 64 << 10;
 
 static SURVEYOR: LazyLock<Mutex<Surveyor>> = LazyLock::new(Mutex::default);
 
+/// From now on the account is also charged with what the records in its batches point to.
+pub(crate) fn note_arrangement(account: &Account) {
+    if account.is_surveyed {
+        account.note_surveyed_arrangement();
+        start();
+    }
+}
+
 /// Starts the thread, unless it runs.
-pub(super) fn start() {
+fn start() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         // Without either, bytes stay with whoever allocated them.

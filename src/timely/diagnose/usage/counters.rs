@@ -10,7 +10,7 @@ use crate::ledger::{Channel, Channels, OperatorName};
 use crate::recorder::{Annotator, Counters, Held, Work};
 use crate::sync::lock;
 use crate::timely::diagnose::directory::Directory;
-use crate::timely::process::Account;
+use crate::timely::process::{Account, note_arrangement};
 
 #[derive(Debug)]
 pub(in crate::timely::diagnose) struct DataflowCounters {
@@ -70,7 +70,7 @@ impl DataflowCounters {
             let _ = arrangement.input.set((self.tallies.clone(), channel.id.wrapping_sub(self.id)));
         }
         if let Some(account) = self.accounts.get(operator) {
-            account.note_arrangement();
+            note_arrangement(account);
         }
         let _ = self.arrangements[operator].set((arrangement, handles));
     }
