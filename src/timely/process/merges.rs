@@ -5,6 +5,8 @@
 
 use std::time::{Duration, Instant};
 
+use super::vectors::VECTOR;
+
 /// A batch has this many vectors.
 const MOST_BLOCKS: usize = 6;
 /// A worker that keeps its core allocates a merge's next block within this time.
@@ -40,6 +42,9 @@ impl Merge {
     /// Its own among `blocks`. `record_bytes` is what a record of its arrangement takes on average.
     pub(super) fn own(&self, mut blocks: Vec<Block>, record_bytes: u64) -> Vec<Block> {
         blocks.retain(|it| self.began <= it.at && self.next_event.is_none_or(|at| it.at <= at));
+        let is_exact = |size: u64| size.is_multiple_of(self.records * size_of::<usize>() as u64);
+        // Short blocks are too common for their time to tell.
+        blocks.retain(|it| it.size >= VECTOR || is_exact(it.size as u64));
         blocks.sort_by_key(|block| block.at);
         let Some(&first) = blocks.first() else { return blocks };
         let (expected, mut previous) = (self.records.saturating_mul(record_bytes), self.began);
@@ -49,11 +54,11 @@ impl Merge {
             // On a busy machine the worker often loses its core just here, so then only the size can tell.
             let is_as_expected = expected >= SURELY_LARGE && size / 2 <= expected;
             // An allocator can be as slow, when it has many small frees to tidy up.
-            let is_exact = size.is_multiple_of(self.records * size_of::<usize>() as u64);
+            let is_in_time = gap <= PROMPT || is_exact(size);
             let could_be_filled = size / WIDEST_RECORD <= self.records;
             block.operator == first.operator
                 && block.stack.abs_diff(first.stack) <= STACK_BYTES
-                && (is_as_expected || could_be_filled && (gap <= PROMPT || is_exact))
+                && (is_as_expected || could_be_filled && is_in_time)
         };
         blocks.into_iter().take(MOST_BLOCKS).take_while(is_own).collect()
     }
@@ -99,6 +104,12 @@ mod tests {
         assert_eq!(own(2000, &[(10, MB / 4, 0)]), 1);
         assert_eq!(own(2000, &[(15_000, MB / 4, 0)]), 0);
         assert_eq!(own(2000, &[(10, 100 * MB, 0)]), 0);
+    }
+
+    #[test]
+    fn a_short_block_is_a_merges_only_if_it_has_whole_words_for_just_its_records() {
+        assert_eq!(own(20, &[(10, 464, 0)]), 0);
+        assert_eq!(own(20, &[(10, 464, 0), (20, 20 * 24, 0)]), 1);
     }
 
     #[test]

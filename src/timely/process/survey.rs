@@ -130,7 +130,9 @@ impl Surveyor {
     /// Those that are most to be trusted come first.
     fn unread(&mut self, memory: &Memory) -> Vec<Stretch> {
         let (earlier, mut stretches) = (std::mem::take(&mut self.read), Vec::new());
-        for vector in blocks::all().filter(Sample::may_point) {
+        // A short block may be a node of any structure, all of which it would lead to.
+        let is_trusted = |it: &Sample| it.size >= VECTOR || it.standing() != Standing::Guessed;
+        for vector in blocks::all().filter(Sample::may_point).filter(is_trusted) {
             let key = (vector.serial(), vector.is_placed());
             let start = earlier.get(&key).copied().unwrap_or(0);
             self.read.insert(key, start);
@@ -147,7 +149,8 @@ impl Surveyor {
 
     /// The samples are listed after the stretches, so they include all that those point to.
     fn place_samples(&mut self, search: &Search) -> bool {
-        let mut samples = Vec::from_iter(blocks::all().filter(|sample| !sample.is_placed()));
+        let counts = |sample: &Sample| sample.weight > 0 || sample.size >= VECTOR;
+        let mut samples = Vec::from_iter(blocks::all().filter(|it| !it.is_placed() && counts(it)));
         let (count, mut earlier) = (samples.len(), std::mem::take(&mut self.parents));
         let known = samples.iter().filter_map(|sample| earlier.remove_entry(&sample.serial()));
         self.parents = known.collect();

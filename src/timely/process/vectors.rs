@@ -10,6 +10,7 @@ pub(super) const VECTOR: usize = 16 << 10;
 /// A merge of fewer strings or rows has no such block.
 const VECTOR_RECORDS: usize = 512;
 const SHORT_VECTOR: usize = 192;
+const SHORT_VECTOR_RECORDS: usize = SHORT_VECTOR / size_of::<String>();
 /// A string of this size is long.
 const LONG_BYTES: usize = 2 << 10;
 /// So many samples in a row, all long and of one origin, are records. A batch has fewer vectors.
@@ -38,7 +39,7 @@ pub(super) fn may_point(size: usize, align: usize) -> bool {
 
 /// Whether a merge of so many records on this thread may have blocks that were kept.
 pub(crate) fn may_be_kept(records: usize) -> bool {
-    records >= VECTOR_RECORDS || ALLOWED.get() > 0
+    records >= if ALLOWED.get() > 0 { SHORT_VECTOR_RECORDS } else { VECTOR_RECORDS }
 }
 
 /// Notes a block that was kept. One that was not sampled has no `weight`.
