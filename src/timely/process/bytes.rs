@@ -172,14 +172,13 @@ pub(crate) struct Holdings {
 
 impl Holdings {
     /// `None` if that cannot be known: without `Tracking`, or on timely 0.31. With `is_surveyed`, what its
-    /// records point to is followed, where that can be done.
+    /// records point to is followed.
     pub fn of(operator: usize, is_surveyed: bool) -> Option<Self> {
         static HAS_RESERVE: std::sync::Once = std::sync::Once::new();
         if is_tracking() {
             let reserve = || Some(Arc::new(Vec::with_capacity(RESERVE_BYTES)));
             HAS_RESERVE.call_once(|| drop(RESERVE.replace(reserve())));
         }
-        let is_surveyed = is_surveyed && cfg!(target_os = "linux");
         let account = (is_tracking() && cfg!(feature = "timely"))
             .then(|| Arc::new(Account::new(operator, is_surveyed)))?;
         ACCOUNTS.try_with(|all| all.borrow_mut().insert(operator, account.clone())).ok()?;
@@ -190,7 +189,7 @@ impl Holdings {
         Some(Self { account, peak_records: Cell::new(1) })
     }
 
-    /// Takes over the large blocks of a merge in this operator's trace, which has `records` in all.
+    /// Takes over the vectors of a merge in this operator's trace, which has `records` in all.
     pub fn claim(&self, merge: Merge, records: u64) {
         self.peak_records.set(self.peak_records.get().max(records));
         let record_bytes = self.account.peak() / self.peak_records.get();

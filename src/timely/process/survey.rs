@@ -1,7 +1,7 @@
 //! Charges an arrangement with what its records point to, such as strings.
 //!
 //! Those are allocated by whoever made the records, and again by whoever merges their batches, which is
-//! mostly a reader. So a thread of ours reads each vector of a batch once, as far as it has been
+//! mostly a reader. So a thread of ours reads each vector of a new batch, as far as it has been
 //! [written](super::stamps), and looks for the addresses of samples, or of their
 //! [neighbours](super::neighbours) that lead to them. Workers do not wait for it.
 

@@ -31,7 +31,8 @@ impl Shared {
 pub(super) struct Operators {
     shared: Arc<Shared>,
     sites: Option<Rc<Sites>>,
-    may_read_memory: bool,
+    /// What its arrangements' records point to can be followed.
+    may_survey: bool,
 }
 
 impl Operators {
@@ -42,7 +43,8 @@ impl Operators {
             let thread = WorkerThread::new(Box::new(move |operator| theirs.describe(operator)));
             let _ = recorder.vitals().examiner.set(Arc::new(thread));
         }
-        Self { shared, sites: Sites::of(worker), may_read_memory: recorder.looks_at_workers() }
+        let may_survey = cfg!(target_os = "linux") && is_tracking() && recorder.looks_at_workers();
+        Self { shared, sites: Sites::of(worker), may_survey }
     }
 
     pub fn share_thread(&self) {
@@ -57,7 +59,7 @@ impl Operators {
 
     /// Starts to count each one's bytes; nothing if they cannot be known.
     pub fn count_bytes(&self, plan: &Plan) -> Vec<Holdings> {
-        let is_surveyed = is_tracking() && self.may_read_memory && plan.may_have_pointers();
+        let is_surveyed = self.may_survey && plan.may_have_pointers();
         let operators = plan.operators.iter().filter(|_| !self.shared.shares_thread.load(Relaxed));
         operators.map_while(|operator| Holdings::of(operator.id, is_surveyed)).collect()
     }
