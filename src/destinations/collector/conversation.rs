@@ -21,6 +21,8 @@ pub(super) struct Failure {
     pub message: String,
     /// Trying again will not help until a person changes something.
     pub lasting: bool,
+    /// It may pass, but is more likely a mistake.
+    pub is_suspect: bool,
     pub is_too_large: bool,
     pub retry_after: Option<Duration>,
 }
@@ -185,7 +187,7 @@ impl Conversation {
             }
             return Duration::ZERO;
         }
-        let pause = failure.retry_after.unwrap_or(self.backoff);
+        let pause = failure.retry_after.unwrap_or_default().max(self.backoff);
         self.backoff = self.heartbeat.min(2 * self.backoff);
         self.failure = Some(failure);
         pause

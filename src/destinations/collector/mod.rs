@@ -2,6 +2,7 @@
 
 mod address;
 mod conversation;
+mod lookup;
 mod observations;
 mod outbox;
 #[cfg(test)]
@@ -12,6 +13,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use ureq::unversioned::resolver::DefaultResolver;
+
 pub use self::address::Collector;
 use self::conversation::Conversation;
 use self::transport::Transport;
@@ -21,6 +24,8 @@ use crate::sync::lock;
 
 /// How long a flush waits for a goodbye alone. Without one, the run ends by its silence.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A failure that may pass is warned of once it has lasted this long.
+const OUTAGE: Duration = Duration::from_secs(30);
 /// How many different warnings a process gives.
 const WARNINGS: usize = 16;
 
@@ -74,7 +79,7 @@ struct Reporter(Arc<Shared>);
 
 impl Reporter {
     fn start(collector: Collector, clock: Clock) -> Result<Self, Error> {
-        let transport = Transport::new(&collector)?;
+        let transport = Transport::new(&collector, DefaultResolver::default())?;
         let conversation = Conversation::new(collector.buffer_bytes);
         let state = State { conversation, hurry: false, stopped: false };
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
@@ -101,6 +106,7 @@ impl Reporter {
 
 fn send(shared: &Shared, transport: &Transport, clock: Clock) {
     let (mut warned, mut last_failure) = (HashSet::new(), None);
+    let mut succeeded_at = Instant::now();
     let mut warn_once = |message: &String| {
         if warned.len() < WARNINGS && warned.insert(message.clone()) {
             warn(message);
@@ -119,14 +125,19 @@ fn send(shared: &Shared, transport: &Transport, clock: Clock) {
         let (outcome, mut pause) = (transport.post(request.body()), Duration::ZERO);
         match &outcome {
             Ok(reply) => {
+                succeeded_at = Instant::now();
                 for warning in &reply.warnings {
                     warn_once(warning);
                 }
             }
             Err(failure) if failure.is_too_large => {}
-            Err(failure) if failure.lasting => warn_once(&failure.message),
+            Err(failure)
+                if failure.lasting || failure.is_suspect || succeeded_at.elapsed() > OUTAGE =>
+            {
+                warn_once(&failure.message)
+            }
             Err(failure) if last_failure.as_ref() == Some(&failure.message) => {}
-            Err(failure) => tracing::warn!("{}", failure.message),
+            Err(failure) => tracing::warn!("{}", crate::insight::printable(&failure.message)),
         }
         last_failure = outcome.as_ref().err().map(|failure| failure.message.clone());
         shared.update(|state| {

@@ -1,12 +1,16 @@
 //! Makes one request to the collector, and puts any failure into words.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::unversioned::resolver::Resolver;
+use ureq::unversioned::transport::DefaultConnector;
 
 use super::Collector;
 use super::conversation::Failure;
+use super::lookup::{Addresses, Remembering};
 use crate::events::protocol::{self, Reply};
 use crate::recorder::Error;
 
@@ -16,10 +20,11 @@ pub(super) struct Transport {
     agent: ureq::Agent,
     uri: Uri,
     authorization: Option<String>,
+    addresses: Arc<Addresses>,
 }
 
 impl Transport {
-    pub fn new(collector: &Collector) -> Result<Self, Error> {
+    pub fn new(collector: &Collector, dns: impl Resolver) -> Result<Self, Error> {
         let base = collector.url.trim_end_matches('/').trim_end_matches(protocol::PATH);
         let uri = format!("{base}{}", protocol::PATH).parse::<Uri>().ok();
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
@@ -40,9 +45,20 @@ impl Transport {
                 .unversioned_rustls_crypto_provider(crate::trust::provider());
             config = config.tls_config(tls.build());
         }
-        let authorization =
-            collector.token.as_ref().map(|token| format!("Bearer {}", token.trim()));
-        Ok(Self { agent: config.build().into(), uri, authorization })
+        let token = collector.token.as_deref().map(str::trim);
+        if token.is_some_and(|token| token.contains(char::is_control)) {
+            let why = "the collector's token has a line break or a control character";
+            return Err(Error::Collector(why.into()));
+        }
+        let addresses = Arc::<Addresses>::default();
+        let resolver = Remembering { dns, addresses: addresses.clone() };
+        let agent = ureq::Agent::with_parts(config.build(), DefaultConnector::new(), resolver);
+        Ok(Self {
+            agent,
+            uri,
+            authorization: token.map(|token| format!("Bearer {token}")),
+            addresses,
+        })
     }
 
     pub fn post(&self, body: String) -> Result<Reply, Failure> {
@@ -51,12 +67,28 @@ impl Transport {
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
-        match request.send(body) {
+        let outcome = match request.send(body) {
             Ok(response) => self.read(response),
-            Err(error) => {
-                Err(self.failure(crate::trust::explain(format!("is unreachable: {error}")), false))
-            }
+            Err(error) => Err(self.unreachable(&error)),
+        };
+        outcome.inspect_err(|_| self.addresses.doubt())
+    }
+
+    fn unreachable(&self, error: &ureq::Error) -> Failure {
+        if !self.addresses.are_known() {
+            // The name may yet appear, as that of a service that is starting does.
+            let what = format!("cannot be found by that name: {error}");
+            return Failure { is_suspect: true, ..self.failure(what, false) };
         }
+        let is_tls = match error {
+            ureq::Error::Io(error) => error.get_ref().is_some_and(|it| it.is::<rustls::Error>()),
+            other => matches!(other, ureq::Error::Rustls(_) | ureq::Error::Tls(_)),
+        };
+        let is_not_http = matches!(error, ureq::Error::Protocol(_));
+        self.failure(
+            crate::trust::explain(format!("is unreachable: {error}")),
+            is_tls || is_not_http,
+        )
     }
 
     fn read(&self, mut response: Response<ureq::Body>) -> Result<Reply, Failure> {
@@ -72,6 +104,13 @@ impl Transport {
             let unreadable =
                 |_| self.failure("did not answer as a hydralog collector".into(), true);
             return serde_json::from_str(&text).map_err(unreadable);
+        }
+        if status.is_redirection() {
+            let to = header("location").unwrap_or("nowhere");
+            let what = format!(
+                "redirects to {to:.300}, which a sender does not follow; give its final URL"
+            );
+            return Err(self.failure(what, true));
         }
         let lasting = status.is_client_error()
             && ![StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status);

@@ -4,6 +4,7 @@ mod collector;
 mod host;
 mod refusals;
 mod simulation;
+mod transport;
 
 use std::time::Duration;
 
