@@ -101,6 +101,9 @@ pub struct Addresses {
     /// Where HTTP listens [default: 127.0.0.1:6876]
     #[arg(long, value_name = "HOST:PORT")]
     pub http_addr: Option<String>,
+    /// A proxy in front ends TLS, so HTTP needs no certificate beyond loopback
+    #[arg(long)]
+    pub behind_tls_proxy: bool,
 }
 
 /// A data directory or a recording, and the settings to read it under.

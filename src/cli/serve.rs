@@ -9,6 +9,9 @@ use crate::args::{self, Addresses};
 use crate::exit::{Exit, Outcome, note, unusable};
 use crate::local;
 
+/// The limit on open files that the server asks for. The usual one is for programs that use `select`.
+const OPEN_FILES: u64 = 1 << 16;
+
 pub async fn run(args: args::Serve) -> Outcome {
     #[cfg(target_os = "linux")]
     refuse_huge_pages();
@@ -68,7 +71,10 @@ pub async fn until_stopped(
     if let Some(bytes) = config.query_memory().map_err(unusable)? {
         database = database.with_query_memory(bytes);
     }
-    let access = config.access().map_err(unusable)?;
+    let mut access = config.access().map_err(unusable)?;
+    access.behind_tls_proxy |= addresses.behind_tls_proxy;
+    // Where the system refuses, the server keeps fewer connections open.
+    let _ = rlimit::increase_nofile_limit(OPEN_FILES);
     let scheme = if access.tls.is_some() { "https" } else { "http" };
     let mut builder = Server::builder(database)
         .sql_addr(

@@ -80,6 +80,9 @@ pub(super) fn read(
     if let (None, Some(database)) = (config.get_dbname(), variable("PGDATABASE")) {
         config.dbname(database);
     }
+    if config.get_application_name().is_none() {
+        config.application_name(crate::pg::OWN_APPLICATION);
+    }
     Ok((config, root.filter(|root| root != "system").map(PathBuf::from)))
 }
 

@@ -17,3 +17,7 @@ pub use interval::Interval;
 pub(crate) use interval::{DAY, HOUR, SECOND};
 pub use table::Table;
 pub use types::{Float, Type, Value};
+
+/// The `application_name` of hydralog's own clients, for which a server reserves sessions.
+#[cfg(any(feature = "client", feature = "server"))]
+pub(crate) const OWN_APPLICATION: &str = "hydralog";

@@ -21,6 +21,8 @@ pub struct Config {
     pub data_dir: Option<PathBuf>,
     /// The limit on SQL sessions.
     pub max_connections: Option<usize>,
+    /// See [`Access::behind_tls_proxy`].
+    pub behind_tls_proxy: bool,
     query_memory: Option<String>,
     sql_password_file: Option<PathBuf>,
     sql_reader_password_file: Option<PathBuf>,
@@ -102,6 +104,7 @@ impl Config {
             )?,
             http_token: secret(&self.http_token_file, "HYDRALOG_HTTP_TOKEN")?,
             tls: self.tls_certificate_file.clone().zip(self.tls_key_file.clone()),
+            behind_tls_proxy: self.behind_tls_proxy,
         })
     }
 }

@@ -15,15 +15,13 @@ mod context;
 mod error;
 mod http;
 mod runtimes;
+mod sockets;
 mod wire;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
 
-use tokio::net::TcpStream;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub use self::access::{Access, Secret};
@@ -31,6 +29,7 @@ pub use self::config::Config;
 use self::context::Context;
 pub use self::error::ServeError;
 use self::runtimes::Runtimes;
+use self::sockets::{Shares, accept};
 use crate::Hydralog;
 use crate::session::Database;
 
@@ -98,7 +97,7 @@ impl ServerBuilder {
         Self { http_addr: Some(address.into()), ..self }
     }
 
-    /// Sets credentials and TLS. An address beyond loopback needs credentials.
+    /// Sets credentials and TLS. An address beyond loopback needs credentials, and for HTTP, TLS.
     pub fn access(self, access: Access) -> Self {
         Self { access, ..self }
     }
@@ -111,30 +110,35 @@ impl ServerBuilder {
     /// Binds the addresses and starts serving.
     pub fn start(self) -> Result<Server, ServeError> {
         let gate = self.access.into_gate()?;
-        let sql =
-            listen(&self.sql_addr, gate.guards_sql(), "a SQL password (HYDRALOG_SQL_PASSWORD)")?;
-        let http = self
-            .http_addr
-            .map(|a| listen(&a, gate.guards_http(), "an HTTP token (HYDRALOG_HTTP_TOKEN)"));
-        let http = http.transpose()?;
+        let sql = listen(&self.sql_addr, gate.sql_lacks())?;
+        let http = self.http_addr.map(|address| listen(&address, gate.http_lacks())).transpose()?;
+        if let Some(closure) = gate.sql_closure().or(http.as_ref().and(gate.http_closure())) {
+            tracing::warn!("{closure}");
+        }
+        let files = sockets::file_limit();
+        let shares = Shares::within(files, self.max_connections, http.is_some());
+        if shares.sql_sessions < self.max_connections {
+            let sessions = shares.sql_sessions;
+            tracing::warn!(
+                "the limit of {files} open files leaves room for {sessions} SQL sessions"
+            );
+        }
         let runtimes = Runtimes::start().map_err(ServeError::Threads)?;
         let context = Arc::new(Context {
             database: self.database,
             gate,
-            max_connections: self.max_connections,
+            max_connections: shares.sql_sessions,
             queries: runtimes.queries.handle().clone(),
         });
         let (sql_addr, http_addr) = (sql.1, http.as_ref().map(|http| http.1));
-        // Beyond the sessions there is room for cancel requests, and for telling a client "too
-        // many".
-        let (wire, sockets) = (wire::Wire::new(context.clone()), 2 * self.max_connections + 64);
-        runtimes.io.spawn(accept(sql.0, sockets, move |socket| wire.clone().serve(socket)));
+        let wire = wire::Wire::new(context.clone());
+        let serve = move |socket, _| wire.clone().serve(socket);
+        runtimes.io.spawn(accept(sql.0, shares.sql_sockets, serve));
         if let Some((listener, address)) = http {
             runtimes.io.spawn(runtimes::show_listening(context.database.hydralog.clone()));
             let web = http::Web::new(context, address);
-            runtimes.io.spawn(accept(listener, http::CONNECTIONS, move |socket| {
-                web.clone().serve(socket)
-            }));
+            let serve = move |socket, stay| web.clone().serve(socket, stay);
+            runtimes.io.spawn(accept(listener, shares.http_sockets, serve));
         }
         let stop = CancellationToken::new();
         let stopped = stop.clone();
@@ -146,14 +150,12 @@ impl ServerBuilder {
     }
 }
 
-fn listen(
-    address: &str,
-    guarded: bool,
-    guard: &str,
-) -> Result<(TcpListener, SocketAddr), ServeError> {
+/// Binds `address`, which must be loopback if its port `lacks` anything.
+fn listen(address: &str, lacks: Option<&str>) -> Result<(TcpListener, SocketAddr), ServeError> {
     let failed = |error| ServeError::Listen { address: address.into(), error };
     let candidates: Vec<_> = address.to_socket_addrs().map_err(failed)?.collect();
-    if !guarded && candidates.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
+    let is_local = candidates.iter().all(|candidate| candidate.ip().to_canonical().is_loopback());
+    if let Some(guard) = lacks.filter(|_| !is_local) {
         return Err(ServeError::Config(format!(
             "refusing to listen on {address}, which is not loopback, without {guard}"
         )));
@@ -162,29 +164,4 @@ fn listen(
     let local =
         listener.set_nonblocking(true).and_then(|()| listener.local_addr()).map_err(failed)?;
     Ok((listener, local))
-}
-
-/// Serves up to `sockets` connections at a time; further ones wait in the system's queue.
-async fn accept<F>(listener: TcpListener, sockets: usize, serve: impl Fn(TcpStream) -> F)
-where
-    F: Future<Output = ()> + Send + 'static,
-{
-    let Ok(listener) = tokio::net::TcpListener::from_std(listener) else { return };
-    let room = Arc::new(Semaphore::new(sockets));
-    while let Ok(permit) = room.clone().acquire_owned().await {
-        match listener.accept().await {
-            Ok((socket, _)) => {
-                let _ = socket.set_nodelay(true);
-                let connection = serve(socket);
-                tokio::spawn(async move {
-                    connection.await;
-                    drop(permit);
-                });
-            }
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! One client's conversation: runs its statements, with its variables and its transaction.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::displayable;
@@ -48,12 +49,15 @@ pub(crate) struct Session {
     role: Role,
     pub variables: Variables,
     pub(super) transaction: Option<Transaction>,
+    /// Whether the latest statement is one that changes something, for another thread to read.
+    pub is_changing: Arc<AtomicBool>,
 }
 
 impl Session {
     pub fn new(database: Database, user: &str, name: &str, role: Role) -> Self {
         let variables = Variables::new(user, name, role == Role::Reader);
-        Self { database: database.with_new_interrupt(), role, variables, transaction: None }
+        let (database, is_changing) = (database.with_new_interrupt(), Arc::default());
+        Self { database, role, variables, transaction: None, is_changing }
     }
 
     /// While this is raised, the session's statements and cursors fail.
@@ -142,6 +146,8 @@ impl Session {
         self.check_not_failed(&statement)?;
         self.transaction();
         self.obey_set_config()?;
+        let is_changing = matches!(statement, Statement::Write(_) | Statement::Define(_));
+        self.is_changing.store(is_changing, SeqCst);
         let done = |tag: &str| Outcome::Done(tag.into());
         Ok(match statement {
             Statement::Query(_) | Statement::Subscribe { .. } => {

@@ -176,8 +176,9 @@ fn a_host_says_once_that_its_token_is_wrong_or_its_name_is_taken() {
         first
     };
     let mut command = std::process::Command::new(BINARY);
-    command.env("HYDRALOG_HTTP_TOKEN", "right");
-    let server = start(command, &[]);
+    command.env("HYDRALOG_HTTP_TOKEN", "right").env("HYDRALOG_SQL_PASSWORD", "alpha");
+    let mut server = start(command, &[]);
+    server.url = server.url.replace('@', ":alpha@");
     let counted =
         || eventually("unauthorized", || server.rows("SELECT kind FROM anomalies WHERE count > 3"));
     let said = first_words(&server, &counted);

@@ -68,7 +68,7 @@ pub fn run_if_asked() {
     };
     let builder = std::env::var(REPLICA).into_iter().fold(builder, Builder::replica);
     let builder = match destination.split_once(':') {
-        Some(("http", _)) => builder.collector(destination.as_str()).keep_ledger(false),
+        Some(("http" | "https", _)) => builder.collector(destination.as_str()).keep_ledger(false),
         Some(("dir", path)) => builder.data_dir(path).set("compute_lag_threshold", "1s"),
         Some(("file", path)) => builder.event_file(path).keep_ledger(false),
         Some(("stderr", _)) => builder.stderr().keep_ledger(false),

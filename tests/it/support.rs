@@ -301,3 +301,11 @@ pub async fn state(client: &tokio_postgres::Client, sql: &str) -> String {
         |_| "ok".into(),
     )
 }
+
+/// A bare connection to the SQL port.
+pub fn sql_socket(server: &Served) -> TcpStream {
+    TcpStream::connect(server.url.split(['@', '/']).nth(3).unwrap()).unwrap()
+}
+
+/// The packet that logs in as `hydralog`.
+pub const STARTUP: &[u8] = b"\0\0\0\x17\0\x03\0\0user\0hydralog\0\0";

@@ -1,10 +1,13 @@
 //! The Postgres wire, as tokio-postgres sees it.
 
+use std::io::{Read, Write};
 use std::time::{Duration, SystemTime};
 
 use tokio_postgres::NoTls;
 
-use crate::support::{SAMPLE, block_on, events, eventually, open, serve, state};
+use crate::support::{
+    SAMPLE, STARTUP, block_on, events, eventually, open, serve, sql_socket, state,
+};
 
 const ENDLESS: &str = "SELECT count(*) FROM generate_series(1, 9999999999999)";
 
@@ -188,4 +191,28 @@ fn statements_sent_together_commit_together_or_say_what_was_kept() {
         assert_eq!(state(&client, copy).await, "ok");
     });
     assert_eq!(server.rows("SELECT a FROM t ORDER BY a"), "3; 4; 13; 14");
+}
+
+#[test]
+fn what_was_sent_before_terminate_is_carried_out() {
+    let server = serve(&[]);
+    server.rows("CREATE TABLE t (a bigint)");
+    let slow = "SELECT count(*) FROM generate_series(1, 3000000) AS n WHERE n % 3 = 0";
+    let send = |sql: &str| {
+        let mut socket = sql_socket(&server);
+        let length = (sql.len() as u32 + 5).to_be_bytes();
+        socket.write_all(STARTUP).unwrap();
+        let mut greeting = Vec::new();
+        while !greeting.ends_with(b"Z\0\0\0\x05I") {
+            assert_eq!((&socket).take(1).read_to_end(&mut greeting).unwrap(), 1);
+        }
+        socket.write_all(&[b"Q", &length[..], sql.as_bytes(), b"\0X\0\0\0\x04"].concat()).unwrap();
+        socket
+    };
+    drop(send(&format!("INSERT INTO t {slow}")));
+    eventually("1000000", || server.rows("SELECT a FROM t"));
+    let (mut socket, mut reply) = (send(slow), Vec::new());
+    socket.shutdown(std::net::Shutdown::Write).unwrap();
+    socket.read_to_end(&mut reply).unwrap();
+    assert!(String::from_utf8_lossy(&reply).contains("1000000"), "{reply:?}");
 }

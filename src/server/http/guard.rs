@@ -41,7 +41,7 @@ fn objection(app: &Arc<App>, request: &Request) -> Option<Response> {
     let (host, gate) = (header("host").unwrap_or_default(), &app.context.gate);
     // A name that an attacker's DNS points at loopback would make their page our origin. A token
     // already keeps such a page out, and a proxy in front may pass any name along.
-    if app.is_loopback && !gate.guards_http() && !names_loopback(host) {
+    if app.is_loopback && gate.is_open() && !names_loopback(host) {
         return Some(refuse(
             StatusCode::FORBIDDEN,
             "the Host header must name localhost or a loopback address",
@@ -65,9 +65,10 @@ fn objection(app: &Arc<App>, request: &Request) -> Option<Response> {
     }
     let mut refusal = refuse(
         StatusCode::UNAUTHORIZED,
-        "this server needs its token, as `Authorization: Bearer TOKEN`",
+        gate.http_closure()
+            .unwrap_or("this server needs its token, as `Authorization: Bearer TOKEN`"),
     );
-    if request.uri().path() == "/" {
+    if request.uri().path() == "/" && gate.http_closure().is_none() {
         // The page holds no data. It asks for the token, and sends it with its own requests.
         refusal = axum::response::IntoResponse::into_response((
             StatusCode::UNAUTHORIZED,

@@ -17,6 +17,7 @@ use prometheus_client::registry::Registry;
 
 use super::app::{App, refuse};
 use crate::insight::findings::{Kind, by_replica};
+use crate::insight::printable;
 use crate::ledger::{
     AnomalyKind, EndedBy, ExportVitals, Health, Histogram, Population, ProcessMemory, Retention,
     RunTrouble, Snapshot, Stage, Vitals,
@@ -57,9 +58,11 @@ fn family<'a, V: EncodeGaugeValue + EncodeCounterValue>(
     })
 }
 
-/// The encoder writes a label's value as it is given.
+/// The encoder writes a label's value as it is given. The format can spell no control character but
+/// the line break.
 fn escape(name: &str) -> String {
-    name.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n")
+    let line = |line| printable(line).replace('\\', r"\\").replace('"', r#"\""#);
+    Vec::from_iter(name.split('\n').map(line)).join(r"\n")
 }
 
 /// The series that alerts read. They leave with their replica.

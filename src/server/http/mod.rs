@@ -10,6 +10,7 @@ mod timeline;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -23,10 +24,11 @@ use tokio::sync::Semaphore;
 
 use self::app::{App, refuse};
 use super::context::{Context, IO_TIMEOUT, Socket};
+use super::sockets::Stay;
 use crate::events::protocol;
 
-/// HTTP connections at once: one for each process of the most replicas, and as many again.
-pub(super) const CONNECTIONS: usize = 2048;
+/// How long a connection that may stay only briefly has to begin its one request.
+const BRIEF_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(super) struct Web {
@@ -62,16 +64,18 @@ impl Web {
         Self { context, router }
     }
 
-    pub async fn serve(self, socket: TcpStream) {
+    pub async fn serve(self, socket: TcpStream, stay: Stay) {
+        let patience = if stay == Stay::AtWill { IO_TIMEOUT } else { BRIEF_TIMEOUT };
         let socket: Box<dyn Socket> = match &self.context.gate.tls {
             None => Box::new(socket),
-            Some(tls) => match tokio::time::timeout(IO_TIMEOUT, tls.accept(socket)).await {
+            Some(tls) => match tokio::time::timeout(patience, tls.http.accept(socket)).await {
                 Ok(Ok(secured)) => Box::new(secured),
                 _ => return,
             },
         };
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(IO_TIMEOUT).max_buf_size(256 << 10);
+        http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(256 << 10);
+        http.keep_alive(stay == Stay::AtWill);
         let _ = http
             .serve_connection(TokioIo::new(socket), TowerToHyperService::new(self.router))
             .await;

@@ -39,6 +39,7 @@ impl Connection {
             inbound: Arc::new(inbound.into()),
             cancel: registration.cancel.clone(),
             interrupt: session.interrupt(),
+            is_changing: session.is_changing.clone(),
         };
         Self { watch, registration, client: Client { outbound, session, named: Named::default() } }
     }

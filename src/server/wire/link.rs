@@ -40,6 +40,14 @@ impl From<SqlError> for Hangup {
     }
 }
 
+/// How a client has left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Parting {
+    /// It sent Terminate, and so expects what it sent before that to be carried out.
+    Orderly,
+    Abrupt,
+}
+
 pub(super) struct Inbound {
     socket: ReadHalf<Box<dyn Socket>>,
     buffer: BytesMut,
@@ -107,13 +115,24 @@ impl Inbound {
     }
 
     /// Resolves when the client hangs up, keeping what it sends meanwhile.
-    pub async fn closed(&mut self) {
+    pub async fn closed(&mut self) -> Parting {
         while self.buffer.len() < MESSAGE_BYTES {
-            if self.buffer.first() == Some(&b'X') || self.fill(Duration::MAX).await.is_err() {
-                return;
+            if self.fill(Duration::MAX).await.is_err() {
+                return if self.has_terminate() { Parting::Orderly } else { Parting::Abrupt };
             }
         }
         std::future::pending().await
+    }
+
+    fn has_terminate(&self) -> bool {
+        let mut rest = &self.buffer[..];
+        while let Some((&[kind, length @ ..], _)) = rest.split_first_chunk::<5>() {
+            if kind == b'X' {
+                return true;
+            }
+            rest = rest[1..].get(u32::from_be_bytes(length) as usize..).unwrap_or_default();
+        }
+        false
     }
 }
 

@@ -10,6 +10,19 @@ use crate::pg::{SqlError, SqlResult, code};
 use crate::server::context::Context;
 use crate::sync::lock;
 
+/// The most sessions that are reserved. That is an eighth of all, if fewer.
+const RESERVED: usize = 16;
+
+/// Who may take a reserved session, so that a pool of idle readers locks out neither the gate nor
+/// the one who would mend that.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Precedence {
+    Ordinary,
+    /// One of hydralog's own commands may take half of them.
+    OwnCommand,
+    Admin,
+}
+
 /// The SQL port's sessions.
 pub(in crate::server) struct Wire {
     pub context: Arc<Context>,
@@ -37,13 +50,20 @@ impl Wire {
         Arc::new(Self { context, sessions: Mutex::default(), next_id: AtomicI32::new(1) })
     }
 
-    pub(super) fn register(self: &Arc<Self>) -> SqlResult<Registration> {
+    pub(super) fn register(self: &Arc<Self>, precedence: Precedence) -> SqlResult<Registration> {
         let (mut sessions, limit) = (lock(&self.sessions), self.context.max_connections);
-        if sessions.len() >= limit {
-            return Err(SqlError::new(
-                code::TOO_MANY_CONNECTIONS,
-                format!("too many connections: the limit is {limit}"),
-            ));
+        let reserved = (limit / 8).clamp(2, RESERVED).min(limit / 2);
+        let kept = match precedence {
+            Precedence::Ordinary => reserved,
+            Precedence::OwnCommand => reserved.div_ceil(2),
+            Precedence::Admin => 0,
+        };
+        if sessions.len() + kept >= limit {
+            let mut message = format!("too many connections: the limit is {limit}");
+            if kept > 0 {
+                message += &format!(", of which {kept} are reserved");
+            }
+            return Err(SqlError::new(code::TOO_MANY_CONNECTIONS, message));
         }
         let mut secret = [0; 4];
         let random = crate::trust::provider().secure_random.fill(&mut secret);

@@ -15,22 +15,33 @@ use tokio::net::TcpStream;
 
 use super::connection::Connection;
 use super::link::{self, Hangup, Inbound, Outbound, violation};
-use super::sessions::{Registration, Wire};
-use crate::pg::{SqlError, SqlResult, code};
+use super::sessions::{Precedence, Registration, Wire};
+use crate::pg::{OWN_APPLICATION, SqlError, SqlResult, code};
+use crate::server::access::ADMIN;
 use crate::server::context::{IO_TIMEOUT, Socket};
 use crate::session::{Role, Session};
 
 const CANCEL_REQUEST: u32 = 80_877_102;
 const SSL_REQUEST: u32 = 80_877_103;
 const GSS_REQUEST: u32 = 80_877_104;
+/// The first byte of a TLS handshake. No packet of the wire is long enough to begin with it.
+const TLS_HANDSHAKE: u8 = 22;
+/// TLS's fatal alert `handshake_failure`.
+const TLS_REFUSAL: [u8; 7] = [21, 3, 3, 0, 2, 2, 40];
 
 /// Gives the connection once the client may send queries.
 pub(super) async fn greet(
     wire: &Arc<Wire>,
     socket: TcpStream,
 ) -> std::io::Result<Option<Connection>> {
-    let (mut socket, mut secure): (Box<dyn Socket>, _) = (Box::new(socket), false);
-    let tls = wire.context.gate.tls.as_ref();
+    let (tls, mut first) = (wire.context.gate.tls.as_ref().map(|tls| &tls.sql), [0]);
+    socket.peek(&mut first).await?;
+    let mut secure = first == [TLS_HANDSHAKE];
+    let mut socket: Box<dyn Socket> = match (secure, tls) {
+        (false, _) => Box::new(socket),
+        (true, Some(tls)) => Box::new(tls.accept(socket).await?),
+        (true, None) => return refuse_tls(socket).await.map(|()| None),
+    };
     // Reading no more than each packet leaves nothing from before TLS to be taken for after it.
     let (version, packet) = loop {
         let length = socket.read_u32().await? as usize;
@@ -72,6 +83,14 @@ pub(super) async fn greet(
     }
 }
 
+/// Answers `sslnegotiation=direct` where there is no certificate.
+async fn refuse_tls(mut socket: TcpStream) -> std::io::Result<()> {
+    socket.write_all(&TLS_REFUSAL).await?;
+    socket.shutdown().await?;
+    // To close with bytes unread would reset the connection, and the answer could be lost.
+    tokio::io::copy(&mut socket.take(1 << 16), &mut tokio::io::sink()).await.map(drop)
+}
+
 async fn open(
     wire: &Arc<Wire>,
     version: u32,
@@ -99,11 +118,18 @@ async fn open(
         )));
     }
     let user = parameters.get("user").copied().unwrap_or("hydralog");
-    let role = match wire.context.gate.guards_sql() {
-        true => authenticate(wire, user, inbound, outbound).await?,
-        false => Role::Admin,
+    if let Some(closure) = wire.context.gate.sql_closure() {
+        return Err(SqlError::new(code::INVALID_AUTHORIZATION, closure).into());
+    }
+    let role = match wire.context.gate.is_open() {
+        true => Role::Admin,
+        false => authenticate(wire, user, inbound, outbound).await?,
     };
-    let registration = wire.register()?;
+    let registration = wire.register(match parameters.get("application_name") {
+        _ if user == ADMIN => Precedence::Admin,
+        Some(&OWN_APPLICATION) => Precedence::OwnCommand,
+        _ => Precedence::Ordinary,
+    })?;
     let database = parameters.get("database").copied().unwrap_or(user);
     let mut session = Session::new(wire.context.database.clone(), user, database, role);
     for (name, value) in &parameters {

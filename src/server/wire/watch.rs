@@ -7,11 +7,15 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify};
 
-use super::link::Inbound;
+use super::link::{Inbound, Parting};
 use crate::dialect::guards::allowance::Interrupt;
 
 /// A statement that ends sooner need not hand its socket over to be watched.
 const HANGUP_DELAY: Duration = Duration::from_millis(10);
+
+/// How long a statement that only reads may go on once its client has parted in good order. The
+/// client may have closed only its own half, and a later statement may change something.
+const READ_AFTER_PARTING: Duration = Duration::from_secs(10);
 
 /// Why a statement was stopped.
 pub(super) enum Stop {
@@ -27,6 +31,8 @@ pub(super) struct Watch {
     pub inbound: Arc<Mutex<Inbound>>,
     pub cancel: Arc<Notify>,
     pub interrupt: Interrupt,
+    /// Set while the statement is one that changes something.
+    pub is_changing: Arc<AtomicBool>,
 }
 
 /// Interrupts a statement when it is dropped, unless that has ended first.
@@ -54,11 +60,17 @@ impl Watch {
         let is_settled = Arc::new(AtomicBool::new(false));
         let trigger = Trigger { is_settled: is_settled.clone(), interrupt: self.interrupt.clone() };
         let (canceled, inbound) = (self.cancel.clone().notified_owned(), self.inbound.clone());
+        let is_changing = self.is_changing.clone();
         let mut watcher = self.io.spawn(async move {
             let _trigger = trigger;
             let closed = async {
                 tokio::time::sleep(HANGUP_DELAY).await;
-                inbound.lock().await.closed().await
+                if inbound.lock().await.closed().await == Parting::Orderly {
+                    tokio::time::sleep(READ_AFTER_PARTING).await;
+                    if is_changing.load(SeqCst) {
+                        std::future::pending().await
+                    }
+                }
             };
             tokio::select! {
                 () = canceled => Stop::Cancel,
