@@ -1,0 +1,3 @@
+//! Random statements, against PostgreSQL on the same rows.
+
+mod times;
