@@ -54,7 +54,7 @@ start_postgres() {
     port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
     mkdir "$data"
     [ "$(id -u)" != 0 ] || chown postgres "$data"
-    as_postgres "$(postgres_bin)/initdb" -D "$data" -U postgres -A trust -E UTF8 --no-locale --no-sync >/dev/null
+    as_postgres "$(postgres_bin)/initdb" -D "$data" -U postgres -A trust -E UTF8 --no-locale --lc-ctype=C.UTF-8 --no-sync >/dev/null
     as_postgres "$(postgres_bin)/pg_ctl" -D "$data" -l "$data/log" -s -w \
         -o "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c timezone=UTC" start
     export HYDRALOG_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres"

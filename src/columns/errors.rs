@@ -49,27 +49,43 @@ impl From<DataFusionError> for SqlError {
 /// The error for types that DataFusion cannot handle. It calls some of these its own bugs.
 fn lacking(message: &str) -> Option<SqlError> {
     let between = |start: &str, end: &str| message.split_once(start)?.1.split(end).next();
-    let (code, what) = if let Some(call) = between("given name and argument types '", "'.") {
-        (code::UNDEFINED_FUNCTION, format!("the function {call:.500}"))
+    let what = if let Some(call) = between("given name and argument types '", "'.") {
+        format!("the function {call:.500}")
     } else if let Some(operation) = between("argument type for comparison operation ", "\n") {
-        (code::UNDEFINED_FUNCTION, format!("the comparison {operation:.500}"))
+        format!("the comparison {operation:.500}")
+    } else if let Some(operation) = between("Cannot coerce arithmetic expression ", " to valid") {
+        format!("the operation {operation:.500}")
+    } else if let Some(text) =
+        between("Cannot cast string ", " type").and_then(|it| it.split_once(" to value of Decimal"))
+    {
+        format!("{:.500} as a numeric", text.0)
     } else if let Some(types) = between("Failed to coerce types ", " in BETWEEN") {
-        (code::UNDEFINED_FUNCTION, format!("BETWEEN with {types:.500}"))
+        format!("BETWEEN with {types:.500}")
     } else if let Some(types) = between("Union: Previous inputs were of type ", " on column") {
-        let types = types.replace(", but got incompatible type", " and");
-        (code::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION, format!("a UNION of {types:.500}"))
+        format!("a UNION of {:.500}", types.replace(", but got incompatible type", " and"))
     } else {
         between("to Timestamp(ns", "\n")
             .filter(|rest| rest.contains("exceeds the representable"))?;
-        (code::FEATURE_NOT_SUPPORTED, "a time outside the years 1678 to 2261 here".into())
+        "a time outside the years 1678 to 2261 here".into()
     };
-    Some(SqlError::new(code, format!("{what} is not supported")))
+    Some(SqlError::unsupported(what))
 }
 
 /// DataFusion tells planning errors apart by their text alone.
 fn plan_code(message: &str) -> &'static str {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    if says(&["GROUP BY", "ggregate functions are not allowed"]) {
+    let unsupported = [
+        "Unsupported Value",
+        "Correlated ",
+        "subquery can only be used in",
+        "WITH query name",
+        "names given as column alias",
+        "Expected LIMIT to be an integer",
+        "HAVING clause references",
+    ];
+    if says(&unsupported) {
+        code::FEATURE_NOT_SUPPORTED
+    } else if says(&["GROUP BY", "ggregate functions are not allowed"]) {
         code::GROUPING_ERROR
     } else if says(&["nvalid function", "Function '", "coerce", "argument type"]) {
         code::UNDEFINED_FUNCTION
@@ -85,6 +101,9 @@ fn from_schema(error: &SchemaError) -> SqlError {
         SchemaError::FieldNotFound { field, valid_fields } => {
             SqlError::new(code::UNDEFINED_COLUMN, format!("column \"{field}\" does not exist"))
                 .suggest(field.name(), valid_fields.iter().map(|column| column.name()))
+        }
+        SchemaError::AmbiguousReference { field } if field.relation.is_some() => {
+            SqlError::unsupported(format!("naming \"{field}\" beside an output of that name"))
         }
         SchemaError::AmbiguousReference { field } => SqlError::new(
             code::AMBIGUOUS_COLUMN,

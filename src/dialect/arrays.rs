@@ -1,6 +1,7 @@
 //! Functions over arrays. With `array_agg` they make the aggregates that need all of their values.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use arrow::datatypes::{DataType, Field};
 use datafusion::logical_expr::{ScalarUDF, Volatility};
@@ -17,7 +18,7 @@ pub(crate) const QUANTIFIED: &str = "hydralog_quantified";
 pub(crate) const ARRAY_OF_ROWS: &str = "hydralog_array";
 
 pub(super) fn named() -> impl Iterator<Item = ScalarUDF> {
-    let all: [(_, fn(&Given) -> _); 7] = [
+    let all: [(_, fn(&Given) -> _); 9] = [
         (ARRAY_OF_ROWS, array_of_rows),
         ("hydralog_numbered", numbered),
         (QUANTIFIED, quantified),
@@ -25,6 +26,8 @@ pub(super) fn named() -> impl Iterator<Item = ScalarUDF> {
         ("hydralog_percentile_cont", |given| percentile(given, true)),
         ("hydralog_percentile_disc", |given| percentile(given, false)),
         ("width_bucket", width_bucket),
+        ("array_remove", |given| replacing(given, false)),
+        ("array_replace", |given| replacing(given, true)),
     ];
     all.into_iter().map(|(name, choose)| computed::function(name, Volatility::Immutable, choose))
 }
@@ -44,6 +47,34 @@ fn array_of_rows(given: &Given) -> Option<Form> {
             .hint("Use (SELECT array_agg(...) ...)."))
     };
     Some(Form::new([item.clone()], &array_of(item), refuse).with_nulls())
+}
+
+/// DataFusion's change only the first item that is equal, and take NULL for no item.
+fn replacing(given: &Given, has_new: bool) -> Option<Form> {
+    let Some(array @ Type::Array(item)) = given.first()? else { return None };
+    let takes =
+        [array.clone(), (**item).clone()].into_iter().chain(has_new.then(|| (**item).clone()));
+    let form = Form::new(Vec::from_iter(takes), array, |args| {
+        let Value::Array(all) = args[0] else { return Ok(Value::Null) };
+        let changed = all
+            .iter()
+            .filter_map(|item| if item == args[1] { args.get(2).copied() } else { Some(item) });
+        Ok(Value::Array(changed.cloned().collect()))
+    });
+    Some(form.with_nulls())
+}
+
+/// The function behind `@>` of arrays, in which NULL equals nothing.
+pub(super) fn containing() -> ScalarUDF {
+    computed::function("@>", Volatility::Immutable, |given| {
+        let item = |ty: &Option<Type>| ty.as_ref().map(|ty| ty.scalar().clone());
+        let array = array_of(comparison_type(&item(&given[0]), &item(&given[1]).map(array_of))?);
+        Some(Form::new([array.clone(), array], &Type::Bool, |args| {
+            let held =
+                BTreeSet::from_iter(items(args[0]).iter().filter(|item| **item != Value::Null));
+            Ok(Value::Bool(items(args[1]).iter().all(|item| held.contains(item))))
+        }))
+    })
 }
 
 /// Each item as `x`, with its place as `n`.
@@ -85,7 +116,11 @@ fn comparison_type(value: &Option<Type>, array: &Option<Type>) -> Option<Type> {
 
 fn quantified(given: &Given) -> Option<Form> {
     let ty = comparison_type(given.first()?, given.get(1)?)?;
-    let evaluate = |args: &[&Value]| {
+    let is_jsonb = ty == Type::Jsonb;
+    let evaluate = move |args: &[&Value]| {
+        if is_jsonb {
+            return Err(SqlError::unsupported("ANY or ALL of an array of jsonb").hint("Use IN."));
+        }
         let [value, Value::Array(all), Value::Text(op), Value::Bool(is_all)] = args else {
             return Ok(Value::Null);
         };

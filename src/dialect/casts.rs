@@ -22,8 +22,13 @@ pub(crate) fn convert(value: &Value, from: &Type, to: &Type) -> SqlResult<Value>
             whole if whole.abs() < i64::MAX as f64 => Value::Int(whole as i64),
             _ => return Err(out_of_range(to)),
         },
-        (Value::Numeric(digits, 0), ..) if to.is_integer() => {
-            Value::Int(i64::try_from(*digits).map_err(|_| out_of_range(to))?)
+        (&Value::Numeric(digits, scale @ 0..=37), ..) if to.is_integer() => {
+            let unit = 10i128.pow(scale as u32);
+            let rounded = digits / unit + digits % unit * 2 / unit;
+            Value::Int(i64::try_from(rounded).map_err(|_| out_of_range(to))?)
+        }
+        (Value::Text(text), Type::Jsonb, _) if to.is_integer() && text.contains('.') => {
+            convert(&Value::parse(text, &Type::Numeric)?, &Type::Numeric, to)?
         }
         (_, _, Type::Float8) if from.is_number() => {
             value.as_f64().map_or(Value::Null, |number| Value::Float(Float(number)))

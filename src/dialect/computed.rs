@@ -107,7 +107,7 @@ impl Computed {
                 }
                 _ => format!("the function {name}({}) is not supported", types.join(", ")),
             };
-            SqlError::new(code::UNDEFINED_FUNCTION, message)
+            SqlError::new(code::FEATURE_NOT_SUPPORTED, message)
         })
     }
 }

@@ -5,15 +5,13 @@
 use datafusion::sql::sqlparser::ast::*;
 
 use super::arrays::{ARRAY_OF_ROWS, QUANTIFIED};
+use super::regex::{PATTERN, REPLACEMENT};
 use super::time::is_strftime;
 use super::tree::{
     boolean, call, cast, fold, last_name, number, plain, select, string, take, text, varies,
 };
+use super::type_forms::{ROUND_NUMERIC, typed, unsupported_fields};
 use crate::pg::{SqlError, SqlResult};
-
-/// The types that are an `oid` and print as a name. A cast to one calls the function of that name.
-pub(crate) const NAMED_OIDS: [&str; 6] =
-    ["regclass", "regnamespace", "regproc", "regprocedure", "regrole", "regtype"];
 
 const INTERVAL: DataType = DataType::Interval { fields: None, precision: None };
 
@@ -51,8 +49,12 @@ pub(super) fn expr(expr: &mut Expr) -> SqlResult<Option<Expr>> {
         Expr::BinaryOp { left, op: BinaryOperator::PGExp, right } => {
             call("power", [left, right].map(|side| cast(take(side), DataType::DoublePrecision)))
         }
-        Expr::BinaryOp { op, .. } => {
+        Expr::BinaryOp { op, right, .. } => {
+            use BinaryOperator::{PGRegexIMatch, PGRegexMatch, PGRegexNotIMatch, PGRegexNotMatch};
             *op = unqualified(op).unwrap_or_else(|| op.clone());
+            if matches!(op, PGRegexMatch | PGRegexIMatch | PGRegexNotMatch | PGRegexNotIMatch) {
+                **right = call(PATTERN, [take(right), text(""), boolean(false)]);
+            }
             return Ok(None);
         }
         // DataFusion cannot negate a duration, and lets the least integer wrap.
@@ -67,10 +69,16 @@ pub(super) fn expr(expr: &mut Expr) -> SqlResult<Option<Expr>> {
             }
             return Ok(None);
         }
-        Expr::CompoundFieldAccess { root, access_chain } if matches!(**root, Expr::Nested(_)) => {
+        Expr::CompoundFieldAccess { root, access_chain } => {
             for access in access_chain {
-                if let AccessExpr::Dot(Expr::Identifier(member)) = access {
-                    *access = AccessExpr::Dot(text(fold(member)));
+                match access {
+                    AccessExpr::Dot(Expr::Identifier(member))
+                        if matches!(**root, Expr::Nested(_)) =>
+                    {
+                        *access = AccessExpr::Dot(text(fold(member)));
+                    }
+                    AccessExpr::Subscript(place) => subscript(place)?,
+                    AccessExpr::Dot(_) => {}
                 }
             }
             return Ok(None);
@@ -83,6 +91,28 @@ pub(super) fn expr(expr: &mut Expr) -> SqlResult<Option<Expr>> {
         }
         _ => return Ok(None),
     }))
+}
+
+/// DataFusion counts a place below 1 from the end.
+fn subscript(subscript: &mut Subscript) -> SqlResult<()> {
+    let is_count = |bound: &Expr| matches!(bound, Expr::Value(count) if matches!(&count.value, Value::Number(digits, _) if digits != "0"));
+    match subscript {
+        Subscript::Index { index } if string(index).is_some() => {
+            Err(SqlError::unsupported("a subscript that is text").hint("Use ->."))
+        }
+        Subscript::Index { index } => {
+            *index = call("greatest", [take(index), number(0)]);
+            Ok(())
+        }
+        Subscript::Slice { lower_bound, upper_bound, .. }
+            if lower_bound.iter().chain(&*upper_bound).all(is_count) =>
+        {
+            Ok(())
+        }
+        Subscript::Slice { .. } => {
+            Err(SqlError::unsupported("a slice whose bounds are not numbers from 1"))
+        }
+    }
 }
 
 /// Writes a frame's offsets as interval literals again, the one form that DataFusion takes there.
@@ -144,35 +174,6 @@ fn interval(literal: &mut Interval) -> SqlResult<Expr> {
     Ok(if cuts && !is_whole { call("date_trunc", [text(unit), whole]) } else { whole })
 }
 
-fn unsupported_fields() -> SqlError {
-    SqlError::unsupported("an interval type with these fields")
-        .hint("Use interval, and date_trunc.")
-}
-
-/// A cast of `value` to `ty`.
-fn typed(value: &mut Expr, ty: &mut DataType) -> SqlResult<Option<Expr>> {
-    let scalar = match &*ty {
-        DataType::Array(ArrayElemTypeDef::SquareBracket(item, _)) => item,
-        scalar => scalar,
-    };
-    let name = match scalar {
-        DataType::Custom(name, _) => last_name(name),
-        DataType::Regclass => "regclass".into(),
-        _ => String::new(),
-    };
-    if NAMED_OIDS.contains(&&*name) {
-        return Ok(Some(call(&name, [take(value)])));
-    }
-    let digits = match ty {
-        DataType::Interval { fields: Some(_), .. } => return Err(unsupported_fields()),
-        DataType::Interval { precision, .. }
-        | DataType::Timestamp(precision, _)
-        | DataType::Time(precision, _) => precision.take(),
-        _ => None,
-    };
-    Ok(digits.map(|digits| call("hydralog_round", [cast(take(value), ty.clone()), number(digits)])))
-}
-
 fn function(function: &mut Function) -> SqlResult<Option<Expr>> {
     let name = last_name(&function.name);
     let rename = |function: &mut Function, to: &str| function.name = Ident::new(to).into();
@@ -208,6 +209,47 @@ fn function(function: &mut Function) -> SqlResult<Option<Expr>> {
         ("to_timestamp", all @ [_, _, ..], _) => {
             call("to_timestamp_micros", all.iter_mut().map(|arg| take(arg)))
         }
+        (ROUND_NUMERIC, [value], _) => call("round", [take(value), number(0)]),
+        ("regexp_like" | "regexp_match", [value, pattern, flags @ ..], _)
+            if flags.len() < 2
+                && flags.iter().all(|flags| string(flags).is_some_and(|it| !it.contains('g'))) =>
+        {
+            let (flags, is_test) =
+                (flags.first_mut().map_or(text(""), |it| take(it)), name == "regexp_like");
+            let (value, pattern) =
+                (take(value), call(PATTERN, [take(pattern), flags, boolean(!is_test)]));
+            match is_test {
+                true => Expr::Nested(
+                    Expr::BinaryOp {
+                        left: value.into(),
+                        op: BinaryOperator::PGRegexMatch,
+                        right: pattern.into(),
+                    }
+                    .into(),
+                ),
+                false => call(&name, [value, pattern]),
+            }
+        }
+        ("regexp_count" | "regexp_instr", [value, pattern], _) => {
+            call(&name, [take(value), call(PATTERN, [take(pattern), text("g"), boolean(true)])])
+        }
+        ("regexp_replace", [value, pattern, replacement, flags @ ..], _)
+            if flags.len() < 2 && flags.iter().all(|flags| string(flags).is_some()) =>
+        {
+            let flags = flags.first().and_then(|flags| string(flags)).unwrap_or_default();
+            let pattern = call(PATTERN, [take(pattern), text(flags), boolean(true)]);
+            let all = flags.contains('g').then(|| text("g"));
+            call(
+                &name,
+                [take(value), pattern, call(REPLACEMENT, [take(replacement)])]
+                    .into_iter()
+                    .chain(all),
+            )
+        }
+        _ if name.starts_with("regexp_") => {
+            return Err(SqlError::unsupported(format!("{name} with these arguments")));
+        }
+        ("array_length", [_, _], _) => call("nullif", [whole(function), number(0)]),
         ("generate_subscripts", [array, _], _) => {
             let places = call("generate_series", [number(1), call("cardinality", [take(array)])]);
             call("unnest", [places])

@@ -35,7 +35,7 @@ pub(super) fn rewrite(window: &mut WindowFunctionParams, schema: &DFSchema) -> S
         };
     }
     key.expr = match operand.ty {
-        Type::Time | Type::Interval => cast(operand.length(), DataType::Int64),
+        Type::Time | Type::Interval => cast(operand.key(&Type::Interval), DataType::Int64),
         Type::Date => operand.to(&Type::Timestamp.arrow()),
         _ => return Ok(()),
     };

@@ -17,9 +17,9 @@ use datafusion::logical_expr::{
 use serde_json::Value as Json;
 
 use super::casts::{convert, out_of_range};
-use super::{arrays, json, time};
+use super::{arrays, json, regex, time};
 use crate::columns::types::DURATION;
-use crate::pg::{SqlError, SqlResult, Type, Value, code};
+use crate::pg::{Float, SqlError, SqlResult, Type, Value, code};
 
 /// What a [`Function`] computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +42,14 @@ pub(crate) enum Kind {
     LikeEscape,
     /// Bytes that are equal when the values are.
     Key,
+    /// Text that is in the order of `jsonb` values. A window cannot be ordered by bytes.
+    JsonOrder,
+    /// A float, which must be a finite number.
+    Finite,
+    /// A length, with 0 for one that is negative.
+    NotNegative,
+    /// A float, rounded to the nearest whole number, or the even one of two.
+    RoundEven,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -81,11 +89,17 @@ pub(crate) fn length(expr: Expr) -> Expr {
     Kind::Cast(DURATION).call(vec![expr])
 }
 
+/// `expr`, of this type, in a form that the optimizer knows nothing of.
+pub(super) fn opaque(expr: Expr, ty: DataType) -> Expr {
+    Kind::Cast(ty).call(vec![expr])
+}
+
 /// The functions that SQL text can name.
 pub(crate) fn named() -> impl Iterator<Item = Arc<ScalarUDF>> {
     let own = [("jsonb_typeof", Kind::JsonTypeOf), ("like_escape", Kind::LikeEscape)];
     let own = own.into_iter().map(|(name, kind)| kind.named(name.into()));
-    own.chain(time::named()).chain(arrays::named()).chain(json::named()).map(Arc::new)
+    let own = own.chain(time::named()).chain(arrays::named()).chain(json::named());
+    own.chain(regex::named()).map(Arc::new)
 }
 
 impl ScalarUDFImpl for Function {
@@ -107,6 +121,9 @@ impl ScalarUDFImpl for Function {
             }
             Kind::JsonHas | Kind::JsonContains => DataType::Boolean,
             Kind::Key => DataType::Binary,
+            Kind::JsonOrder => Type::Text.arrow(),
+            Kind::NotNegative => DataType::Int64,
+            Kind::Finite | Kind::RoundEven => DataType::Float64,
         })
     }
 
@@ -176,6 +193,18 @@ impl Function {
             }
             _ if args.contains(&&Null) => Null,
             (Kind::Cast(_), [value]) => convert(value, from, to)?,
+            (Kind::JsonOrder, [Text(text)]) => Text(
+                String::from_iter(json::order(&json(text)?).into_iter().map(char::from)).into(),
+            ),
+            (Kind::RoundEven, [Value::Float(number)]) => {
+                Value::Float(Float(number.0.round_ties_even()))
+            }
+            (Kind::NotNegative, [Value::Int(length)]) => Value::Int(0.max(*length)),
+            (Kind::Finite, [Value::Float(number)]) if number.0.is_finite() => Value::Float(*number),
+            (Kind::Finite, _) => {
+                let what = "a result that is infinite or no number, as of a division by zero,";
+                return Err(SqlError::unsupported(what));
+            }
             (Kind::Concatenate, [Text(left), Text(right)]) => {
                 Text([&**left, right].concat().into())
             }
@@ -195,7 +224,7 @@ impl Function {
             (Kind::JsonContains, [Text(outer), Text(inner)]) => {
                 Bool(match (json(outer)?, json(inner)?) {
                     (Json::Array(items), inner) if !inner.is_array() && !inner.is_object() => {
-                        items.contains(&inner)
+                        items.iter().any(|item| contains(item, &inner))
                     }
                     (outer, inner) => contains(&outer, &inner),
                 })
@@ -241,6 +270,8 @@ fn follow<'a>(json: &'a Json, path: &Value) -> Option<&'a Json> {
         (Json::Array(items), Value::Int(index)) => items.get(
             usize::try_from(if *index < 0 { items.len() as i64 + index } else { *index }).ok()?,
         ),
+        // PostgreSQL holds a lone value as an array of one.
+        (_, Value::Int(0 | -1)) if !json.is_object() => Some(json),
         (_, Value::Array(steps)) => steps.iter().try_fold(json, |json, step| match (json, step) {
             (Json::Array(_), Value::Text(index)) => follow(json, &Value::Int(index.parse().ok()?)),
             _ => follow(json, step),
@@ -257,6 +288,6 @@ fn contains(outer: &Json, inner: &Json) -> bool {
         (Json::Array(outer), Json::Array(inner)) => {
             inner.iter().all(|item| outer.iter().any(|held| contains(held, item)))
         }
-        _ => outer == inner,
+        _ => json::order(outer) == json::order(inner),
     }
 }

@@ -1,4 +1,4 @@
-//! Reshapes the groups of an optimized plan: equal intervals fall into one, and sums of
+//! Reshapes the groups of an optimized plan: equal intervals or `jsonb` fall into one, and sums of
 //! integers do not wrap. The built-in engine needs neither, so it gets its plans before this.
 
 use std::sync::Arc;
@@ -7,22 +7,21 @@ use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
+use datafusion::functions_aggregate::min_max::min_udaf;
 use datafusion::logical_expr::{
     Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Window, cast,
 };
 
 use super::aggregates;
-use super::functions::{Kind, length};
-use super::semantics::to_length;
+use super::functions::Kind;
+use super::semantics::to_key;
 use crate::pg::SqlError;
 
 pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
     let rewritten = plan.transform_up_with_subqueries(|node| {
-        let has_intervals = |plan: &LogicalPlan| {
-            plan.schema()
-                .fields()
-                .iter()
-                .any(|own| matches!(own.data_type(), DataType::Interval(_)))
+        let has_keyed = |plan: &LogicalPlan| {
+            let mut types = plan.schema().fields().iter().map(|field| field.data_type());
+            types.any(|ty| matches!(ty, DataType::Interval(_) | DataType::LargeUtf8))
         };
         let new = match &node {
             LogicalPlan::Aggregate(aggregate) => regroup(aggregate)?,
@@ -35,11 +34,11 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
                 };
                 (!sums.is_empty()).then(widen).transpose()?
             }
-            LogicalPlan::Join(join) if has_intervals(&join.left) || has_intervals(&join.right) => {
+            LogicalPlan::Join(join) if has_keyed(&join.left) || has_keyed(&join.right) => {
                 let mut join = join.clone();
                 for (left, right) in &mut join.on {
                     for (key, side) in [(left, &join.left), (right, &join.right)] {
-                        to_length(key, side.schema());
+                        to_key(key, side.schema());
                     }
                 }
                 Some(LogicalPlan::Join(join))
@@ -62,11 +61,15 @@ fn regroup(old: &Aggregate) -> Result<Option<LogicalPlan>> {
             let hint = "Group by extract(epoch FROM ...), or by a difference of two timestamps.";
             return Err(SqlError::unsupported("this interval in grouping sets").hint(hint).into());
         }
-        let ty = key.get_type(old.input.schema());
-        if let Some(any) = aggregates::replacement("min", &ty?) {
-            let bare = key.clone().unalias();
+        let any = match key.get_type(old.input.schema())? {
+            DataType::LargeUtf8 => Some(min_udaf()),
+            other => aggregates::replacement("min", &other),
+        };
+        if let Some(any) = any {
+            let mut bare = key.clone().unalias();
             calls.push(any.call(vec![bare.clone()]).alias(format!("key {at}")));
-            *key = length(bare).alias(format!("length of key {at}"));
+            to_key(&mut bare, old.input.schema());
+            *key = bare.alias(format!("order of key {at}"));
             moved.push(at);
         }
     }

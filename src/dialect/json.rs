@@ -74,3 +74,49 @@ fn json(value: &Value, ty: &Type) -> Json {
         _ => text().into(),
     }
 }
+
+/// Bytes that compare as PostgreSQL compares `jsonb`: by kind, then by size, then member by member.
+pub(super) fn order(json: &Json) -> Vec<u8> {
+    fn text(text: &str, out: &mut Vec<u8>) {
+        out.extend(text.bytes().chain([0]));
+    }
+    fn write(json: &Json, out: &mut Vec<u8>) {
+        match json {
+            Json::Null => out.push(1),
+            Json::String(string) => {
+                out.push(2);
+                text(string, out);
+            }
+            Json::Number(number) => {
+                // What a float loses of a large integer follows it.
+                let near = number.as_f64().unwrap_or_default() + 0.0;
+                let lost = number.as_i128().map_or(0, |exact| exact - near as i128);
+                let bits = if near < 0.0 { !near.to_bits() } else { near.to_bits() | 1 << 63 };
+                out.push(3);
+                out.extend(
+                    bits.to_be_bytes().into_iter().chain(((lost + (1 << 15)) as u16).to_be_bytes()),
+                );
+            }
+            Json::Bool(value) => out.extend([4, u8::from(*value)]),
+            Json::Array(items) => {
+                out.extend([5].into_iter().chain((items.len() as u32).to_be_bytes()));
+                items.iter().for_each(|item| write(item, out));
+            }
+            Json::Object(members) => {
+                out.extend([6].into_iter().chain((members.len() as u32).to_be_bytes()));
+                let mut members = Vec::from_iter(members);
+                members.sort_by_key(|(key, _)| (key.len(), *key));
+                for (key, value) in members {
+                    text(key, out);
+                    write(value, out);
+                }
+            }
+        }
+    }
+    let mut out = Vec::new();
+    // On its own, an empty array comes before all else.
+    if json.as_array().is_none_or(|items| !items.is_empty()) {
+        write(json, &mut out);
+    }
+    out
+}

@@ -1,26 +1,34 @@
-//! Makes DataFusion read and answer SQL as PostgreSQL does, where the two differ.
+//! Makes DataFusion read and answer SQL as PostgreSQL does, where the two differ, or refuse it.
 //!
 //! A statement passes [`guards::statement_size`] as tokens, [`syntax`] as a tree, [`operators`]
-//! while it is planned, [`semantics`] as a plan, and [`guards::operators`] as it runs.
+//! while it is planned, [`semantics`] as a plan, and [`guards::operators`] as it runs. What would
+//! be wrong is refused by [`misread`] in the tree, and by [`misevaluated`], [`misplanned`] and [`subqueries`] in the plan.
 
 mod aggregates;
 pub(crate) mod arrays;
 pub(crate) mod casts;
 pub(crate) mod computed;
-pub(crate) mod forms;
+mod forms;
 mod frames;
 pub(crate) mod functions;
 pub(crate) mod groups;
 pub(crate) mod guards;
 mod json;
+mod misevaluated;
+pub(crate) mod misplanned;
+mod misread;
 pub(crate) mod names;
 mod operators;
 pub(crate) mod parse;
+mod regex;
+mod rows;
 pub(crate) mod semantics;
 mod series;
+pub(crate) mod subqueries;
 pub(crate) mod syntax;
 mod time;
 pub(crate) mod tree;
+pub(crate) mod type_forms;
 mod unify;
 pub(crate) mod words;
 mod zones;

@@ -6,9 +6,9 @@ use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::catalog::{TableFunctionArgs, TableProvider};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::{DFSchema, TableReference};
+use datafusion::common::{DFSchema, SchemaError, TableReference};
 use datafusion::datasource::provider_as_source;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
@@ -20,7 +20,7 @@ use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast::Statement;
 
 use super::syntax::{self, SessionFunctions};
-use super::{PgTypes, aggregates, semantics, series};
+use super::{PgTypes, aggregates, misplanned, misread, semantics, series};
 use crate::pg::{SqlError, SqlResult, code};
 
 pub(crate) struct Names<'a> {
@@ -41,9 +41,20 @@ impl Names<'_> {
         mut statement: Statement,
         functions: SessionFunctions,
     ) -> SqlResult<LogicalPlan> {
-        syntax::rewrite(&mut statement, functions)?;
-        let plan = SqlToRel::new(self).sql_statement_to_plan(statement)?;
-        Ok(semantics::rewrite(plan)?)
+        let written = syntax::rewrite(&mut statement, functions)?;
+        let plan = SqlToRel::new(self).sql_statement_to_plan(statement).map_err(|error| {
+            match error.find_root() {
+                DataFusionError::SchemaError(cause, _)
+                    if matches!(&**cause, SchemaError::AmbiguousReference { field } if written.merged.contains(&field.name)) =>
+                {
+                    misread::merging()
+                }
+                _ => error.into(),
+            }
+        })?;
+        misplanned::check(&plan)?;
+        let plan = semantics::rewrite(plan)?;
+        misplanned::check_volatile_calls(&plan, written.volatile_calls).map(|()| plan)
     }
 }
 

@@ -9,9 +9,9 @@ use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExp
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, binary_expr, cast};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, TimezoneInfo};
 
-use super::functions::{Kind, length};
+use super::functions::{Kind, length, opaque};
 use super::guards::allowance::checkpoint;
-use super::time;
+use super::{arrays, time};
 use crate::columns::types::DURATION;
 use crate::pg::{SqlError, Type};
 
@@ -131,11 +131,11 @@ impl<'a> Operand<'a> {
         if self.is_unknown() { self.to(&default.arrow()) } else { self.expr.clone() }
     }
 
-    /// An interval's length. It is wrapped even if it is a `Duration` now, since the aggregate
-    /// that it may come from can yet change type.
-    pub fn length(&self) -> Expr {
-        let is_interval = self.ty == Type::Interval;
-        length(if is_interval { self.expr.clone() } else { self.to(&Type::Interval.arrow()) })
+    /// What it compares by, as a value of `ty`: see [`keyed_type`]. An interval is wrapped even if it
+    /// is a `Duration` now, since the aggregate that it may come from can yet change type.
+    pub fn key(&self, ty: &Type) -> Expr {
+        let value = if self.ty == *ty { self.expr.clone() } else { self.to(&ty.arrow()) };
+        if *ty == Type::Jsonb { Kind::JsonOrder.call(vec![value]) } else { length(value) }
     }
 }
 
@@ -144,6 +144,13 @@ pub(super) fn need_lengths(operands: &[Operand]) -> bool {
     operands.iter().any(|operand| operand.ty == Type::Interval)
         && operands.iter().all(|operand| operand.fits(&Type::Interval) || operand.ty == Type::Time)
         && operands.iter().any(|operand| operand.arrow != DURATION)
+}
+
+/// Their type, if they are such intervals, or `jsonb`, which is held as text.
+pub(super) fn keyed_type(operands: &[Operand]) -> Option<Type> {
+    let is_jsonb = operands.iter().any(|operand| operand.ty == Type::Jsonb)
+        && operands.iter().all(|operand| operand.fits(&Type::Jsonb));
+    is_jsonb.then_some(Type::Jsonb).or(need_lengths(operands).then_some(Type::Interval))
 }
 
 /// The one type in which dates, instants, times of day or OIDs meet, if they are not all in it.
@@ -208,6 +215,14 @@ pub(crate) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema)
         O::ArrowAt if both_fit(&Type::Jsonb) => {
             Kind::JsonContains.call(vec![r.to(&jsonb), l.to(&jsonb)])
         }
+        O::AtArrow | O::ArrowAt if operands.iter().any(|o| matches!(o.ty, Type::Array(_))) => {
+            let [outer, inner] = if op == O::AtArrow { [left, right] } else { [right, left] };
+            arrays::containing().call(vec![outer.clone(), inner.clone()])
+        }
+        // It has no form, and says so.
+        O::StringConcat if both_fit(&Type::Jsonb) => {
+            time::function("||").call(vec![left.clone(), right.clone()])
+        }
         O::StringConcat
             if either(&Type::Text) && operands.iter().all(|o| o.ty.scalar() == &o.ty) =>
         {
@@ -221,25 +236,32 @@ pub(crate) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema)
         | O::GtEq
         | O::IsDistinctFrom
         | O::IsNotDistinctFrom => {
-            if need_lengths(&operands) {
-                return Some(binary_expr(l.length(), op, r.length()));
+            if let Some(ty) = keyed_type(&operands) {
+                return Some(binary_expr(l.key(&ty), op, r.key(&ty)));
             }
             if let Some(ty) = meeting_type(&operands) {
                 return Some(binary_expr(l.to(&ty.arrow()), op, r.to(&ty.arrow())));
             }
-            if is_temporal && l.ty != r.ty && !either(&Type::Text) {
+            if is_temporal && l.ty != r.ty && !either(&Type::Text)
+                || either(&Type::Array(Box::new(Type::Jsonb)))
+            {
                 // It has no form, and says so.
                 return Some(
                     time::function(&op.to_string()).call(vec![left.clone(), right.clone()]),
                 );
             }
-            let is_read = |own: &&Operand| matches!(own.ty, Type::Jsonb | Type::Array(_));
+            let is_read = |own: &&Operand| matches!(own.ty, Type::Array(_));
             let to =
                 &operands.iter().find(is_read).filter(|_| l.is_unknown() || r.is_unknown())?.arrow;
             binary_expr(l.to(to), op, r.to(to))
         }
         O::Plus | O::Minus | O::Multiply | O::Divide | O::Modulo if is_temporal => {
             temporal(&operands, op)?
+        }
+        O::BitwiseShiftLeft | O::BitwiseXor if l.ty.is_integer() && r.ty.is_integer() => {
+            // A shift has the width of its left side. The optimizer takes `a # a` for 0, also of NULL.
+            let to = if op == O::BitwiseXor { &r.arrow } else { &l.arrow };
+            binary_expr(left.clone(), op, opaque(right.clone(), to.clone()))
         }
         O::Plus | O::Minus | O::Multiply if integer(l) && integer(r) => {
             // A literal is `bigint` to DataFusion, but does not widen the other side in PostgreSQL.

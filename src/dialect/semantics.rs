@@ -6,6 +6,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, NullEquality, ScalarValue};
 use datafusion::error::Result;
+use datafusion::functions::unicode::expr_fn::left;
 use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::expr::{Sort, WindowFunctionDefinition};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
@@ -21,7 +22,7 @@ use super::guards::allowance::checkpoint;
 use super::guards::calls;
 use super::operators::{Operand, binary};
 use super::unify::{self, comparable, comparable_with, operands, unified};
-use super::{aggregates, computed, frames};
+use super::{aggregates, computed, frames, misevaluated};
 use crate::columns::types::UTC;
 use crate::pg::{Type, Value};
 
@@ -33,10 +34,16 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         if let LogicalPlan::TableScan(scan) = &node {
             schema.merge(&scan.projected_schema);
         }
+        let is_inner = match &node {
+            LogicalPlan::Join(join) => join.join_type == JoinType::Inner,
+            other => matches!(other, LogicalPlan::Filter(_)),
+        };
         let node = map_keeping_names(node, |expr| {
             expr.transform_up(|expr| {
                 checkpoint()?;
                 let mut new = rewrite_expr(&expr, &schema);
+                new =
+                    misevaluated::guard(new.as_ref().unwrap_or(&expr), &schema, is_inner)?.or(new);
                 if let Some(Expr::WindowFunction(call)) = &mut new {
                     frames::rewrite(&mut call.params, &schema)?;
                 }
@@ -50,10 +57,10 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         })?;
         let mut node = if retyped { node.data.recompute_schema()? } else { node.data };
         match &mut node {
-            LogicalPlan::Sort(sort) => order_by_length(&mut sort.expr, &schema),
+            LogicalPlan::Sort(sort) => order_by_keys(&mut sort.expr, &schema),
             LogicalPlan::Distinct(Distinct::On(distinct)) => {
-                distinct.on_expr.iter_mut().for_each(|key| to_length(key, &schema));
-                distinct.sort_expr.iter_mut().for_each(|keys| order_by_length(keys, &schema));
+                distinct.on_expr.iter_mut().for_each(|key| to_key(key, &schema));
+                distinct.sort_expr.iter_mut().for_each(|keys| order_by_keys(keys, &schema));
             }
             LogicalPlan::Union(union) => {
                 if let Some(inputs) = unify::inputs(&union.inputs)? {
@@ -101,15 +108,17 @@ pub(super) fn rewrite_constant(expr: Expr) -> Result<Expr> {
     Ok(rewritten?.data)
 }
 
-/// Makes an interval into its length, by which it compares.
-pub(super) fn to_length(key: &mut Expr, schema: &DFSchema) {
-    if matches!(key.get_type(schema), Ok(DataType::Interval(_))) {
-        *key = length(std::mem::take(key));
+/// Makes an interval or a `jsonb` into that by which it compares.
+pub(super) fn to_key(key: &mut Expr, schema: &DFSchema) {
+    match key.get_type(schema) {
+        Ok(DataType::Interval(_)) => *key = length(std::mem::take(key)),
+        Ok(DataType::LargeUtf8) => *key = Kind::JsonOrder.call(vec![std::mem::take(key)]),
+        _ => {}
     }
 }
 
-fn order_by_length(keys: &mut [Sort], schema: &DFSchema) {
-    keys.iter_mut().for_each(|key| to_length(&mut key.expr, schema));
+fn order_by_keys(keys: &mut [Sort], schema: &DFSchema) {
+    keys.iter_mut().for_each(|key| to_key(&mut key.expr, schema));
 }
 
 /// `x = ANY (constants)` as a list, which a scan can use.
@@ -151,6 +160,7 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
                 (Type::Oid, _) => true,
                 _ if from.ty == to => false,
                 (Type::Text, Type::Numeric) => false,
+                (Type::Numeric, _) if to.is_integer() => true,
                 (Type::Float4 | Type::Float8, _) if to.is_integer() => true,
                 (Type::Array(from), Type::Array(_)) if !from.is_number() => true,
                 (Type::Text | Type::Jsonb, _) | (_, Type::Text | Type::Jsonb) => true,
@@ -215,7 +225,11 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
                 when(a.eq(b).is_not_true(), kept).end().ok()
             }
             "concat" | "concat_ws" => {
-                let as_text = |operand: &Operand| operand.to(&Type::Text.arrow());
+                // Only a cast spells a boolean out.
+                let as_text = |operand: &Operand| match operand.to(&Type::Text.arrow()) {
+                    word if operand.ty == Type::Bool => left(word, lit(1i64)),
+                    text => text,
+                };
                 Some(e.func.call(operands(&e.args, schema)?.iter().map(as_text).collect()))
             }
             "now" => Some(cast(expr.clone(), Type::TimestampTz.arrow())),
@@ -233,7 +247,7 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
         },
         Expr::AggregateFunction(e) => {
             let mut call = e.clone();
-            order_by_length(&mut call.params.order_by, schema);
+            order_by_keys(&mut call.params.order_by, schema);
             let arg = e.params.args.first()?.get_type(schema).ok()?;
             // DataFusion does not count the text behind string views that `array_agg` keeps.
             if e.func.name() == "array_agg" && arg == DataType::Utf8View {
@@ -251,15 +265,15 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
                 call.params.args[0] = Kind::Key.call(vec![call.params.args[0].clone()]);
             }
             if e.func.name() == "count" && e.params.distinct {
-                to_length(&mut call.params.args[0], schema);
+                to_key(&mut call.params.args[0], schema);
             }
             call.func = aggregates::decide(&e.func, &arg);
             (call != *e).then_some(Expr::AggregateFunction(call))
         }
         Expr::WindowFunction(e) => {
             let mut call = e.clone();
-            order_by_length(&mut call.params.order_by, schema);
-            call.params.partition_by.iter_mut().for_each(|key| to_length(key, schema));
+            order_by_keys(&mut call.params.order_by, schema);
+            call.params.partition_by.iter_mut().for_each(|key| to_key(key, schema));
             if let ("lag" | "lead", [value, _, default]) = (e.fun.name(), &mut call.params.args[..])
                 && let Some(Ok(both)) = unified([&*value, default], schema).map(<[_; 2]>::try_from)
             {
@@ -289,7 +303,7 @@ pub(crate) fn count_copies(plan: LogicalPlan) -> Result<LogicalPlan> {
             if is_set_operation(&join) && !matches!(*join.left, LogicalPlan::Distinct(_)) =>
         {
             let numbered = |side: &Arc<LogicalPlan>, mut keys: Vec<Expr>, name: &str| {
-                keys.iter_mut().for_each(|key| to_length(key, side.schema()));
+                keys.iter_mut().for_each(|key| to_key(key, side.schema()));
                 let number = row_number().partition_by(keys).build()?.alias(name);
                 LogicalPlanBuilder::new_from_arc(side.clone())
                     .window([number])?

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::*;
 
-use super::forms;
-use super::tree::{call, fold, last_name, plain, string};
+use super::misplanned::VOLATILE;
+use super::tree::{call, fold, last_name, number, plain, string, take, varies};
+use super::{forms, misread, rows, type_forms};
 use crate::pg::{SqlError, SqlResult};
 
 /// Separates a column's name from the number that keeps it unique for DataFusion.
@@ -20,11 +21,23 @@ pub(crate) fn shown_name(name: &str) -> &str {
 /// Answers a function of the session, such as `current_user`, given its name and first argument.
 pub(super) type SessionFunctions<'a> = &'a dyn Fn(&str, Option<&str>) -> Option<Value>;
 
-pub(crate) fn rewrite(statement: &mut Statement, functions: SessionFunctions) -> SqlResult<()> {
+/// What a statement's plan no longer shows of how it was written.
+#[derive(Default)]
+pub(crate) struct Written {
+    /// The columns that `USING` names.
+    pub merged: HashSet<String>,
+    pub volatile_calls: usize,
+}
+
+pub(crate) fn rewrite(
+    statement: &mut Statement,
+    functions: SessionFunctions,
+) -> SqlResult<Written> {
     let outermost =
         matches!(statement, Statement::Query(query) if matches!(*query.body, SetExpr::Select(_)));
-    let outcome = VisitMut::visit(statement, &mut Rewriter { functions, outermost, depth: 0 });
-    outcome.break_value().map_or(Ok(()), Err)
+    let mut rewriter = Rewriter { functions, outermost, depth: 0, written: Written::default() };
+    let outcome = VisitMut::visit(statement, &mut rewriter);
+    outcome.break_value().map_or(Ok(rewriter.written), Err)
 }
 
 struct Rewriter<'a> {
@@ -32,29 +45,56 @@ struct Rewriter<'a> {
     /// Whether the statement is a `SELECT`, whose names nothing else refers to.
     outermost: bool,
     depth: usize,
+    written: Written,
+}
+
+fn go_on(outcome: SqlResult<()>) -> ControlFlow<SqlError> {
+    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
 }
 
 impl VisitorMut for Rewriter<'_> {
     type Break = SqlError;
 
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<SqlError> {
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<SqlError> {
         self.depth += 1;
+        if let Some(select) = query.body.as_select() {
+            go_on(misread::merged_columns(select, &query.order_by).map(drop))?;
+        }
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<SqlError> {
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<SqlError> {
         self.depth -= 1;
+        if let (SetExpr::Select(select), Some(order)) = (&*query.body, &mut query.order_by) {
+            order_by_outputs(order, &select.projection);
+        }
         ControlFlow::Continue(())
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<SqlError> {
+        go_on(
+            misread::merged_columns(select, select).map(|names| self.written.merged.extend(names)),
+        )?;
         name_columns(&mut select.projection, self.outermost && self.depth == 1);
+        if let Some(Distinct::On(keys)) = &select.distinct
+            && keys.iter().any(|key| matches!(key, Expr::Value(_)))
+        {
+            return ControlFlow::Break(SqlError::unsupported("DISTINCT ON a column's number"));
+        }
+        if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
+            let flat = std::mem::take(keys).into_iter().flat_map(|key| match key {
+                Expr::Tuple(items) if !items.is_empty() => items,
+                other => vec![other],
+            });
+            *keys = flat.collect();
+        }
         ControlFlow::Continue(())
     }
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<SqlError> {
         for NamedWindowDefinition(_, window) in &mut select.named_window {
             if let NamedWindowExpr::WindowSpec(window) = window {
+                go_on(misread::window(window))?;
                 forms::window(window);
             }
         }
@@ -62,7 +102,18 @@ impl VisitorMut for Rewriter<'_> {
     }
 
     fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<SqlError> {
-        forms::table(factor).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        go_on(misread::table(factor).and_then(|()| forms::table(factor)))
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<SqlError> {
+        if let Some(new) = rows::expr(expr) {
+            *expr = new;
+        }
+        if matches!(expr, Expr::Function(call) if VOLATILE.contains(&&*last_name(&call.name))) {
+            self.written.volatile_calls += 1;
+        }
+        type_forms::round_as_numeric(expr);
+        go_on(misread::expr(expr))
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<SqlError> {
@@ -72,6 +123,39 @@ impl VisitorMut for Rewriter<'_> {
             Err(error) => return ControlFlow::Break(error),
         }
         ControlFlow::Continue(())
+    }
+}
+
+/// A bare name in `ORDER BY` is an output's, also where [`name_columns`] has numbered that.
+fn order_by_outputs(order: &mut OrderBy, outputs: &[SelectItem]) {
+    let OrderByKind::Expressions(keys) = &mut order.kind else { return };
+    for key in keys {
+        while let Expr::Nested(inner) = &mut key.expr {
+            key.expr = take(inner);
+        }
+        let Expr::Identifier(name) = &mut key.expr else {
+            // DataFusion would take the names in it for those of outputs.
+            let is_same = |output: &SelectItem| matches!(output, SelectItem::ExprWithAlias { expr, .. } if *expr == key.expr);
+            let has_numbers = outputs.iter().all(|it| {
+                matches!(it, SelectItem::ExprWithAlias { .. } | SelectItem::UnnamedExpr(_))
+            });
+            if let Some(place) =
+                outputs.iter().position(is_same).filter(|_| has_numbers && varies(&key.expr))
+            {
+                key.expr = number(place + 1);
+            }
+            continue;
+        };
+        let output = outputs.iter().find_map(|output| match output {
+            SelectItem::ExprWithAlias { alias, .. } => {
+                Some(alias).filter(|alias| shown_name(&alias.value) == fold(name))
+            }
+            SelectItem::UnnamedExpr(expr) => {
+                (natural_name(expr) == Some(fold(name))).then_some(&*name)
+            }
+            _ => None,
+        });
+        *name = output.unwrap_or(name).clone();
     }
 }
 

@@ -7,7 +7,7 @@ use datafusion::common::DFSchema;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, Values};
 
-use super::operators::{Operand, WRITTEN, meeting_type, need_lengths};
+use super::operators::{Operand, WRITTEN, keyed_type, meeting_type, need_lengths};
 use crate::pg::Type;
 
 pub(super) fn operands<'a>(
@@ -28,12 +28,12 @@ pub(super) fn comparable<'a>(
 fn make_comparable(operands: &[Operand]) -> Option<Vec<Expr>> {
     match meeting_type(operands) {
         Some(ty) => Some(operands.iter().map(|operand| operand.to(&ty.arrow())).collect()),
-        None => need_lengths(operands).then(|| operands.iter().map(Operand::length).collect()),
+        None => keyed_type(operands).map(|ty| operands.iter().map(|it| it.key(&ty)).collect()),
     }
 }
 
 /// Alternatives for one result, all as the one type, if they are times, intervals or `jsonb` and
-/// differ.
+/// differ, or some are in quotes.
 pub(super) fn unified<'a>(
     exprs: impl IntoIterator<Item = &'a Expr>,
     schema: &DFSchema,
@@ -43,9 +43,25 @@ pub(super) fn unified<'a>(
 
 fn unify(operands: &[Operand]) -> Option<Vec<Expr>> {
     let is_jsonb = |operand: &Operand| operand.ty == Type::Jsonb || operand.is_unknown();
+    let is_quoted = |operand: &Operand| {
+        operand.is_unknown() && operand.ty == Type::Text && !operand.arrow.is_null()
+    };
     let ty = match operands.iter().find(|operand| !operand.is_unknown())?.ty {
         Type::Interval if need_lengths(operands) => Type::Interval,
         Type::Jsonb if operands.iter().all(is_jsonb) => Type::Jsonb,
+        // DataFusion would make text of them all.
+        ref ty if (ty.is_number() || *ty == Type::Bool) && operands.iter().any(is_quoted) => {
+            let known = operands.iter().filter(|operand| !operand.is_unknown());
+            let to = &known
+                .max_by_key(|operand| (!operand.ty.is_integer(), operand.arrow.primitive_width()))?
+                .arrow;
+            return Some(
+                operands
+                    .iter()
+                    .map(|it| it.to(if is_quoted(it) { to } else { &it.arrow }))
+                    .collect(),
+            );
+        }
         _ => meeting_type(operands)?,
     };
     Some(operands.iter().map(|operand| operand.to(&ty.arrow())).collect())
@@ -64,7 +80,11 @@ pub(super) fn comparable_with(
     let made = make_comparable(&both).and_then(|both| both.try_into().ok());
     let [outer, column] = made.unwrap_or_else(|| [value.clone(), column.clone()]);
     let named = LogicalPlanBuilder::new_from_arc(inner).project([column.alias("compared")]);
-    let plan = named.ok()?.alias("subquery of a comparison").ok()?.build().ok()?;
+    // DataFusion cannot lift a condition on the outer row through a relation's name.
+    let plan = match subquery.outer_ref_columns.is_empty() {
+        true => named.ok()?.alias("subquery of a comparison").ok()?.build().ok()?,
+        false => named.ok()?.build().ok()?,
+    };
     (*value, subquery.subquery) = (outer, Arc::new(plan));
     Some(())
 }

@@ -65,7 +65,14 @@ impl Value {
                     .zip(i8::try_from(fraction.len()).ok())
                     .map(|(d, scale)| Self::Numeric(d, scale))
             }
-            Type::Jsonb => serde_json::from_str(text).ok().map(|json| Self::jsonb(&json)),
+            Type::Jsonb => match serde_json::from_str(text) {
+                Ok(json) => check_numbers(text).map(|()| Some(Self::jsonb(&json)))?,
+                Err(_) => None,
+            },
+            Type::Bytea if text.contains('\\') && !text.starts_with("\\x") => {
+                return Err(SqlError::unsupported("bytea with escapes")
+                    .hint("Write it as \\x and hex digits."));
+            }
             Type::Bytea => match text.strip_prefix("\\x") {
                 Some(hex) => {
                     let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
@@ -235,4 +242,20 @@ pub(crate) fn split_array(text: &str) -> Option<Vec<Option<String>>> {
         }
     }
     (depth == 0 && !in_quotes).then_some(cells)
+}
+
+/// Refuses JSON with a number that would not be printed as PostgreSQL prints it. That keeps every
+/// digit, where this keeps an integer of 64 bits or a float.
+fn check_numbers(json: &str) -> SqlResult<()> {
+    let unescaped = json.replace(r"\\", "").replace(r#"\""#, "");
+    let outside_strings = unescaped.split('"').step_by(2);
+    let words = outside_strings.flat_map(|part| part.split(|c: char| "[]{},: \t\r\n".contains(c)));
+    for number in words.filter(|word| word.starts_with(|c: char| c == '-' || c.is_ascii_digit())) {
+        let kept = serde_json::from_str(number).map(|number| Value::jsonb(&number));
+        if kept.ok() != Some(Value::Text(number.into())) {
+            return Err(SqlError::unsupported(format!("the number {number:.50} in jsonb"))
+                .hint("Write it with no exponent, no spare zeros, and at most 17 digits."));
+        }
+    }
+    Ok(())
 }

@@ -25,7 +25,7 @@ use crate::dialect::guards::allowance::{Allowance, Interrupt, QueryMemory};
 use crate::dialect::guards::{calls, operators, planning};
 use crate::dialect::names::Names;
 use crate::dialect::words::starts_with;
-use crate::dialect::{groups, parse, semantics};
+use crate::dialect::{groups, misplanned, parse, semantics, subqueries};
 use crate::pg::{SqlError, SqlResult, Value, code};
 
 /// What planning asks of an extension.
@@ -154,11 +154,8 @@ impl Planner {
             plan = pg_catalog::evaluate_by_row(plan, &self.runner(), quantified)?;
         }
         let options = self.state.config_options();
-        Ok(calls::guard_patterns(self.state.analyzer().execute_and_check(
-            plan,
-            options,
-            |_, _| {},
-        )?)?)
+        let typed = self.state.analyzer().execute_and_check(plan, options, |_, _| {});
+        Ok(calls::guard_patterns(typed.map_err(subqueries::blame_if_lost)?)?)
     }
 
     /// Runs plans for a function, which cannot wait for its own runtime, on a thread of their own.
@@ -249,8 +246,8 @@ impl Planner {
             function: &function,
             table_function: &|name, args| relations.call(name, args),
         };
-        let plan =
-            names.plan(statement, &|name, argument| self.session_function(name, argument))?;
+        let plan = names.plan(statement, &|name, argument| self.session_function(name, argument));
+        let plan = plan.map_err(pg_catalog::blame_us_if_built_in)?;
         if matches!(plan, LogicalPlan::Ddl(_)) {
             return Err(SqlError::unsupported("SELECT INTO"));
         }
@@ -301,9 +298,12 @@ impl Planner {
         &self,
         plan: LogicalPlan,
     ) -> SqlResult<(Arc<dyn ExecutionPlan>, usize)> {
-        let plan = semantics::count_copies(catalog::narrow_scans(plan)?)?;
-        let plan =
-            groups::rewrite(self.state.optimizer().optimize(plan, &self.state, |_, _| {})?)?;
+        let volatile_calls = misplanned::volatile_calls(&plan)?;
+        let plan = semantics::count_copies(catalog::narrow_scans(subqueries::rewrite(plan)?)?)?;
+        let plan = self.state.optimizer().optimize(plan, &self.state, |_, _| {});
+        let plan = plan.map_err(subqueries::blame_if_lost)?;
+        misplanned::check_volatile_calls(&plan, volatile_calls)?;
+        let plan = groups::rewrite(plan)?;
         let rows = planning::batch_rows(&plan, self.memory())?;
         let plan = planning::guard_functions(plan)?;
         let mut smaller = (rows < BATCH_ROWS).then(|| self.state.clone());
@@ -311,7 +311,8 @@ impl Planner {
             *state.config_mut() = state.config().clone().with_batch_size(rows);
         }
         let state = smaller.as_ref().unwrap_or(&self.state);
-        let physical = state.query_planner().create_physical_plan(&plan, state).await?;
+        let physical = state.query_planner().create_physical_plan(&plan, state).await;
+        let physical = physical.map_err(subqueries::blame_if_lost)?;
         Ok((catalog::group_by_id(physical)?, rows))
     }
 

@@ -58,6 +58,13 @@ pub(crate) fn write_jsonb(value: &Value, out: &mut String) {
             }
             out.push(']');
         }
+        // PostgreSQL writes no exponent. Further out, that would take too much room.
+        Value::Number(number) if number.is_f64() && number.to_string().contains('e') => {
+            let _ = match number.as_f64().filter(|it| (1e-30..1e30).contains(&it.abs())) {
+                Some(moderate) => write!(out, "{moderate}"),
+                None => write!(out, "{number}"),
+            };
+        }
         scalar => {
             let _ = write!(out, "{scalar}");
         }

@@ -9,7 +9,7 @@ use super::model::{Model, OWNER, Relation};
 use super::names;
 use crate::dialect::arrays::array_of;
 use crate::dialect::computed::{self, Form};
-use crate::dialect::forms::NAMED_OIDS;
+use crate::dialect::type_forms::NAMED_OIDS;
 use crate::pg::{SqlResult, Type, Value};
 use crate::sync::lock;
 
@@ -146,7 +146,15 @@ pub(in crate::session) fn find(
         "array_lower" => array_bounds_udf::create_array_lower_udf(),
         "array_upper" => array_bounds_udf::create_array_upper_udf(),
         "parse_ident" => quote_ident_udf::create_parse_ident_udf(),
-        "quote_ident" => quote_ident_udf::create_quote_ident_udf(),
+        "quote_ident" => {
+            let model = model()?;
+            computed::function(name, Volatility::Immutable, move |_| {
+                let model = model.clone();
+                Some(Form::new([Type::Text], &Type::Text, move |args| {
+                    text(args[0].to_text(&Type::Text).map(|name| model.quote_ident(&name)))
+                }))
+            })
+        }
         "pg_typeof" => type_of(model()?),
         "set_config" => set_config(model()?, assignments.clone()),
         _ => {

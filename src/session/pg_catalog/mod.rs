@@ -16,6 +16,6 @@ pub(super) use self::functions::{Assignments, find as function};
 pub(super) use self::model::{Model, ObjectOids, UserRelation};
 pub(super) use self::names::show_names;
 pub(super) use self::order::order_attributes;
-pub(super) use self::stock::has_table;
+pub(super) use self::stock::{blame_us_if_built_in, has_table};
 pub(super) use self::subqueries::{Run, evaluate_by_row};
 pub(super) use self::tables::table;

@@ -49,6 +49,14 @@ fn quote(name: &str) -> String {
 }
 
 impl Model {
+    /// The name, in quotes if SQL needs them.
+    pub(super) fn quote_ident(&self, name: &str) -> String {
+        match name.is_empty() || self.stock.reserved_words.contains(name) {
+            true => format!("\"{name}\""),
+            false => quote(name),
+        }
+    }
+
     /// A type as SQL spells it.
     pub(super) fn type_name(&self, oid: u32) -> Option<String> {
         Some(match self.stock.types.get(&oid)? {

@@ -1,7 +1,7 @@
 //! What is the same on every server: the catalog's own columns, and the built-in types, functions
 //! and operators. The rows are PostgreSQL's, as `datafusion-pg-catalog` ships them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
@@ -16,7 +16,7 @@ use datafusion_pg_catalog::pg_catalog::{
 use super::declared::{self, PG_CATALOG};
 use crate::columns::values::{batch_of, rows_of};
 use crate::dialect::arrays::array_of;
-use crate::pg::{SqlResult, Type, Value};
+use crate::pg::{SqlError, SqlResult, Type, Value};
 
 /// The tables whose rows hold for any server. The others' describe the one that they came from.
 const BUILT_IN: &str = "pg_aggregate pg_am pg_amop pg_amproc pg_cast pg_collation pg_conversion \
@@ -55,6 +55,8 @@ pub(super) struct Stock {
     /// By schema and name: the OID, and the columns with any built-in rows.
     pub tables: BTreeMap<(&'static str, &'static str), (u32, RecordBatch)>,
     pub functions: BTreeMap<u32, Arc<str>>,
+    /// The keywords that cannot be a name everywhere.
+    pub reserved_words: BTreeSet<Arc<str>>,
     /// Each type's name, and if it is an array, its items' type.
     pub types: BTreeMap<u32, (Arc<str>, Option<u32>)>,
 }
@@ -63,6 +65,22 @@ pub(super) struct Stock {
 pub(in crate::session) fn has_table(schema: &str, name: &str) -> bool {
     schema == PG_CATALOG && (PG_CATALOG_TABLES.contains(&name) || name == "pg_get_keywords")
         || declared::ALL.iter().any(|view| (view.0, view.1) == (schema, name))
+}
+
+/// A function that PostgreSQL has is not one that does not exist, but one that is not supported.
+pub(in crate::session) fn blame_us_if_built_in(error: SqlError) -> SqlError {
+    let name =
+        error.message.strip_prefix("Invalid function '").and_then(|it| it.split('\'').next());
+    let name = name.or(error
+        .message
+        .strip_prefix("function ")
+        .and_then(|it| it.strip_suffix(" does not exist")));
+    match name
+        .filter(|name| stock().is_ok_and(|all| all.functions.values().any(|it| **it == **name)))
+    {
+        Some(name) => SqlError::unsupported(format!("the function {name}")),
+        None => error,
+    }
 }
 
 pub(super) fn stock() -> SqlResult<&'static Stock> {
@@ -123,7 +141,11 @@ fn load() -> SqlResult<Stock> {
         HashMap::<_, _>::from_iter(type_names.iter().map(|(oid, name)| (&**name, *oid)));
     let item = |name: &str| type_oids.get(name.strip_prefix('_')?).copied();
     let types = type_names.iter().map(|(oid, name)| (*oid, (name.clone(), item(name)))).collect();
-    Ok(Stock { tables: numbered.collect(), functions, types })
+    let reserved = rows(&all.pg_get_keywords)?.into_iter().filter_map(|row| match &row[..] {
+        [Value::Text(word), Value::Text(kind), ..] if &**kind != "U" => Some(word.clone()),
+        _ => None,
+    });
+    Ok(Stock { tables: numbered.collect(), reserved_words: reserved.collect(), functions, types })
 }
 
 /// Gives OIDs, functions and arrays their own types.

@@ -1,9 +1,8 @@
 //! Random statements over times and durations, against PostgreSQL on the same rows.
 
 use fastrand::Rng;
-use hydralog::client::{Client, ClientError};
-use hydralog::pg::Table;
 
+use super::{Tally, compare, seeds};
 use crate::outside::postgres;
 use crate::support::{block_on, connect, serve};
 
@@ -155,75 +154,9 @@ impl Generator {
     }
 }
 
-/// Numbers may differ in their type: PostgreSQL's `extract` gives `numeric`.
-fn are_same(ours: &Table, theirs: &Table) -> bool {
-    use hydralog::pg::Type::{Float8, Int4, Int8, Numeric};
-    let is_number = |at: usize| {
-        [ours, theirs].iter().all(|own| matches!(own.columns[at].1, Int4 | Int8 | Float8 | Numeric))
-    };
-    let same_cell = |at, a: &Option<String>, b: &Option<String>| match [a, b]
-        .map(|own| own.as_ref()?.parse::<f64>().ok())
-    {
-        [Some(a), Some(b)] if is_number(at) => (a - b).abs() <= 4e-16 * b.abs(),
-        _ => a == b,
-    };
-    let columns = || 0..theirs.columns.len();
-    ours.rows.len() == theirs.rows.len()
-        && columns().all(|at| ours.columns[at].1 == theirs.columns[at].1 || is_number(at))
-        && ours
-            .rows
-            .iter()
-            .zip(&theirs.rows)
-            .all(|(a, b)| columns().all(|at| same_cell(at, &a[at], &b[at])))
-}
-
-#[derive(Debug, Default)]
-struct Tally {
-    same: usize,
-    refused: usize,
-    /// PostgreSQL has no answer.
-    moot: usize,
-    faults: Vec<String>,
-}
-
-async fn compare(ours: &Client, theirs: &Client, rows: &str, sql: &str, tally: &mut Tally) {
-    let whole = format!("{rows} {sql}");
-    let (actual, expected) = tokio::join!(ours.query(&whole), theirs.query(&whole));
-    let code = |error: &ClientError| error.code.clone().expect("an answer");
-    match (&actual, &expected) {
-        (Ok(actual), Ok(expected)) if are_same(actual, expected) => tally.same += 1,
-        (Err(error), Ok(_))
-            if code(error) == "0A000" || error.message.ends_with("not supported") =>
-        {
-            println!("refused: {sql}: {error}");
-            tally.refused += 1;
-        }
-        (Err(error), Err(_)) if code(error) != "XX000" => tally.moot += 1,
-        // What PostgreSQL lacks or cannot type may have an answer here, unlike what it finds wrong.
-        (Ok(_), Err(error)) if code(error).starts_with("42") || code(error) == "0A000" => {
-            println!("beyond PostgreSQL: {sql}: {error}");
-            tally.moot += 1;
-        }
-        _ => {
-            let [actual, expected] = [actual, expected].map(|own| match own {
-                Ok(table) => format!(
-                    "{:?} {}",
-                    table.columns.last().unwrap().1,
-                    crate::support::text(&table)
-                ),
-                Err(error) => format!("{} {error}", code(&error)),
-            });
-            tally.faults.push(format!("{sql}\n  ours:   {actual}\n  theirs: {expected}"));
-        }
-    }
-}
-
-/// `HYDRALOG_TEST_SEEDS=10..60` runs other seeds.
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn times_and_durations_give_postgresqls_answer_or_none() {
-    let seeds = std::env::var("HYDRALOG_TEST_SEEDS").unwrap_or("0..5".into());
-    let (first, end) = seeds.split_once("..").unwrap();
     let (server, mut tally) = (serve(&[]), Tally::default());
     let shapes = [
         (EXPRESSIONS, "SELECT id, # FROM r ORDER BY id"),
@@ -233,7 +166,7 @@ fn times_and_durations_give_postgresqls_answer_or_none() {
     ];
     block_on(async {
         let (ours, theirs) = (connect(&server.url).await, connect(&postgres()).await);
-        for seed in first.parse().unwrap()..end.parse().unwrap() {
+        for seed in seeds() {
             let mut generator = Generator { random: Rng::with_seed(seed), kind: 0 };
             let rows = generator.rows();
             for (templates, shape) in shapes {
