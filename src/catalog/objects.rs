@@ -42,6 +42,11 @@ pub enum ObjectKind {
         /// The cluster that maintains it.
         cluster_id: String,
     },
+    /// An export of which no more is known.
+    Export {
+        /// The cluster that maintains it.
+        cluster_id: String,
+    },
 }
 
 impl ObjectKind {
@@ -52,15 +57,16 @@ impl ObjectKind {
             Self::View => "view",
             Self::Index { .. } => "index",
             Self::MaterializedView { .. } => "materialized-view",
+            Self::Export { .. } => "export",
         }
     }
 
     /// The cluster that maintains the object, if it is an export.
     pub fn cluster_id(&self) -> Option<&str> {
         match self {
-            Self::Index { cluster_id, .. } | Self::MaterializedView { cluster_id } => {
-                Some(cluster_id)
-            }
+            Self::Index { cluster_id, .. }
+            | Self::MaterializedView { cluster_id }
+            | Self::Export { cluster_id } => Some(cluster_id),
             Self::Table | Self::View => None,
         }
     }

@@ -21,10 +21,11 @@ macro_rules! views {
 }
 
 /// A view may read those before it.
-const VIEWS: [(&str, &str, &str); 5] = views![
+const VIEWS: [(&str, &str, &str); 6] = views![
     "mz_introspection"."mz_compute_exports",
     "mz_introspection"."mz_compute_hydration_times_per_worker",
     "mz_internal"."mz_compute_hydration_statuses",
+    "mz_internal"."mz_compute_hydration_times",
     "mz_internal"."mz_hydration_statuses",
     "mz_internal"."mz_object_hydration_history",
 ];
