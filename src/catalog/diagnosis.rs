@@ -26,7 +26,8 @@ static BLOCKERS: [Column<(Option<u32>, Blocker)>; 10] = [
         "cause",
         Text(|r| Some(r.1.cause.name())),
         "`queued`, `input`, `dependency`, `capability`, `unread`, `computing`, `iterating`, \
-         `write_blocked`, `worker_silent`, `starved` or `worker_gone`.",
+         `write_blocked`, `worker_silent`, `starved` or `worker_gone`; `unknown` for one that only a newer \
+         sender knows.",
     ),
     Column::new(
         "worker_id",

@@ -132,6 +132,7 @@ impl StatementSnapshot {
             ([], ..) => Ok(None),
             (several, ..) => {
                 let names = several.iter().map(|known| known.2).collect::<Vec<_>>().join(", ");
+                let names = crate::insight::printable(&names);
                 let message =
                     format!("mz_introspection shows one replica, but there are several: {names}");
                 Err(SqlError::new(code::OBJECT_NOT_IN_PREREQUISITE_STATE, message).hint(

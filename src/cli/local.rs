@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use hydralog::Hydralog;
 use hydralog::events::{Recording, Replay, is_side_file};
+use hydralog::insight::printable;
 use hydralog::ledger::{AnomalyKind, Assignment, Timestamp};
 
 use crate::args::Stored;
@@ -61,7 +62,7 @@ pub fn replay(
                 "  {} {}, such as {}",
                 anomaly.count,
                 anomaly.kind.name(),
-                anomaly.example
+                printable(&anomaly.example)
             ));
         }
     }

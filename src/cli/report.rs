@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use hydralog::insight::printable;
 use hydralog::pg::Table;
 use hydralog::reports::{Report, ReportOptions, introspection_check_sql};
 
@@ -101,6 +102,7 @@ async fn require_replica(source: &SqlSource, name: &str) -> Outcome {
         return Ok(());
     }
     let some = known[..known.len().min(REPLICAS_NAMED)].join(", ");
+    let some = printable(&some);
     let some = if some.is_empty() { "none is".into() } else { format!("these are: {some}") };
     let more = if known.len() > REPLICAS_NAMED { " and more" } else { "" };
     Err(unusable(format!("no replica \"{name}\" is recorded; {some}{more}")))
@@ -111,6 +113,7 @@ async fn warn_of_clocks(source: &SqlSource) {
     let sql = "SELECT last_seen_at, example FROM hydralog.anomalies WHERE kind = 'clock_skew'";
     for row in source.query(sql).await.unwrap_or_default().rows {
         if let [Some(at), Some(example)] = &row[..] {
+            let example = printable(example);
             note(format!(
                 "warning: clocks disagree, so durations may be wrong; at {at:.19} UTC: {example}"
             ));

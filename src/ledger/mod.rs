@@ -52,6 +52,7 @@ pub(crate) use intake::input::Sender;
 pub(crate) use intake::input::Sign;
 pub(crate) use intake::refusal::Limit;
 pub use observations::activity::{Activity, Merges, OperatorActivity, Rise, Stretch};
+pub(crate) use observations::blocker::BLOCKERS;
 pub use observations::blocker::{Blocker, Cause};
 pub use observations::channels::{Channel, Channels};
 pub use observations::costs::OperatorCost;

@@ -185,9 +185,8 @@ fn another_engine_gives_observations_through_the_protocol() {
     assert_eq!(server.rows("SELECT explanation FROM blockers"), "partition 199 has no leader");
     assert_eq!(journal(), before, "observations are not journalled one by one");
 
-    let (status, reply) =
-        server.post(&observation("u2", 3, json!({"blockers": [{"cause": "gremlins"}]})));
-    assert!(status == 400 && reply.contains("gremlins") && reply.contains("capability"), "{reply}");
+    let (status, reply) = server.post(&observation("u2", 3, json!({"blockers": [{"time": "1"}]})));
+    assert!(status == 400 && reply.contains("missing field `cause`"), "{reply}");
     server.post(&observation("u2", 3, json!({"blockers": []})));
     assert_eq!(csv(&source, BLOCKERS), "");
 }

@@ -21,6 +21,7 @@ mod formats;
 mod harm;
 mod hosts;
 mod lag;
+mod odd_senders;
 mod outside;
 mod page;
 mod places;

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use super::notes;
 use crate::events::parse_time;
 use crate::events::record::{Field, Reader, Record};
-use crate::ledger::{EpisodeKey, Input, Observed, Origin, Silence, Whereabouts, WorkerState};
+use crate::ledger::{
+    BLOCKERS, Cause, EpisodeKey, Input, Observation, Observed, Origin, Silence, Whereabouts,
+    WorkerState,
+};
 
 /// `None` if the line is of another kind. `record` has its common fields.
 pub(super) fn read(
@@ -39,7 +42,8 @@ fn read_kind(
     if kind == "observation" {
         let export_id = record.required(Field::ExportId)?;
         let key = EpisodeKey::new(&run, export_id, number(Field::DataflowId)?);
-        let observation = serde_json::from_str(line).map_err(bad)?;
+        let mut observation = serde_json::from_str(line).map_err(bad)?;
+        name_unknown_causes(line, &mut observation);
         let observed = Observed { key, worker_id, at, observation, origin: Origin::Sender };
         return Ok(Input::Observe(Box::new(observed)));
     }
@@ -53,6 +57,20 @@ fn read_kind(
         at,
         silence: since.map(|since| Silence { since, is_busy, whereabouts }),
     }))
+}
+
+/// Keeps the sender's word for each cause that this release does not know.
+fn name_unknown_causes(line: &str, observation: &mut Observation) {
+    let blockers = observation.blockers.iter_mut().flatten().enumerate();
+    for (at, blocker) in blockers.take(BLOCKERS).filter(|(_, it)| it.cause == Cause::Unknown) {
+        let members: Value = serde_json::from_str(line).unwrap_or_default();
+        let name = members["blockers"][at]["cause"].as_str().unwrap_or_default();
+        if name != Cause::Unknown.name() {
+            let rest = blocker.explanation.take().map(|rest| format!(": {rest}"));
+            let rest = rest.unwrap_or_default();
+            blocker.explanation = Some(format!("its sender gives the cause \"{name:.80}\"{rest}"));
+        }
+    }
 }
 
 /// Appends the line for `input`, if it is one of these and can be read again.

@@ -6,7 +6,7 @@ use crate::ledger::{Blocker, Cause, Dependency, Frontier, Observation, OperatorC
 
 by_name!(Cause, v2::Cause:
     Queued, Input, Dependency, Capability, Computing, Iterating, WriteBlocked, WorkerSilent, WorkerGone,
-    Unread, Starved);
+    Unread, Starved, Unknown);
 
 impl v2::Observation {
     pub fn of(worker_id: Option<u32>, mut observation: Observation) -> Self {

@@ -347,6 +347,7 @@ pub enum Cause {
     #[n(8)] WorkerGone,
     #[n(9)] Unread,
     #[n(10)] Starved,
+    #[n(11)] Unknown,
 }
 
 #[derive(Debug, Encode, Decode)]

@@ -278,6 +278,7 @@ impl Criteria {
             Stall::SilentWorker => Some("a worker is silent"),
             Stall::Capability => Some("an operator keeps a capability"),
             Stall::Unread => Some("an operator leaves its input unread"),
+            Stall::Unexplained => Some("it is held by a cause that this server does not know"),
             Stall::Standing | Stall::Upstream if self.max_lag.is_some() => None,
             Stall::Standing => Some("its frontier stands behind its inputs"),
             Stall::Upstream => Some("an export that it reads is held back"),

@@ -13,6 +13,8 @@ pub(crate) enum Stall {
     SilentWorker,
     Capability,
     Unread,
+    /// Its sender gives a cause that this release does not know.
+    Unexplained,
     /// Its frontier has stood behind its inputs for twice as long as it ever has before.
     Standing,
     /// It waits for an export that is stalled, or is not ready.
@@ -54,6 +56,9 @@ impl Snapshot {
             } else {
                 Stall::Capability
             });
+        }
+        if blockers.iter().any(|(_, blocker)| blocker.cause == Cause::Unknown) {
+            return Some(Stall::Unexplained);
         }
         let usual_micros = (NOTICEABLE.as_micros() as i64).max(2 * diagnosis.lagged.longest_micros);
         (self.freshness(episode).lag_micros > Some(usual_micros)).then_some(Stall::Standing)

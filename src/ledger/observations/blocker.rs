@@ -7,7 +7,7 @@ use super::places::{bound_context, bound_place, bound_stack};
 use crate::ledger::Timestamp;
 
 /// The most that one worker gives for one episode.
-const BLOCKERS: usize = 16;
+pub(crate) const BLOCKERS: usize = 16;
 
 /// Why a frontier does not move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -36,6 +36,9 @@ pub enum Cause {
     Unread,
     /// Its worker is kept by an operator of another export.
     Starved,
+    /// A cause that a newer sender knows and this release does not. The explanation names it.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Cause {
@@ -73,6 +76,7 @@ impl Cause {
             Self::WorkerGone => "worker_gone",
             Self::Unread => "unread",
             Self::Starved => "starved",
+            Self::Unknown => "unknown",
         }
     }
 }
