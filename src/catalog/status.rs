@@ -45,7 +45,8 @@ static STATUS: [Column<Row>; 14] = [
         Text(|r| Some(r.health.name())),
         "The first that applies: `degraded` if some workers have let go of it and others have not, \
          or it has hydrated and a worker is silent; `unknown` if it cannot be followed, or would \
-         be `ready` on a collector that cannot store; `waiting` until a worker starts it; \
+         be `ready` on a collector that cannot store, or that was killed and has had no news of it \
+         since; `waiting` until a worker starts it; \
          `hydrating` until all have hydrated it; `writing` if it is a sink that has not written; \
          `lagging` if either lag is over `compute_lag_threshold`; `ready`.",
     ),

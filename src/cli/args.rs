@@ -69,6 +69,13 @@ pub enum Command {
   hydralog wait --url postgres://127.0.0.1:6875 --max-lag 5s --stable-for 30s
   hydralog wait --url postgres://127.0.0.1:6875 --stage written --timeout 1h u7 u9")]
     Wait(Wait),
+    /// Make a data directory open again without its missing or damaged files, and say what is lost
+    #[command(after_help = "Example:\n  hydralog repair --data-dir history")]
+    Repair {
+        /// The directory, which no server may be using
+        #[arg(long, value_name = "DIR")]
+        data_dir: PathBuf,
+    },
     /// Run testdrive (.td) scripts against a fresh server, or any Postgres-compatible one
     #[command(after_help = "Examples:
   hydralog testdrive --jobs 4 testdrive/

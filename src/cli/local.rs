@@ -72,7 +72,11 @@ pub fn replay(
             counted(replayed.departed, "episode")
         ));
     }
-    Hydralog::frozen(replayed.ledger).map(Some).map_err(unusable)
+    #[cfg(feature = "cli")]
+    let hydralog = Hydralog::of_replay(replayed);
+    #[cfg(not(feature = "cli"))]
+    let hydralog = Hydralog::frozen(replayed.ledger);
+    hydralog.map(Some).map_err(unusable)
 }
 
 fn read(paths: &[PathBuf]) -> Outcome<Recording> {

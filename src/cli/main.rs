@@ -8,6 +8,8 @@ mod exit;
 mod local;
 mod output;
 mod query;
+#[cfg(feature = "cli")]
+mod repair;
 mod report;
 mod scripts;
 #[cfg(feature = "cli")]
@@ -63,8 +65,12 @@ fn run(command: Command) -> Outcome {
             Command::Demo(args) => demo::run(args).await,
             #[cfg(feature = "cli")]
             Command::Serve(args) => serve::run(args).await,
+            #[cfg(feature = "cli")]
+            Command::Repair { data_dir } => repair::run(&data_dir),
             #[cfg(not(feature = "cli"))]
-            Command::Demo(_) | Command::Serve(_) => Err(exit::remote_only()),
+            Command::Demo(_) | Command::Serve(_) | Command::Repair { .. } => {
+                Err(exit::remote_only())
+            }
             Command::Query(args) => query::query(args).await,
             Command::Report(args) => report::run(args).await,
             Command::Why(args) => why::run(args).await,

@@ -82,6 +82,8 @@ impl Replay {
         let (at, until) = (self.at.or(last).unwrap_or_default(), self.at.unwrap_or(Timestamp::MAX));
         let mut ledger = if self.keep_all { Ledger::keeping_all() } else { Ledger::new() };
         ledger.ignore_shares(true);
+        #[cfg(feature = "sql")]
+        ledger.take_departures();
         ledger.apply(Timestamp::MIN, &Input::Configure(self.settings));
         // A run was whole until the first of its writers died.
         let mut alive = HashMap::new();

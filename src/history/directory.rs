@@ -10,8 +10,13 @@ use crate::Error;
 
 const FORMAT: &str = "FORMAT";
 const LOCK: &str = "LOCK";
+/// An empty file, which is there while nothing has been observed that the directory lacks.
+const STOPPED: &str = "STOPPED";
 const BANNER: &str = "hydralog data directory, format ";
 const JOURNAL_PREFIX: &str = "journal-";
+
+/// Follows the words for a loss that `repair` can accept.
+pub(super) const WAY_BACK: &str = "; put it back, or go on without it after `hydralog repair --data-dir DIR`, which says what is lost";
 
 /// The format of a directory's checkpoint and journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +90,8 @@ pub(super) struct Claim {
 /// untouched.
 pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
     let at_root = |error| Error::at(root, error);
+    #[cfg(unix)]
+    let is_ours = !root.exists();
     disk.make_folder(root).map_err(at_root)?;
     let leftovers = [LOCK, "FORMAT.new", "lost+found"];
     let mut entries = fs::read_dir(root).map_err(at_root)?.flatten();
@@ -92,6 +99,8 @@ pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
     if !fresh {
         Version::of(root)?;
     }
+    #[cfg(unix)]
+    keep_private(root, fresh, is_ours);
     // Windows locks no file that is open only for appending.
     let lock = File::options().create(true).write(true).truncate(false).open(root.join(LOCK));
     let lock = lock.map_err(at_root)?;
@@ -116,6 +125,38 @@ pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
     Ok(Claim { _lock: lock })
 }
 
+/// A new directory is closed to others before anything is in it. Its files keep the usual modes, so
+/// its own mode alone decides who reads them.
+#[cfg(unix)]
+fn keep_private(root: &Path, is_fresh: bool, is_ours: bool) {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = || fs::metadata(root).map_or(0, |folder| folder.permissions().mode());
+    // Somebody who has made it for a group alone means that.
+    if is_ours || is_fresh && mode() & 0o007 != 0 {
+        let _ = fs::set_permissions(root, fs::Permissions::from_mode(mode() & !0o077));
+    }
+    if mode() & 0o001 != 0 {
+        let root = root.display();
+        tracing::warn!(
+            "every user of this machine can read {root}; `chmod o-rwx {root}` ends that"
+        );
+    }
+}
+
+/// Whether its last writer stopped in good order.
+pub(super) fn was_stopped(root: &Path) -> bool {
+    root.join(STOPPED).exists()
+}
+
+pub(super) fn mark_stopped(disk: &Disk, root: &Path) -> io::Result<()> {
+    disk.open(&root.join(STOPPED), 0).map(drop)
+}
+
+/// That is durable once `root` is synced.
+pub(super) fn unmark_stopped(disk: &Disk, root: &Path) -> io::Result<()> {
+    disk.remove(&root.join(STOPPED))
+}
+
 pub(super) fn has_writer(root: &Path) -> bool {
     File::open(root.join(LOCK))
         .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -127,5 +168,6 @@ pub(super) fn children(folder: &Path) -> Vec<PathBuf> {
 }
 
 pub(super) fn is_journal(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(JOURNAL_PREFIX))
+    path.extension().is_none()
+        && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(JOURNAL_PREFIX))
 }

@@ -40,6 +40,12 @@ impl Disk {
         appender.truncate(keep).map(|()| appender)
     }
 
+    /// Adds `bytes` to a file, and does not make them durable.
+    pub fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.before(Step::Write(bytes.len()))?;
+        File::options().append(true).open(path)?.write_all(bytes)
+    }
+
     pub fn make_folder(&self, path: &Path) -> io::Result<()> {
         self.before(Step::CreateFolder).and_then(|()| fs::create_dir_all(path))
     }

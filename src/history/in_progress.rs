@@ -1,7 +1,10 @@
-//! The latest observations of live exports, and signs of life of their runs, in files that are replaced.
+//! The latest observations of live exports, and signs of life of their runs, in files that stay small.
 //!
 //! They change too often for the journal. But a ledger in a host dies with it, before it can store
 //! how its episodes ended, and a reader of the directory must not take a lagging export for ready.
+//!
+//! A file begins with all of them. What has changed is appended once a second, with no `fsync`, until
+//! that outgrows the beginning and the file is replaced. So the cost follows the changes.
 //!
 //! Activity and samples are large, and decide nothing. So they have a file of their own, which is
 //! written at a bounded rate. Only the export that holds most of a process has its activity in both.
@@ -11,26 +14,45 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
+
+use super::directory::WAY_BACK;
 use super::disk::Disk;
 use super::format::frames::Frames;
 use super::format::{inputs, v2};
 use crate::Error;
-use crate::ledger::{Facts, Input, Ledger, Timestamp};
+use crate::ledger::{Changes, Episode, EpisodeKey, Facts, Input, Ledger, Observed, Timestamp};
 use crate::sync::lock;
 
-/// The least time between two versions of the file. Where one takes long to put together, it is 200
-/// times that.
+/// The least time between two writes of a file. Where one takes long to put together, it is 10 times
+/// that.
 const INTERVAL: Duration = Duration::from_secs(1);
-
 /// What the file of usage may take of the disk, on average.
 const USAGE_BYTES_PER_SECOND: f64 = 200_000.0;
+/// A file is replaced when it has this many bytes more than three times its beginning.
+const SLACK_BYTES: u64 = 1 << 20;
+/// With more changes than this waiting for a slow disk, the file is replaced instead.
+const WAITING_CHANGES: usize = 1 << 18;
+/// The date of a frame that has all silent workers, and nothing else. The first ends the beginning.
+const SILENCES: Timestamp = Timestamp::MAX;
 
 /// That of usage comes first, since the other is never older.
 pub(super) fn paths(root: &Path) -> [PathBuf; 2] {
     ["usage", "observations"].map(|name| root.join(name))
 }
 
-/// What the ledger's thread has for the writer's. A slow disk only skips versions.
+fn bulky() -> Facts {
+    Facts::USAGE & !Facts::PROCESSES
+}
+
+fn decisive(episode: &Episode) -> Facts {
+    match episode.processes().next() {
+        Some(_) => !bulky() | Facts::ACTIVITY,
+        None => !bulky(),
+    }
+}
+
+/// What the ledger's thread has for the writer's. A slow disk only makes the writes fewer.
 #[derive(Debug, Default)]
 pub(super) struct InProgress {
     usage: Mutex<State>,
@@ -40,51 +62,130 @@ pub(super) struct InProgress {
 /// One file.
 #[derive(Debug, Default)]
 struct State {
-    has_changed: bool,
+    changes: Changes,
+    /// A sign of life has come.
+    has_signs: bool,
+    /// As the file has them.
+    silences: Vec<Input>,
     due: Option<Instant>,
-    unwritten: Option<Vec<Input>>,
+    unwritten: Option<Version>,
+    /// Unless this is set, the file is replaced next.
+    may_append: bool,
+    /// The size of the file's beginning, and of all of it.
+    first_bytes: u64,
+    bytes: u64,
+}
+
+/// One write.
+#[derive(Debug)]
+struct Version {
+    is_whole: bool,
+    inputs: Vec<Input>,
+    /// `None` if they have not changed.
+    silences: Option<Vec<Input>>,
 }
 
 impl State {
-    fn update(&mut self, has_changed: bool, version: impl FnOnce() -> Vec<Input>) {
-        self.has_changed |= has_changed;
-        if self.has_changed && self.due.is_none_or(|due| due <= Instant::now()) {
-            let (began, unwritten) = (Instant::now(), Some(version()));
-            let due = Some(began + INTERVAL.max(200 * began.elapsed()));
-            *self = Self { has_changed: false, due, unwritten };
+    /// Makes the next version if it is due. With `is_decisive`, that has signs and silences too.
+    fn update(&mut self, ledger: &Ledger, is_decisive: bool) {
+        if self.changes.count() > WAITING_CHANGES {
+            self.changes.forget();
+            self.may_append = false;
         }
+        let (began, is_whole) = (Instant::now(), !self.may_append);
+        if self.due.is_some_and(|due| began < due) || self.unwritten.is_some() && !is_whole {
+            return;
+        }
+        let wanted = if is_decisive { decisive } else { |_: &Episode| bulky() };
+        let mut inputs = match is_whole {
+            true => self.changes.take_all(ledger, wanted),
+            false => self.changes.take(ledger, wanted),
+        };
+        if is_decisive && (std::mem::take(&mut self.has_signs) || is_whole) {
+            inputs.extend(ledger.live_signs(ledger.state.now));
+        }
+        let silences = if is_decisive { ledger.live_silences() } else { Vec::new() };
+        let silences = (is_whole || silences != self.silences).then_some(silences);
+        if !inputs.is_empty() || silences.is_some() {
+            self.silences = silences.clone().unwrap_or(std::mem::take(&mut self.silences));
+            (self.unwritten, self.may_append) =
+                (Some(Version { is_whole, inputs, silences }), true);
+        }
+        self.due = Some(began + INTERVAL.max(10 * began.elapsed()));
     }
 }
 
 /// Writes the version that waits, if one does, and returns its size.
 fn write(state: &Mutex<State>, disk: &Disk, path: &Path) -> io::Result<u64> {
-    let Some(all) = lock(state).unwritten.take() else { return Ok(0) };
-    let mut bytes = Vec::new();
-    all.chunks(256).try_for_each(|some| inputs::write(Timestamp::MIN, some, &mut bytes))?;
-    disk.replace(path, |file| file.write_all(&bytes))
+    let Some(version) = lock(state).unwritten.take() else { return Ok(0) };
+    let written = version.write(disk, path);
+    let mut state = lock(state);
+    match written {
+        Ok(bytes) if version.is_whole => (state.first_bytes, state.bytes) = (bytes, bytes),
+        Ok(bytes) => state.bytes += bytes,
+        // What was put together meanwhile would lack this one.
+        Err(_) => (state.unwritten, state.may_append) = (None, false),
+    }
+    state.may_append &= state.bytes < 3 * state.first_bytes + SLACK_BYTES;
+    // Somebody has deleted the file, and the next version will make it again.
+    let is_deleted =
+        |error: &io::Error| !version.is_whole && error.kind() == io::ErrorKind::NotFound;
+    written.or_else(|error| if is_deleted(&error) { Ok(0) } else { Err(error) })
+}
+
+impl Version {
+    fn write(&self, disk: &Disk, path: &Path) -> io::Result<u64> {
+        let mut bytes = Vec::new();
+        for some in self.inputs.chunks(256) {
+            inputs::write(Timestamp::MIN, some, &mut bytes)?;
+        }
+        if let Some(silences) = &self.silences {
+            inputs::write(SILENCES, silences, &mut bytes)?;
+        }
+        if self.is_whole {
+            return disk.replace(path, |file| file.write_all(&bytes));
+        }
+        disk.append(path, &bytes).map(|()| bytes.len() as u64)
+    }
 }
 
 impl InProgress {
-    /// `changed` are the facts that have been observed since the last call. With `has_news`, something
-    /// else has changed.
-    pub fn update(&self, ledger: &Ledger, changed: Facts, has_news: bool) {
-        let bulky = Facts::USAGE & !Facts::PROCESSES;
-        lock(&self.usage).update(changed.overlaps(bulky), || ledger.live_observations(|_| bulky));
-        lock(&self.observations).update(has_news || changed != Facts::NONE, || {
-            let mut all = ledger.live_silences();
-            all.extend(ledger.live_observations(|episode| match episode.processes().next() {
-                Some(_) => !bulky | Facts::ACTIVITY,
-                None => !bulky,
-            }));
-            all.extend(ledger.live_signs(ledger.state.now));
-            all
-        });
+    /// Notes the observations among `inputs`.
+    pub fn note(&self, inputs: &[Input]) {
+        for input in inputs {
+            match input {
+                Input::Observe(observed) => self.note_observation(observed),
+                // Every time in the files has moved.
+                Input::ClockSet(_) => self.start_over(),
+                _ => {}
+            }
+        }
     }
 
-    /// Has the next [`Self::update`] make its versions, however recent the last are.
-    pub fn hurry(&self) {
+    fn note_observation(&self, observed: &Observed) {
+        let present = observed.observation.present();
+        if present.overlaps(bulky()) {
+            lock(&self.usage).changes.note(observed, present);
+        }
+        // With its processes, an export may have become the one that holds most.
+        let activity =
+            if present.overlaps(Facts::PROCESSES) { Facts::ACTIVITY } else { Facts::NONE };
+        lock(&self.observations).changes.note(observed, present | activity);
+    }
+
+    /// Puts together what is due. With `has_signs`, some run has shown that it is alive.
+    pub fn update(&self, ledger: &Ledger, has_signs: bool) {
+        lock(&self.usage).update(ledger, false);
+        let mut observations = lock(&self.observations);
+        observations.has_signs |= has_signs;
+        observations.update(ledger, true);
+    }
+
+    /// Has the next [`Self::update`] replace both files, however recent they are.
+    pub fn start_over(&self) {
         for state in [&self.usage, &self.observations] {
-            lock(state).due = None;
+            let mut state = lock(state);
+            (state.due, state.may_append) = (None, false);
         }
     }
 
@@ -103,15 +204,58 @@ impl InProgress {
 
 /// Adds the files' observations to a ledger that has been recovered.
 pub(super) fn restore(root: &Path, ledger: &mut Ledger) -> Result<(), Error> {
-    let mut take = |body: &[u8]| {
-        for input in minicbor::decode::<v2::Turn>(body)?.inputs {
-            ledger.restore_live(&inputs::restore(input)?);
+    let [usage, observations] = paths(root);
+    let mut decisive = read(&observations)?;
+    for input in &mut decisive {
+        // It is from a time when the export held most, and the other file's may be later.
+        if let Input::Observe(observed) = input
+            && observed.observation.processes.as_ref().is_some_and(Vec::is_empty)
+        {
+            observed.observation.activity = None;
         }
-        Ok(())
-    };
-    for path in paths(root) {
-        let Some(mut frames) = Frames::open(&path)? else { continue };
-        while frames.next(&mut take)?.is_some() {}
+    }
+    for input in read(&usage)?.iter().chain(&decisive) {
+        ledger.restore_live(input);
     }
     Ok(())
+}
+
+/// What a file comes to, with each worker's observations merged into one.
+fn read(path: &Path) -> Result<Vec<Input>, Error> {
+    let Some(mut frames) = Frames::open(path)? else { return Ok(Vec::new()) };
+    let mut merged = HashMap::<(EpisodeKey, u32), Box<Observed>>::default();
+    let (mut signs, mut silences) = (Vec::new(), None);
+    loop {
+        let frame = frames.next(|body| {
+            let v2::Turn { now, inputs } = minicbor::decode(body)?;
+            Ok((now, inputs.into_iter().map(inputs::restore).collect::<Result<Vec<_>, _>>()?))
+        });
+        let inputs = match frame {
+            Ok(Some((date, inputs))) if date == SILENCES.micros() => {
+                silences = Some(inputs);
+                continue;
+            }
+            Ok(Some((_, inputs))) => inputs,
+            Err(error) if !frames.is_damaged => return Err(error),
+            Err(error) if silences.is_none() => {
+                return Err(Error::Storage(format!("{error}{WAY_BACK}")));
+            }
+            // What was appended was never synced, so a power cut may have left anything there.
+            Ok(None) | Err(_) => break,
+        };
+        for input in inputs {
+            let Input::Observe(later) = input else {
+                signs.push(input);
+                continue;
+            };
+            let place = (later.key.clone(), later.worker_id);
+            let is_hydrated = |observed: &Observed| observed.at != Timestamp::default();
+            match merged.get_mut(&place).filter(|held| is_hydrated(held) == is_hydrated(&later)) {
+                Some(held) => _ = held.observation.merge(later.observation),
+                None => _ = merged.insert(place, later),
+            }
+        }
+    }
+    let observations = merged.into_values().map(Input::Observe);
+    Ok(silences.into_iter().flatten().chain(observations).chain(signs).collect())
 }

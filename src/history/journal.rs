@@ -10,7 +10,8 @@ use super::recover::{Recovered, recover_beside_writer};
 use super::store::Store;
 use super::writer::{self, Job, Request, Status};
 use super::{HistoryView, directory};
-use crate::ledger::{Facts, Input, Ledger, Setting, Timestamp};
+use crate::events::Replayed;
+use crate::ledger::{Input, Ledger, Setting, Timestamp};
 use crate::recorder::{Done, Journal, wall_clock};
 use crate::sync::lock;
 use crate::{Builder, Error, Hydralog, insight};
@@ -85,14 +86,9 @@ impl Journal for History {
         mut inputs: Vec<Input>,
         done: Option<Done>,
     ) {
-        let (count, mut changed) = (inputs.len(), Facts::NONE);
-        for input in &inputs {
-            if let Input::Observe(observed) = input {
-                changed |= observed.observation.present();
-            }
-        }
+        let count = inputs.len();
+        self.status.in_progress.note(&inputs);
         inputs.retain(|input| !matches!(input, Input::Observe(_) | Input::Worker(_)));
-        let had_observations = inputs.len() < count;
         let is_way_out = change_retention(&inputs);
         inputs.extend(ledger.take_settled_observations());
         let (departures, is_failing) = (ledger.take_departures(), self.status.check().is_err());
@@ -110,15 +106,11 @@ impl Journal for History {
         // A run lost to silence is journalled too, or a restart would excuse that silence.
         let live_runs = ledger.live_runs();
         let lost_one = self.live_runs.swap(live_runs, Relaxed) != live_runs;
-        // A request with no inputs asks whether the disk takes a write.
-        let is_probe = count == 0 && done.is_some();
-        let has_clock_set = inputs.iter().any(|input| matches!(input, Input::ClockSet(_)));
+        let is_housekeeping = self.status.wants_housekeeping.swap(false, Relaxed);
+        // A request with no inputs asks whether the disk takes a write. Housekeeping stores the time.
+        let is_probe = count == 0 && done.is_some() || is_housekeeping;
         let had_signs = ledger.hold_back_signs(&mut inputs, !lost_one && !is_probe);
-        self.status.in_progress.update(
-            ledger,
-            changed,
-            had_observations || had_signs || has_clock_set,
-        );
+        self.status.in_progress.update(ledger, had_signs);
         match done {
             done if inputs.is_empty() && !lost_one && !is_probe => {
                 done.into_iter().for_each(|done| done(Ok(())))
@@ -138,18 +130,24 @@ impl Journal for History {
                 self.send(Job::Append(now, inputs), done);
             }
         }
-        if self.status.wants_checkpoint.swap(false, Relaxed) {
+        let has_expired_files = || {
+            let horizon = ledger.snapshot().history_horizon();
+            lock(&self.view).parts.iter().any(|part| part.is_expired(horizon))
+        };
+        if self.status.wants_checkpoint.swap(false, Relaxed)
+            || is_housekeeping && has_expired_files()
+        {
             self.send(self.checkpoint_of(ledger), None);
         }
     }
 
     fn note_alive(&self, ledger: &Ledger) {
-        self.status.in_progress.update(ledger, Facts::NONE, true);
+        self.status.in_progress.update(ledger, true);
     }
 
     fn store_observations(&self, ledger: &Ledger, deadline: std::time::Instant) {
-        self.status.in_progress.hurry();
-        self.status.in_progress.update(ledger, Facts::ALL, true);
+        self.status.in_progress.start_over();
+        self.status.in_progress.update(ledger, true);
         // The writer stores them after it has answered one request, and before it takes the next.
         for _ in 0..2 {
             let (reply, answer) = std::sync::mpsc::channel();
@@ -165,13 +163,16 @@ impl Journal for History {
     }
 
     fn close(&self, ledger: &mut Ledger) {
+        self.status.in_progress.start_over();
+        self.status.in_progress.update(ledger, true);
         self.send(self.checkpoint_of(ledger), None);
         self.send_and_wait(Job::Close);
     }
 }
 
 impl Builder {
-    /// Keeps the ledger, its settings and its history in `path`, which is created if need be.
+    /// Keeps the ledger, its settings and its history in `path`, which is created if need be,
+    /// for its owner alone.
     ///
     /// A directory of an older format is upgraded at [`Self::start`], and older releases then
     /// refuse it.
@@ -201,10 +202,21 @@ impl Builder {
 }
 
 impl Hydralog {
+    /// As [`Self::frozen`], and `hydralog.history` also has the episodes that left during the replay.
+    pub fn of_replay(Replayed { mut ledger, .. }: Replayed) -> Result<Self, Error> {
+        let mut view = HistoryView::new(Path::new(""), Vec::new());
+        view.add(ledger.take_departures());
+        ledger.take_settled_observations().for_each(drop);
+        Self::frozen_with(ledger, Some(Arc::new(History::new(Arc::new(Mutex::new(view))))))
+    }
+
     /// What a data directory holds now, whether or not a server is writing to it. Changes nothing.
     pub fn read_data_dir(path: impl AsRef<Path>) -> Result<Self, Error> {
         let Recovered { mut ledger, view, .. } = recover_beside_writer(path.as_ref())?;
         let has_writer = directory::has_writer(path.as_ref());
+        if !has_writer && !directory::was_stopped(path.as_ref()) {
+            ledger.doubt_frontiers();
+        }
         let excuse = if has_writer { Input::CollectorWasDown } else { Input::Restarted };
         ledger.apply(wall_clock(), &excuse);
         Self::frozen_with(ledger, Some(Arc::new(History::new(Arc::new(Mutex::new(view))))))

@@ -23,6 +23,7 @@ mod merge;
 mod parquet;
 mod part;
 mod recover;
+mod repair;
 mod store;
 #[cfg(test)]
 pub(crate) mod tests;

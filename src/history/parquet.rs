@@ -18,6 +18,7 @@ use datafusion::parquet::arrow::{
 use datafusion::parquet::basic::{Compression, ZstdLevel};
 use datafusion::parquet::file::properties::WriterProperties;
 
+use super::directory::WAY_BACK;
 use super::disk::Disk;
 use super::part::{Aside, Part};
 use crate::columns::layout::BATCH_ROWS;
@@ -95,12 +96,12 @@ impl Part {
     }
 
     /// Checks the whole file, the first time that it is read: Parquet itself may not notice damage.
-    fn verify(&self, file: &File) -> Result<(), Failure> {
-        if self.verified.get().is_none() {
+    pub(super) fn verify(&self, file: &File) -> Result<(), Failure> {
+        if self.learned.verified.get().is_none() {
             let mut summed = Checksummed(io::sink(), Default::default());
             io::copy(&mut BufReader::with_capacity(1 << 16, file), &mut summed)?;
             if summed.1.finalize() != self.checksum {
-                return Err("it fails its checksum".into());
+                return Err(format!("it fails its checksum{WAY_BACK}").into());
             }
             self.verified.get_or_init(|| ());
         }

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::dataset::{Dataset, ENDED_AT};
+use super::directory::WAY_BACK;
+use super::remembered::Remembered;
+use super::run_index::RunIndex;
 use crate::Error;
 use crate::ledger::{EpisodeKey, Timestamp};
 use crate::pg::DAY;
@@ -21,7 +24,7 @@ pub(super) enum Aside {
     Pending,
     /// It has been replaced, but queries may still read it.
     Retired,
-    /// It was emptied to make room, while a checkpoint still lists it.
+    /// It was emptied to make room, or given up as lost, while a checkpoint still lists it.
     Expired,
 }
 
@@ -126,13 +129,14 @@ impl Part {
         let file = match found {
             Some(file) => file.map_err(|error| Error::at(&path, error))?,
             None if self.aside(root, Aside::Expired).exists() => return Ok(None),
-            None => return Err(Error::at(&path, "missing")),
+            None => return Err(Error::at(&path, format!("missing{WAY_BACK}"))),
         };
         match file.metadata().map_err(|error| Error::at(&path, error))?.len() {
             bytes if bytes == self.bytes => Ok(Some(file)),
-            bytes => {
-                Err(Error::at(&path, format!("damaged: it has {bytes} bytes, not {}", self.bytes)))
-            }
+            bytes => Err(Error::at(
+                &path,
+                format!("damaged: it has {bytes} bytes, not {}{WAY_BACK}", self.bytes),
+            )),
         }
     }
 }

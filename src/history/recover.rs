@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::HistoryView;
 use super::checkpoint::Checkpoint;
-use super::directory::{Position, Version, children, is_journal};
+use super::directory::{Position, Version, WAY_BACK, children, is_journal};
 use super::format::frames::{Frames, Unreadable};
 use super::format::restore::Restored;
 use super::format::{inputs, v1, v2};
@@ -31,10 +31,18 @@ pub(super) fn recover(root: &Path) -> Result<Recovered, Error> {
     let journal = position.journal(root);
     let journal_bytes = match Frames::open(&journal)? {
         Some(mut frames) => {
-            while frames.next(|body| replay(&mut ledger, position.version, body))?.is_some() {}
-            frames.offset
+            let mut next = || frames.next(|body| replay(&mut ledger, position.version, body));
+            match std::iter::from_fn(|| next().transpose()).collect::<Result<(), _>>() {
+                Ok(()) => frames.offset,
+                Err(error) if frames.is_damaged => {
+                    return Err(Error::Storage(format!("{error}{WAY_BACK}")));
+                }
+                Err(error) => return Err(error),
+            }
         }
-        None if position.generation > 0 => return Err(Error::at(&journal, "missing")),
+        None if position.generation > 0 => {
+            return Err(Error::at(&journal, format!("missing{WAY_BACK}")));
+        }
         None if children(root).iter().any(|path| is_journal(path)) => {
             return Err(Error::at(&position.version.checkpoint(root), "missing"));
         }

@@ -37,7 +37,12 @@ impl Store {
     /// Claims the directory, and gives the ledger that it held.
     pub fn open(root: &Path, disk: Disk) -> Result<(Self, Ledger), Error> {
         let claim = directory::claim(&disk, root)?;
-        let Recovered { ledger, view, position, journal_bytes } = recover(root)?;
+        let Recovered { mut ledger, view, position, journal_bytes } = recover(root)?;
+        if directory::was_stopped(root) {
+            directory::unmark_stopped(&disk, root).map_err(|error| Error::at(root, error))?;
+        } else {
+            ledger.doubt_frontiers();
+        }
         let mut store = Self {
             root: root.into(),
             view: Arc::new(Mutex::new(view)),

@@ -115,7 +115,9 @@ pub(super) fn empty_expired(
         if path.exists() {
             disk.rename(&path, &emptied)?;
         }
-        if emptied.metadata()?.len() > 0 {
+        // Somebody may have deleted it already.
+        if emptied.metadata().map_or(true, |file| file.len() > 0) {
+            disk.make_folder(&root.join(HISTORY))?;
             disk.sync_folder(&root.join(HISTORY))?;
             path.parent()
                 .filter(|day| day.exists())

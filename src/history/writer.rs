@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use super::directory;
 use super::format::inputs;
 use super::in_progress::InProgress;
 use super::merge::Effort;
@@ -24,7 +25,7 @@ const JOURNAL_BYTES: u64 = 16 << 20;
 const JOURNAL_CHECKPOINTS: u64 = 3;
 /// A checkpoint is also due this long after the last, if episodes have left the ledger since.
 const PARQUET_INTERVAL: Duration = Duration::from_secs(10);
-/// And this often in any case, to drop expired history.
+/// This often the time is stored, and files that have expired or been replaced are removed.
 const HOUSEKEEPING: Duration = Duration::from_secs(600);
 /// How often the writer looks at the time, and tries a failing disk again.
 const TICK: Duration = Duration::from_millis(500);
@@ -48,6 +49,8 @@ pub(super) struct Status {
     failure: Mutex<Option<Error>>,
     /// The writer asks the ledger's thread for a snapshot.
     pub wants_checkpoint: AtomicBool,
+    /// It asks it to store the time, and for a snapshot only if some file has expired.
+    pub wants_housekeeping: AtomicBool,
     /// Inputs that wait for the writer.
     pub backlog: AtomicUsize,
     pub in_progress: InProgress,
@@ -73,6 +76,7 @@ struct Writer {
     frames: Vec<u8>,
     waiting: Vec<Done>,
     checkpointed: Instant,
+    kept_house: Instant,
     /// A checkpoint has been asked for and has not come yet.
     asked: bool,
     is_closing: bool,
@@ -80,8 +84,9 @@ struct Writer {
 
 pub(super) fn start(store: Store, status: Arc<Status>) -> Result<mpsc::Sender<Request>, Error> {
     let (frames, waiting, asked, is_closing) = Default::default();
-    let checkpointed = Instant::now();
-    let writer = Writer { store, status, frames, waiting, checkpointed, asked, is_closing };
+    let (checkpointed, kept_house) = (Instant::now(), Instant::now());
+    let writer =
+        Writer { store, status, frames, waiting, checkpointed, kept_house, asked, is_closing };
     let (requests, inbox) = mpsc::channel();
     crate::recorder::spawn("hydralog-history", move || writer.run(&inbox))?;
     Ok(requests)
@@ -126,21 +131,39 @@ impl Writer {
                     Job::Checkpoint(ledger, mark) => self.checkpoint(&ledger, mark),
                     Job::Close => {
                         self.is_closing = true;
-                        let tidied = self.store.tidy(Replaced::Remove);
-                        return tidied.unwrap_or_else(|error| self.status.fail(error));
+                        return self.close();
                     }
                 }
             }
             self.commit();
-            if self.status.check().is_ok() {
-                let Store { disk, root, .. } = &self.store;
-                let written = self.status.in_progress.write(disk, root);
-                written.unwrap_or_else(|error| self.status.fail(Error::at(root, error)));
+            self.write_in_progress();
+            if self.kept_house.elapsed() > HOUSEKEEPING {
+                self.kept_house = Instant::now();
+                self.status.wants_housekeeping.store(true, Relaxed);
+                let tidied = self.store.tidy(Replaced::KeepAWhile);
+                tidied.unwrap_or_else(|error| self.status.fail(error));
             }
             if !self.asked && self.is_due() {
                 self.asked = true;
                 self.status.wants_checkpoint.store(true, Relaxed);
             }
+        }
+    }
+
+    fn write_in_progress(&self) {
+        if self.status.check().is_ok() {
+            let Store { disk, root, .. } = &self.store;
+            let written = self.status.in_progress.write(disk, root);
+            written.unwrap_or_else(|error| self.status.fail(Error::at(root, error)));
+        }
+    }
+
+    fn close(&self) {
+        self.write_in_progress();
+        self.store.tidy(Replaced::Remove).unwrap_or_else(|error| self.status.fail(error));
+        if self.status.check().is_ok() {
+            // Without the mark, the next start only doubts more than it need.
+            let _ = directory::mark_stopped(&self.store.disk, &self.store.root);
         }
     }
 
@@ -171,7 +194,6 @@ impl Writer {
             Ok(()) => {
                 store.journal_bytes()
                     > JOURNAL_BYTES.max(JOURNAL_CHECKPOINTS * store.checkpoint_bytes)
-                    || age > HOUSEKEEPING
                     || age > PARQUET_INTERVAL && lock(&store.view).waiting() > 0
                     || age > TICK && store.is_rewriting
             }

@@ -61,6 +61,8 @@ pub(crate) use observations::diagnosis::Diagnosis;
 pub(crate) use observations::facts::add_known;
 pub(crate) use observations::frontier::NOTICEABLE;
 pub use observations::frontier::{Freshness, Frontier};
+#[cfg(feature = "sql")]
+pub(crate) use observations::live::Changes;
 pub use observations::loops::{LoopProgress, LoopWork};
 pub use observations::memory::{Climb, FailedAllocation, ProcessMemory};
 pub use observations::observation::Observation;

@@ -1,10 +1,12 @@
 //! Passwords, tokens, TLS, and pages on other origins.
 
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Command;
 
-use hydralog::client::Target;
+use hydralog::client::{Client, Target};
 use hydralog::{Collector, Hydralog};
 
+use crate::hosts;
 use crate::support::*;
 
 #[test]
@@ -128,4 +130,158 @@ fn a_certificate_that_openssl_makes_by_default_is_refused_with_the_command_for_a
         "{errors:?}"
     );
     assert_eq!(try_with(errors[0].split_once("good one: ").unwrap().1), ["", ""]);
+}
+
+/// A server with these variables set.
+fn serve_with(variables: &[(&str, &str)], args: &[&str]) -> Served {
+    let mut command = Command::new(BINARY);
+    command.envs(variables.iter().copied());
+    start(command, args)
+}
+
+fn login(url: &str) -> Result<Client, String> {
+    let connected = block_on(async { url.parse::<Target>()?.connect().await });
+    connected.map_err(|error| format!("{} {}", error.code.unwrap_or_default(), error.message))
+}
+
+#[test]
+fn credentials_on_one_port_close_the_other() {
+    for password in ["HYDRALOG_SQL_PASSWORD", "HYDRALOG_SQL_READER_PASSWORD"] {
+        let server = serve_with(&[(password, "alpha")], &[]);
+        let with_token = format!("{POST}\r\nAuthorization: Bearer alpha");
+        for head in [POST, &with_token, "GET / HTTP/1.1", "GET /metrics HTTP/1.1"] {
+            let (status, reply) = request(&server.http, head, "").unwrap();
+            assert!(status == 401 && reply.contains("HYDRALOG_HTTP_TOKEN"), "{head}: {reply}");
+        }
+        assert_eq!(request(&server.http, "GET /healthz HTTP/1.1", "").unwrap().0, 200);
+    }
+    let server = serve_with(&[("HYDRALOG_HTTP_TOKEN", "tau")], &[]);
+    let refusal = login(&server.url).err().unwrap();
+    assert!(refusal.starts_with("28000") && refusal.contains("HYDRALOG_SQL_PASSWORD"), "{refusal}");
+}
+
+#[test]
+fn a_token_does_not_travel_in_the_clear_unless_a_proxy_ends_tls() {
+    // No machine has this address, so nothing ever listens beyond loopback.
+    let said = |more: &[&str]| {
+        let mut command = Command::new(BINARY);
+        command.args(["serve", "--sql-addr", "127.0.0.1:0", "--http-addr", "192.0.2.1:0"]);
+        run(command.args(more).env("HYDRALOG_HTTP_TOKEN", "tau")).2
+    };
+    assert!(said(&[]).contains("its token would travel in the clear"), "{}", said(&[]));
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "behind_tls_proxy: true").unwrap();
+    for more in [&["--behind-tls-proxy"][..], &["--config", config.path().to_str().unwrap()]] {
+        assert!(said(more).contains("cannot listen on 192.0.2.1:0"), "{}", said(more));
+    }
+}
+
+#[test]
+fn a_token_is_what_a_header_can_carry_of_it() {
+    let server = serve_with(&[("HYDRALOG_HTTP_TOKEN", " tau \t\n")], &[]);
+    let head = format!("{POST}\r\nAuthorization: Bearer tau");
+    assert_eq!(request(&server.http, &head, "").unwrap().0, 200);
+    for (token, why) in [("  ", "is empty"), ("two\nlines", "has a line break")] {
+        let mut command = Command::new(BINARY);
+        command.args(["serve", "--sql-addr", "192.0.2.1:0"]).env("HYDRALOG_HTTP_TOKEN", token);
+        assert!(run(&mut command).2.contains(why), "{token:?}");
+    }
+}
+
+#[test]
+fn idle_readers_lock_out_neither_the_gate_nor_the_admin() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "max_connections: 8").unwrap();
+    let passwords = [("HYDRALOG_SQL_PASSWORD", "alpha"), ("HYDRALOG_SQL_READER_PASSWORD", "rho")];
+    let server = serve_with(&passwords, &["--config", config.path().to_str().unwrap()]);
+    let url = |login: &str| server.url.replace("hydralog@", &format!("{login}@"));
+    block_on(async {
+        let (mut held, mut counts) = (Vec::new(), Vec::new());
+        for url in
+            [url("reader:rho") + "?application_name=pool", url("reader:rho"), url("hydralog:alpha")]
+        {
+            let refusal = loop {
+                match url.parse::<Target>().unwrap().connect().await {
+                    Ok(client) => held.push(client),
+                    Err(refusal) => break refusal,
+                }
+            };
+            assert_eq!(refusal.code.as_deref(), Some("53300"));
+            counts.push(held.len());
+        }
+        assert_eq!(counts, [6, 7, 8]);
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn a_new_data_directory_is_for_its_owner_or_the_group_that_it_was_made_for() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    for (name, before, after) in
+        [("a/b", None, 0o700), ("c", Some(0o755), 0o700), ("d", Some(0o750), 0o750)]
+    {
+        let path = folder.path().join(name);
+        if let Some(mode) = before {
+            std::fs::create_dir(&path).unwrap();
+            std::fs::set_permissions(&path, PermissionsExt::from_mode(mode)).unwrap();
+        }
+        drop(serve(&["--data-dir", path.to_str().unwrap()]));
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, after, "{name}");
+    }
+}
+
+/// A server with a new certificate for `localhost`, and the roots that trust it.
+fn serve_with_certificate(folder: &std::path::Path) -> (Served, rustls::RootCertStore) {
+    let key = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    let config = "tls_certificate_file: cert\ntls_key_file: key";
+    for (name, text) in
+        [("cert", &*key.cert.pem()), ("key", &key.signing_key.serialize_pem()), ("c", config)]
+    {
+        std::fs::write(folder.join(name), text).unwrap();
+    }
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(key.cert.der().clone()).unwrap();
+    (serve(&["--config", folder.join("c").to_str().unwrap()]), roots)
+}
+
+#[test]
+fn a_client_that_begins_with_tls_is_served_or_told_that_there_is_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let (secure, roots) = serve_with_certificate(folder.path());
+    #[allow(deprecated, reason = "it is the provider that hydralog uses")]
+    let tls = rustls::ClientConfig::builder_with_provider(
+        rustls::crypto::ring::default_provider().into(),
+    );
+    let tls = tls.with_safe_default_protocol_versions().unwrap();
+    let mut tls = tls.with_root_certificates(roots).with_no_client_auth();
+    tls.alpn_protocols = vec![b"postgresql".into()];
+    let greet = |server: Served| {
+        let client =
+            rustls::ClientConnection::new(tls.clone().into(), "localhost".try_into().unwrap());
+        let mut stream = rustls::StreamOwned::new(client.unwrap(), sql_socket(&server));
+        let mut first = [0];
+        stream.write_all(STARTUP).and_then(|()| stream.read_exact(&mut first))?;
+        std::io::Result::Ok((first, stream.conn.alpn_protocol().map(Vec::from)))
+    };
+    assert_eq!(greet(secure).unwrap(), (*b"R", Some(b"postgresql".into())));
+    assert!(greet(serve(&[])).unwrap_err().to_string().contains("HandshakeFailure"));
+}
+
+#[test]
+fn a_host_says_on_stderr_that_it_does_not_trust_the_collector() {
+    hosts::run_if_asked();
+    let folder = tempfile::tempdir().unwrap();
+    let server = serve_with_certificate(folder.path()).0;
+    let mut command = hosts::command(&["hydrates", &format!("https://{}", server.http)]);
+    let mut host = Process(command.stderr(std::process::Stdio::piped()).spawn().unwrap());
+    let (said, heard) = std::sync::mpsc::channel();
+    let mut lines = BufReader::new(host.0.stderr.take().unwrap()).lines();
+    std::thread::spawn(move || said.send(lines.next()));
+    // Any failure is said after half a minute.
+    let line = heard.recv_timeout(std::time::Duration::from_secs(25)).unwrap().unwrap().unwrap();
+    assert!(
+        line.starts_with("hydralog: the collector at") && line.contains("certificate"),
+        "{line}"
+    );
 }

@@ -57,6 +57,8 @@ pub struct Frames {
     frame: Vec<u8>,
     /// Where the last whole frame ends.
     pub offset: u64,
+    /// Set once a frame has failed its checksum.
+    pub is_damaged: bool,
 }
 
 impl Frames {
@@ -65,7 +67,13 @@ impl Frames {
         match File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))) {
             Ok((length, file)) => {
                 let file = BufReader::new(file.take(length));
-                Ok(Some(Self { path: path.into(), file, frame: Vec::new(), offset: 0 }))
+                Ok(Some(Self {
+                    path: path.into(),
+                    file,
+                    frame: Vec::new(),
+                    offset: 0,
+                    is_damaged: false,
+                }))
             }
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::at(path, error)),
@@ -122,6 +130,7 @@ impl Frames {
     fn torn_from<T>(&mut self, at: usize, damage: &str) -> Result<Option<T>, Error> {
         let rest: &mut dyn BufRead = &mut self.frame[at..].chain(&mut self.file);
         let only_zeros = rest.bytes().all(|byte| matches!(byte, Ok(0)));
+        self.is_damaged = !only_zeros;
         if only_zeros { Ok(None) } else { Err(self.damaged(damage)) }
     }
 }

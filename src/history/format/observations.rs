@@ -57,6 +57,7 @@ impl v2::Observation {
                 guessed_unit,
                 inputs_passed_at,
                 is_caught_up,
+                is_stale,
             } = own;
             let [advanced_at, wallclock, inputs_passed_at] =
                 [advanced_at, wallclock, inputs_passed_at].map(|at| at.map(Timestamp::micros));
@@ -67,6 +68,7 @@ impl v2::Observation {
                 inputs_passed_at,
                 is_caught_up,
                 guessed_unit,
+                is_stale: is_stale.then_some(true),
             }
         });
         Self {
@@ -121,6 +123,7 @@ impl v2::Observation {
                 inputs_passed_at: own.inputs_passed_at.map(Into::into),
                 is_caught_up: own.is_caught_up,
                 guessed_unit: own.guessed_unit,
+                is_stale: own.is_stale == Some(true),
             }),
             ..Default::default()
         };

@@ -302,6 +302,7 @@ pub struct Frontier {
     #[n(3)] pub inputs_passed_at: Option<i64>,
     #[n(4)] pub is_caught_up: bool,
     #[n(5)] pub guessed_unit: Option<String>,
+    #[n(6)] pub is_stale: Option<bool>,
 }
 
 #[derive(Debug, Encode, Decode)]

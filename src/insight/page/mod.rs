@@ -114,9 +114,9 @@ impl Timeline {
         let mut times = records.worker_times(&keys)?;
         for (place, candidate) in page.into_iter().enumerate() {
             let key = &candidate.episode.key;
-            let Some((times, began)) = times.remove(key).zip(runs_began.get(&key.run)) else {
-                continue;
-            };
+            let Some(began) = runs_began.get(&key.run) else { continue };
+            // A file of events may have been given up as lost.
+            let times = times.remove(key).unwrap_or_default();
             timeline.episodes.push(Bar::new(candidate, place, times, *began, snapshot));
         }
         timeline.episodes.sort_by_cached_key(|Bar { installed_at, key, .. }| {

@@ -18,6 +18,8 @@ const NO_SINGLE_CAUSE: &str =
     "No cause is known: at the last look, no single thing held its frontier.";
 const NO_LINES: &str = "For lines in place of functions, build with debug = \"line-tables-only\" in the \
                         profile in Cargo.toml, and do not strip.";
+const STALE: &str = "The collector was killed, and may have lost the last news of its frontier. Its \
+                     sender has not given that again yet.";
 const TOO_SLOW: &str =
     "Nothing has held it for a whole tick: it moves, but too slowly or from too far behind.";
 
@@ -117,6 +119,11 @@ impl Answer<'_> {
             snapshot.storage_failure().filter(|_| episode.health() == Some(Health::Unknown))
         {
             return self.say(1, &format!("The collector takes no news of it: {failure}."));
+        }
+        let unknown = episode.status.as_ref().filter(|status| status.health == Health::Unknown);
+        if unknown.is_some_and(|status| status.freshness.is_stale) {
+            self.say(1, STALE);
+            return self.account_for_usage(episode);
         }
         if let Some(line) = words::frontier(episode, now) {
             self.say(1, &line);

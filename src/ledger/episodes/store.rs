@@ -49,16 +49,24 @@ impl Hasher {
 impl Store {
     /// An episode's events tend to come together, so the last one found is tried first.
     pub fn find(&mut self, run: &Arc<RunId>, id: &str, dataflow_id: u64) -> Option<Slot> {
-        let matches = |slot: &Slot| {
-            let held = self.pages.get(*slot);
-            held.dataflow_id() == dataflow_id
-                && Arc::ptr_eq(&held.run, run)
-                && held.export_id() == id
-        };
-        if (self.recent as usize) >= self.pages.len() || !matches(&self.recent) {
-            self.recent = *self.by_key.find(self.hasher.key(run, id, dataflow_id), matches)?;
+        if (self.recent as usize) >= self.pages.len()
+            || !self.is_at(self.recent, run, id, dataflow_id)
+        {
+            self.recent = self.look_up(run, id, dataflow_id)?;
         }
         Some(self.recent)
+    }
+
+    #[inline]
+    pub fn look_up(&self, run: &Arc<RunId>, id: &str, dataflow_id: u64) -> Option<Slot> {
+        let matches = |slot: &Slot| self.is_at(*slot, run, id, dataflow_id);
+        self.by_key.find(self.hasher.key(run, id, dataflow_id), matches).copied()
+    }
+
+    #[inline]
+    fn is_at(&self, slot: Slot, run: &Arc<RunId>, id: &str, dataflow_id: u64) -> bool {
+        let held = self.pages.get(slot);
+        held.dataflow_id() == dataflow_id && Arc::ptr_eq(&held.run, run) && held.export_id() == id
     }
 
     pub fn current(&self, run: &Arc<RunId>, id: &str) -> Option<Slot> {

@@ -17,7 +17,7 @@ pub enum Health {
     /// silent past `compute_worker_silence_threshold`.
     Degraded,
     /// Its frontier cannot be followed; or it was ready, and the collector has since been unable to
-    /// take its news.
+    /// take its news, or been killed.
     Unknown,
     /// No worker has started it.
     Waiting,
@@ -104,6 +104,10 @@ impl State {
             (None, Some(at)) => (Health::Lagging, at.max(since)),
             (None, None) => match self.storage_failure.as_ref().filter(|_| !run.in_process) {
                 Some(failure) => (Health::Unknown, run.own_time(failure.since).max(since)),
+                None if diagnosis.is_some_and(|known| known.frontiers().any(|it| it.is_stale)) => (
+                    Health::Unknown,
+                    run.own_time(self.listening_since.unwrap_or(self.now)).max(since),
+                ),
                 None => (Health::Ready, recovered_at.map_or(since, |at| at.max(since))),
             },
         })

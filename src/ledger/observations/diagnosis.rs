@@ -154,6 +154,20 @@ impl Diagnosis {
         })
     }
 
+    /// These facts of one worker, if it has given any.
+    #[cfg(feature = "sql")]
+    pub(super) fn observation_of(&self, worker_id: u32, facts: Facts) -> Option<Observation> {
+        Some(self.observation(&self.workers[self.position(worker_id).ok()?], facts))
+    }
+
+    /// Marks as stale each frontier that could have moved or fallen behind.
+    #[cfg(feature = "sql")]
+    pub(super) fn doubt_frontiers(&mut self) {
+        for frontier in self.workers.iter_mut().flat_map(|worker| &mut worker.facts.frontier) {
+            frontier.is_stale = frontier.time != Frontier::EMPTY;
+        }
+    }
+
     pub(super) fn has_changed(&self, facts: Facts) -> bool {
         self.workers.iter().any(|worker| worker.changed.overlaps(facts))
     }

@@ -3,7 +3,7 @@
 //! | kind | while the episode lives | when it ends |
 //! |---|---|---|
 //! | [`Kind::Stored`] | goes to the event file as it comes, and to the journal at hydration | is stored |
-//! | [`Kind::Latest`] | is kept only in files that are replaced | its last value is stored |
+//! | [`Kind::Latest`] | is kept only in files that stay small | its last value is stored |
 //! | [`Kind::Series`] | the same, as a [`Series`](crate::ledger::Series) of bounded length | is stored |
 //!
 //! So a fact that changes all the time costs no more space for that.

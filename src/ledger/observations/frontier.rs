@@ -42,6 +42,9 @@ pub struct Frontier {
     /// unknown.
     #[serde(default)]
     pub is_caught_up: bool,
+    /// It was read back after a kill, which may have lost a later one.
+    #[serde(skip)]
+    pub(crate) is_stale: bool,
 }
 
 impl Frontier {
@@ -89,6 +92,8 @@ pub struct Freshness {
     pub wallclock_lag_micros: Option<i64>,
     /// See [`Frontier::guessed_unit`].
     pub guessed_unit: Option<String>,
+    /// Some worker has said nothing of its frontier since the collector was killed.
+    pub(crate) is_stale: bool,
 }
 
 impl Freshness {
@@ -104,7 +109,8 @@ impl Freshness {
     ) -> Self {
         let since = |at: Option<Timestamp>| Some(now.micros_since(at?).max(0));
         let lag = |frontier: &Frontier| {
-            since(frontier.inputs_passed_at).or((frontier.is_caught_up && !is_silent).then_some(0))
+            let is_caught_up = frontier.is_caught_up && !frontier.is_stale && !is_silent;
+            since(frontier.inputs_passed_at).or(is_caught_up.then_some(0))
         };
         let lags = frontiers.clone().map(lag);
         let is_unknown = lags.clone().any(|lag| lag.is_none());
@@ -114,6 +120,7 @@ impl Freshness {
             advanced_at: stalest.and_then(|frontier| frontier.advanced_at),
             lag_micros: lags.flatten().max().filter(|lag| *lag > 0 || !is_unknown),
             guessed_unit: frontiers.clone().find_map(|frontier| frontier.guessed_unit.clone()),
+            is_stale: frontiers.clone().any(|frontier| frontier.is_stale),
             wallclock_lag_micros: frontiers.filter_map(|frontier| since(frontier.wallclock)).max(),
         }
     }

@@ -11,6 +11,8 @@ pub(super) mod diagnosis;
 pub(super) mod facts;
 pub(super) mod frontier;
 mod labels;
+#[cfg(feature = "sql")]
+pub(super) mod live;
 pub(super) mod loops;
 pub(super) mod memory;
 pub(super) mod observation;

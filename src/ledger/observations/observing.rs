@@ -3,8 +3,6 @@
 use super::diagnosis::Lagged;
 use super::observed::{Observed, Origin, Silence, WorkerState};
 use super::whereabouts::Whereabouts;
-#[cfg(feature = "sql")]
-use crate::ledger::Input;
 use crate::ledger::episodes::pages::Slot;
 use crate::ledger::health::blockers::Surroundings;
 use crate::ledger::{
@@ -171,55 +169,12 @@ impl Ledger {
     }
 }
 
-/// For a ledger that may die before its live episodes end.
-#[cfg(feature = "sql")]
-impl Ledger {
-    /// Their workers that are silent.
-    pub(crate) fn live_silences(&self) -> Vec<Input> {
-        let mut inputs = Vec::new();
-        for run in self.state.replicas.live_runs() {
-            inputs.extend(run.silent_workers.iter().map(|(id, silence)| {
-                let (run, at, silence) = (run.id.clone(), silence.since, Some(silence.clone()));
-                Input::Worker(WorkerState { run, worker_id: *id, at, silence })
-            }));
-        }
-        inputs
-    }
-
-    /// What is known of them and is `wanted`, that the journal does not have. Each observation is dated
-    /// by its episode's hydration.
-    pub(crate) fn live_observations(&self, wanted: impl Fn(&Episode) -> Facts) -> Vec<Input> {
-        let mut inputs = Vec::new();
-        for episode in self.store.pages.iter().filter(|episode| episode.end.is_none()) {
-            let (facts, at) = match episode.hydrated_at() {
-                Some(hydrated_at) => (Facts::changing(true), hydrated_at),
-                None => (Facts::ALL, Timestamp::default()),
-            };
-            for observation in episode.observations(facts & wanted(episode)) {
-                inputs.push(Input::Observe(Box::new(Observed::of(episode, at, observation))));
-            }
-        }
-        inputs
-    }
-
-    /// Takes one of those back, unless its episode has hydrated or ended since.
-    pub(crate) fn restore_live(&mut self, input: &Input) -> Option<()> {
-        if let Input::Observe(observed) = input {
-            let Observed { key, at, .. } = &**observed;
-            let run = &self.state.replicas.get(&key.run)?.id;
-            let slot = self.store.find(run, &key.export_id, key.dataflow_id)?;
-            let episode = self.store.pages.get(slot);
-            if episode.end.is_some() || episode.hydrated_at().unwrap_or_default() != *at {
-                return None;
-            }
-        }
-        self.apply(self.state.now, input);
-        Some(())
-    }
-}
-
 impl Observed {
-    fn of(episode: &Episode, at: Timestamp, (worker_id, observation): (u32, Observation)) -> Self {
+    pub(super) fn of(
+        episode: &Episode,
+        at: Timestamp,
+        (worker_id, observation): (u32, Observation),
+    ) -> Self {
         Self { key: episode.key(), worker_id, at, observation, origin: Origin::Stored }
     }
 }
