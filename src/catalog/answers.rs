@@ -91,28 +91,28 @@ static MEMORY: [Column<Holder>; 15] = [
 ];
 
 pub(super) fn define(relations: &mut Relations) {
-    relations.add_function("hydralog_why", &LINES, |snapshot, [export, replica]| {
+    relations.add_function("hydralog_why", &LINES, |snapshot, [export, replica], _| {
         let why = Why { export: export.map(String::from), replica: replica.map(String::from) };
         Ok(snapshot.answer(|records| why.lines(&records))?.unwrap_or_default())
     });
-    relations.add_function("hydralog_answer", &ANSWER, |snapshot, [question]| {
+    relations.add_function("hydralog_answer", &ANSWER, |snapshot, [question], _| {
         let question = serde_json::from_str(question.unwrap_or_default()).map_err(|error| {
             let message = format!("hydralog_answer cannot read the question: {error:.500}");
             SqlError::new(code::UNDEFINED_FUNCTION, message)
         })?;
         answer(&question, snapshot).map(|json| vec![json])
     });
-    relations.add_function("hydralog_stuck", &STUCK, |snapshot, []| {
+    relations.add_function("hydralog_stuck", &STUCK, |snapshot, [], _| {
         snapshot.answer(|records| stuck(&records))
     });
-    relations.add_function("hydralog_memory", &MEMORY, |snapshot, []| {
+    relations.add_function("hydralog_memory", &MEMORY, |snapshot, [], _| {
         snapshot.answer(|records| memory(&records))
     });
-    relations.add_function("hydralog_critical_path", &CRITICAL_PATH, |snapshot, []| {
-        snapshot.answer(|records| critical_path(&records))
+    relations.add_function("hydralog_critical_path", &CRITICAL_PATH, |snapshot, [], chosen| {
+        snapshot.answer(|records| critical_path(&records, chosen))
     });
-    relations.add_function("hydralog_regressions", &REGRESSIONS, |snapshot, [against]| {
-        snapshot.answer(|records| regressions(&records, against))
+    relations.add_function("hydralog_regressions", &REGRESSIONS, |snapshot, [against], chosen| {
+        snapshot.answer(|records| regressions(&records, chosen, against))
     });
 }
 

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::logical_expr::Expr;
 
-use super::filters::Ids;
-use super::history;
 use super::snapshot::StatementSnapshot;
+use super::{filters, history};
 use crate::columns::column::Getter::{Int, Text};
 use crate::columns::column::{Column, Heading, arrow_schema, headings};
 use crate::columns::episodes::{DATAFLOW_ID, EXPORT_ID, REPLICA, RUN};
 use crate::columns::layout::{Batches, Partitions};
 use crate::history::{Dataset, DiagnosisColumn, KeyColumns};
 use crate::insight::evidence::ByWorker;
+use crate::insight::history::Selection;
 use crate::ledger::{Episode, EpisodeKey};
 use crate::pg::SqlResult;
 
@@ -65,12 +65,11 @@ impl DiagnosisScan {
         projection: Vec<usize>,
         filters: &[Expr],
     ) -> Partitions {
-        let (scan, ids) = (self.clone(), Arc::new(Ids::named(filters)));
+        let (scan, chosen) = (self.clone(), Arc::new(filters::selection(filters)));
         Arc::new(move |_, _| -> Batches {
-            let (scan, projection, ids) = (scan.clone(), projection.clone(), ids.clone());
-            let is_wanted = move |id: &str| ids.admit(id);
-            let in_memory = in_memory(scan.column, snapshot.clone(), is_wanted.clone());
-            let mut all = in_memory.chain(in_files(scan.column, &snapshot, is_wanted));
+            let (scan, projection) = (scan.clone(), projection.clone());
+            let in_memory = in_memory(scan.column, snapshot.clone(), chosen.clone());
+            let mut all = in_memory.chain(in_files(scan.column, &snapshot, chosen.clone()));
             let schema = arrow_schema(&scan.headings);
             Box::new(std::iter::from_fn(move || {
                 let episodes: SqlResult<Vec<_>> = all.by_ref().take(BATCH_EPISODES).collect();
@@ -90,7 +89,7 @@ impl DiagnosisScan {
 fn in_memory(
     column: DiagnosisColumn,
     snapshot: Arc<StatementSnapshot>,
-    is_wanted: impl Fn(&str) -> bool + Send + 'static,
+    chosen: Arc<Selection>,
 ) -> Diagnosed {
     let horizon = snapshot.ledger.history_horizon();
     let departed = snapshot.history.iter().flat_map(|view| view.not_in_files());
@@ -100,7 +99,7 @@ fn in_memory(
             Some(slot) => snapshot.ledger.episode(slot as u32),
             None => &departed[place],
         };
-        let facts = is_wanted(episode.export_id()).then(|| match column {
+        let facts = chosen.admits_episode(episode).then(|| match column {
             DiagnosisColumn::Blockers => {
                 DiagnosisColumn::of_blockers(snapshot.ledger.blockers(episode))
             }
@@ -113,23 +112,28 @@ fn in_memory(
 fn in_files(
     column: DiagnosisColumn,
     snapshot: &StatementSnapshot,
-    is_wanted: impl Fn(&str) -> bool + Clone + Send + 'static,
+    chosen: Arc<Selection>,
 ) -> Diagnosed {
     let schema = Dataset::Episodes.schema();
     let names = KeyColumns::NAMES.into_iter().chain([column.column()]);
     let columns: Vec<_> = names.filter_map(|name| schema.index_of(name).ok()).collect();
     let parts = history::parts(Dataset::Episodes, snapshot).cloned().collect();
-    let batches = history::read(snapshot, parts, columns);
+    let batches = history::read(snapshot, parts, columns, chosen.clone());
     Box::new(batches.flat_map(move |batch| -> Diagnosed {
-        let (batch, is_wanted) = match batch {
-            Ok(batch) => (batch, is_wanted.clone()),
+        let (batch, chosen) = match batch {
+            Ok(batch) => (batch, chosen.clone()),
             Err(error) => return Box::new(std::iter::once(Err(error))),
         };
         Box::new((0..batch.num_rows()).filter_map(move |row| {
             let (keys, stored) = (KeyColumns::new(batch.columns()), batch.columns().last()?);
-            (stored.is_valid(row) && is_wanted(keys.export_id(row))).then(|| {
-                Ok((keys.key(row), DiagnosisColumn::decode(stored.as_binary::<i32>().value(row))?))
-            })
+            (stored.is_valid(row) && chosen.admits(keys.export_id(row), || keys.key(row))).then(
+                || {
+                    Ok((
+                        keys.key(row),
+                        DiagnosisColumn::decode(stored.as_binary::<i32>().value(row))?,
+                    ))
+                },
+            )
         }))
     }))
 }

@@ -1,9 +1,12 @@
-//! Recognises the filters that name export ids or stages.
+//! Recognises the filters that name replicas, runs, export ids or stages.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator};
 
+use crate::insight::history::Selection;
 use crate::ledger::Stage;
 
 /// A longer list of ids is cheaper to check row by row than to look up.
@@ -46,16 +49,23 @@ pub(super) fn stages_named(filter: &Expr) -> Option<u8> {
     Some(stages.fold(0, |set, stage| set | stage.bit()))
 }
 
-/// The export ids that a scan's filters let through, as far as one of them says.
-pub(super) struct Ids(Option<BTreeSet<String>>);
+/// The number, if `filter` says that `run` is that.
+fn run_named(filter: &Expr) -> Option<u64> {
+    let Expr::BinaryExpr(e) = filter else { return None };
+    let sides = [(&e.left, &e.right), (&e.right, &e.left)];
+    let (_, number) =
+        sides.into_iter().find(|(column, _)| e.op == Operator::Eq && is_column(column, "run"))?;
+    let &ScalarValue::Int64(Some(number)) = number.as_literal()? else { return None };
+    number.try_into().ok()
+}
 
-impl Ids {
-    pub fn named(filters: &[Expr]) -> Self {
-        let ids = filters.iter().find_map(|filter| values_named(filter, "export_id"));
-        Self(ids.map(|ids| ids.into_iter().map(String::from).collect()))
-    }
-
-    pub fn admit(&self, id: &str) -> bool {
-        self.0.as_ref().is_none_or(|ids| ids.contains(id))
+/// The episodes that a scan's filters let through, as far as they name them.
+pub(super) fn selection(filters: &[Expr]) -> Selection {
+    let named = |column| filters.iter().find_map(|filter| values_named(filter, column));
+    Selection {
+        replicas: named("replica").map(|names| names.into_iter().map(Arc::from).collect()),
+        run_numbers: filters.iter().find_map(run_named).map(|number| [number].into()),
+        ids: named("export_id").map(|ids| ids.into_iter().map(Arc::from).collect()),
+        keys: None,
     }
 }

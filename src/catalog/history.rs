@@ -6,10 +6,11 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::{Expr, Operator};
 
-use super::filters::Ids;
+use super::filters;
 use super::snapshot::StatementSnapshot;
 use crate::columns::layout::{BATCH_ROWS, Batches, Partitions};
 use crate::history::{Dataset, Part};
+use crate::insight::history::Selection;
 use crate::ledger::{Episode, Population};
 use crate::pg::{SqlResult, Type, Value};
 
@@ -32,15 +33,17 @@ pub(super) fn parts(dataset: Dataset, snapshot: &StatementSnapshot) -> impl Iter
     stored.filter(move |part| part.dataset == dataset && !part.is_expired(horizon))
 }
 
-/// The given columns of `parts`, each opened when it is reached.
+/// The given columns of `parts`, each opened when it is reached. Rows that are not `chosen` may be
+/// among them.
 pub(super) fn read(
     snapshot: &StatementSnapshot,
     parts: Vec<Part>,
     columns: Vec<usize>,
+    chosen: Arc<Selection>,
 ) -> impl Iterator<Item = SqlResult<RecordBatch>> + Send + use<> {
     let (view, horizon) = (snapshot.history.clone(), snapshot.ledger.history_horizon());
     parts.into_iter().flat_map(move |part| {
-        let opened = view.as_ref().map(|view| view.read(&part, &columns, horizon));
+        let opened = view.as_ref().map(|view| view.read(&part, &columns, horizon, &chosen));
         let (batches, error) = match opened.transpose() {
             Ok(batches) => (batches, None),
             Err(error) => (None, Some(Err(error))),
@@ -58,10 +61,11 @@ pub(super) fn partitions(
 ) -> Partitions {
     let parts = parts(dataset, &snapshot).filter(|part| filters.iter().all(|f| may_match(part, f)));
     let parts: Vec<_> = parts.cloned().collect();
-    let ids = Arc::new(Ids::named(filters));
+    let chosen = Arc::new(filters::selection(filters));
     Arc::new(move |partition, count| {
         let own: Vec<_> = parts.iter().skip(partition).step_by(count).cloned().collect();
-        let files = read(&snapshot, own, projection.clone()).map(|batch| Ok(batch?));
+        let files =
+            read(&snapshot, own, projection.clone(), chosen.clone()).map(|batch| Ok(batch?));
         if partition + 1 < count {
             return Box::new(files);
         }
@@ -70,7 +74,7 @@ pub(super) fn partitions(
             snapshot.clone(),
             schema.clone(),
             projection.clone(),
-            ids.clone(),
+            chosen.clone(),
         )))
     })
 }
@@ -81,7 +85,7 @@ fn recent(
     snapshot: Arc<StatementSnapshot>,
     schema: SchemaRef,
     projection: Vec<usize>,
-    ids: Arc<Ids>,
+    chosen: Arc<Selection>,
 ) -> Batches {
     let horizon = snapshot.ledger.history_horizon();
     let departed: Vec<_> =
@@ -96,7 +100,7 @@ fn recent(
                     .filter(|e| ledger.settings().keeps_history_of(e)),
             });
         let within = |episode: &&Episode| {
-            episode.ended_at().is_none_or(|at| at > horizon) && ids.admit(episode.export_id())
+            episode.ended_at().is_none_or(|at| at > horizon) && chosen.admits_episode(episode)
         };
         dataset.layout().next_batch(episodes.filter(within), &schema, &projection, BATCH_ROWS)
     }))

@@ -14,6 +14,7 @@ use super::scan::{BuildAnswer, Scan, Source, Table};
 use super::snapshot::StatementSnapshot;
 use crate::Hydralog;
 use crate::columns::column::{self, Column, Heading, arrow_schema};
+use crate::insight::history::Selection;
 use crate::pg::{SqlError, SqlResult, code};
 
 /// The schemas searched for a name with none, after the engine's own objects.
@@ -47,7 +48,8 @@ struct Function {
 }
 
 /// Gives a function's rows for its `N` arguments.
-type Rows<R, const N: usize> = fn(&StatementSnapshot, [Option<&str>; N]) -> SqlResult<Vec<R>>;
+type Rows<R, const N: usize> =
+    fn(&StatementSnapshot, [Option<&str>; N], &Selection) -> SqlResult<Vec<R>>;
 
 /// One for each parameter.
 type Arguments = Vec<Option<String>>;
@@ -158,8 +160,9 @@ impl Relations {
         rows: Rows<R, N>,
     ) {
         let bind = move |arguments: Arguments| -> BuildAnswer {
-            Arc::new(move |snapshot| {
-                let rows = rows(snapshot, std::array::from_fn(|at| arguments[at].as_deref()))?;
+            Arc::new(move |snapshot, chosen| {
+                let rows =
+                    rows(snapshot, std::array::from_fn(|at| arguments[at].as_deref()), chosen)?;
                 let rows = Vec::from_iter(&rows);
                 Ok(columns.iter().map(|column| column.getter.array(&rows)).collect())
             })

@@ -19,12 +19,13 @@ use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 use super::diagnosis_scan::DiagnosisScan;
 use super::episode_scan::EpisodeScan;
 use super::estimated::Estimated;
-use super::filters::{stages_named, values_named};
+use super::filters::{selection, stages_named, values_named};
 use super::history;
 use super::snapshot::StatementSnapshot;
 use crate::Hydralog;
 use crate::columns::layout::{BATCH_ROWS, Layout, Partitions};
 use crate::history::Dataset;
+use crate::insight::history::Selection;
 use crate::ledger::Population;
 use crate::pg::SqlResult;
 use crate::sync::lock;
@@ -73,7 +74,7 @@ type Build = Arc<dyn Fn(&StatementSnapshot) -> Vec<ArrayRef> + Send + Sync>;
 type BuildLate = fn(&Arc<StatementSnapshot>, &[usize]) -> Result<RecordBatch>;
 
 pub(super) type BuildAnswer =
-    Arc<dyn Fn(&StatementSnapshot) -> SqlResult<Vec<ArrayRef>> + Send + Sync>;
+    Arc<dyn Fn(&StatementSnapshot, &Selection) -> SqlResult<Vec<ArrayRef>> + Send + Sync>;
 
 /// How a relation's rows are made.
 #[derive(Clone)]
@@ -81,7 +82,7 @@ pub(super) enum Scan {
     Small(Build),
     /// One batch, with a row for each live episode. Only the given columns are worked out.
     Live(BuildLate),
-    /// One batch, worked out when it is first read.
+    /// One batch, worked out when it is first read. It may leave out what is not selected.
     Answer(BuildAnswer),
     Ledger(Layout),
     History(Dataset),
@@ -116,10 +117,10 @@ impl TableProvider for Table {
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match self.scan {
-            Scan::History(_) | Scan::Diagnosis(_) => TableProviderFilterPushDown::Inexact,
-            Scan::Small(_) | Scan::Live(_) | Scan::Answer(_) => {
-                TableProviderFilterPushDown::Unsupported
+            Scan::History(_) | Scan::Diagnosis(_) | Scan::Answer(_) => {
+                TableProviderFilterPushDown::Inexact
             }
+            Scan::Small(_) | Scan::Live(_) => TableProviderFilterPushDown::Unsupported,
             _ if values_named(filter, "export_id").is_some() || stages_named(filter).is_some() => {
                 TableProviderFilterPushDown::Exact
             }
@@ -161,9 +162,10 @@ impl TableProvider for Table {
             }
             Scan::Answer(build) => {
                 (count, estimate) = (1, 1);
-                let (build, whole) = (build.clone(), self.schema.clone());
+                let (build, whole, chosen) =
+                    (build.clone(), self.schema.clone(), selection(filters));
                 let batch = move || {
-                    Ok(RecordBatch::try_new(whole.clone(), build(&snapshot)?)?
+                    Ok(RecordBatch::try_new(whole.clone(), build(&snapshot, &chosen)?)?
                         .project(&projection)?)
                 };
                 Arc::new(move |_, _| Box::new(std::iter::once(batch())))

@@ -12,6 +12,7 @@ use crate::columns::column::{Column, headings};
 use crate::history::DiagnosisColumn;
 use crate::insight::evidence::ByWorker;
 use crate::insight::findings::{Finding, all_findings};
+use crate::insight::history::Selection;
 use crate::insight::usage::{channels, samples};
 use crate::ledger::{Channel, OperatorActivity, Sample, Timestamp};
 
@@ -176,8 +177,8 @@ pub(super) fn define(relations: &mut Relations) {
     ] {
         add(name, description, scan.headings.clone(), Scan::Diagnosis(scan));
     }
-    let build = |snapshot: &StatementSnapshot| {
-        let all = snapshot.answer(|records| all_findings(&records))?;
+    let build = |snapshot: &StatementSnapshot, chosen: &Selection| {
+        let all = snapshot.answer(|records| all_findings(&records, chosen))?;
         let (keys, findings): (Vec<_>, Vec<_>) = all.iter().map(|(key, it)| (key, it)).unzip();
         let keys = KEY.iter().map(|column| column.getter.array(&keys));
         Ok(keys.chain(FINDINGS.iter().map(|column| column.getter.array(&findings))).collect())

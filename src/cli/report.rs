@@ -95,6 +95,10 @@ pub async fn run(mut args: args::ReportArgs) -> Outcome {
 
 /// A misspelt name must not read as a replica with nothing wrong.
 async fn require_replica(source: &SqlSource, name: &str) -> Outcome {
+    let running = source.query("SELECT replica FROM hydralog.replicas").await?;
+    if running.rows.iter().flatten().flatten().any(|replica| replica == name) {
+        return Ok(());
+    }
     let sql = "SELECT replica FROM hydralog.replicas UNION SELECT replica FROM hydralog.history \
                ORDER BY 1";
     let known: Vec<_> = source.query(sql).await?.rows.into_iter().flatten().flatten().collect();

@@ -1,17 +1,19 @@
 //! Reads history's files as typed values, for answers.
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 
+use super::dataset::ENDED_AT;
 use super::key_columns::KeyColumns;
+use super::remembered::{Remembered, Stored};
 use super::{Dataset, DiagnosisColumn, HistoryView, Part};
 use crate::columns::episodes::*;
 use crate::columns::events::Cell as EventColumn;
 use crate::insight::evidence::{ByWorker, Evidence};
-use crate::insight::history::{Answer, History, Request, StoredEvent};
+use crate::insight::history::{Answer, History, Request, Selection, StoredEvent};
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::usage::{Ending, Phase, Usage};
-use crate::ledger::{Episode, EpisodeKey, Fate, Population, Stage, Timestamp};
+use crate::ledger::{Dependency, Episode, EpisodeKey, Fate, Population, Stage, Timestamp};
 use crate::pg::{SqlError, SqlResult, code};
 
 /// One value of a file. A column that an older file lacks is NULL.
@@ -39,9 +41,12 @@ impl<'a> Cell<'a> {
         self.is_present().then(|| times.value(self.row).into())
     }
 
+    fn bytes(self) -> Option<&'a [u8]> {
+        self.is_present().then(|| self.column.as_binary::<i32>().value(self.row))
+    }
+
     fn diagnosis(self) -> SqlResult<ByWorker> {
-        let bytes = self.is_present().then(|| self.column.as_binary::<i32>().value(self.row));
-        bytes.map_or(Ok(Vec::new()), DiagnosisColumn::decode)
+        self.bytes().map_or(Ok(Vec::new()), DiagnosisColumn::decode)
     }
 }
 
@@ -51,7 +56,85 @@ fn required<T>(value: Option<T>, key: &EpisodeKey) -> SqlResult<T> {
     value.ok_or_else(|| SqlError::new(code::DATA_CORRUPTED, message()))
 }
 
+/// The columns of a [`Lifecycle`] after its key, and then the time from which retention counts.
+const LIFECYCLE: [&str; 13] = [
+    NAME.name,
+    POPULATION.name,
+    STAGE.name,
+    SUPERSEDED.name,
+    INSTALLED_AT.name,
+    STARTED_AT.name,
+    HYDRATED_AT.name,
+    DROPPED_AT.name,
+    DETAILS.name,
+    ALIVE_UNTIL.name,
+    CAUSE.name,
+    DiagnosisColumn::Blockers.column(),
+    ENDED_AT.name,
+];
+
+fn lifecycle(key: EpisodeKey, cells: [Cell; LIFECYCLE.len()]) -> SqlResult<Stored> {
+    let [name, population, stage, superseded, rest @ ..] = cells;
+    let [installed_at, started_at, hydrated_at, dropped_at, rest @ ..] = rest;
+    let [details, alive_until, cause, blockers, ended_at] = rest;
+    let population =
+        Population::ALL.into_iter().find(|each| population.text() == Some(each.name()));
+    let ended_at = required(ended_at.time(), &key)?;
+    let lifecycle = Lifecycle {
+        name: name.text().map(String::from),
+        population: required(population, &key)?,
+        stage: required(stage.text().and_then(Stage::from_name), &key)?,
+        // Only an episode that has ended is stored.
+        fate: dropped_at.time().map_or(Fate::Lost, |at| Fate::Dropped { at }),
+        is_superseded: superseded.column.as_boolean().value(superseded.row),
+        installed_at: required(installed_at.time(), &key)?,
+        started_at: started_at.time(),
+        hydrated_at: hydrated_at.time(),
+        details: details.json().map(String::from),
+        alive_until: alive_until.time(),
+        cause: cause.text().map(String::from),
+        // Whether a hydrated one was only idle is not worth decoding its blockers for.
+        ended_held: blockers.is_present() && hydrated_at.time().is_none(),
+        is_starved: false,
+        workers: 0..0,
+        status: None,
+        finding: None,
+        key,
+    };
+    Ok((lifecycle, ended_at))
+}
+
+/// Visits the rows that `request` selects, of batches that begin with the columns of a key.
+fn visit_rows<const N: usize>(
+    batches: impl Iterator<Item = SqlResult<RecordBatch>>,
+    request: &Request,
+    visit: &mut impl FnMut(EpisodeKey, [Cell; N]) -> Answer<()>,
+) -> Answer<()> {
+    for batch in batches {
+        (request.budget)(0)?;
+        let batch = batch?;
+        let (keys, rest) = batch.columns().split_at(KeyColumns::NAMES.len());
+        let keys = KeyColumns::new(keys);
+        for row in 0..batch.num_rows() {
+            if request.selection.admits(keys.export_id(row), || keys.key(row)) {
+                visit(keys.key(row), std::array::from_fn(|at| Cell { column: &rest[at], row }))?;
+            }
+        }
+    }
+    Ok(())
+}
+
 impl HistoryView {
+    /// The files that may have what is requested; the newest first.
+    fn parts_for(&self, dataset: Dataset, request: &Request) -> impl Iterator<Item = &Part> {
+        self.parts.iter().rev().filter(move |part| {
+            let keys = request.selection.keys.as_ref();
+            part.dataset == dataset
+                && !part.is_expired(request.horizon)
+                && keys.is_none_or(|keys| keys.iter().any(|key| part.may_hold(key)))
+        })
+    }
+
     /// Visits the columns called `names` of each row that `request` selects.
     fn each_row<const N: usize>(
         &self,
@@ -60,35 +143,36 @@ impl HistoryView {
         request: &Request,
         mut visit: impl FnMut(EpisodeKey, [Cell; N]) -> Answer<()>,
     ) -> Answer<()> {
-        let (schema, selection) = (dataset.schema(), request.selection);
-        let projection =
-            KeyColumns::NAMES.into_iter().chain(names).map(|name| schema.index_of(name));
-        let projection = projection.collect::<Result<Vec<_>, _>>()?;
-        let may_match = |part: &&Part| {
-            part.dataset == dataset
-                && !part.is_expired(request.horizon)
-                && selection
-                    .keys
-                    .as_ref()
-                    .is_none_or(|keys| keys.iter().any(|key| part.may_hold(key)))
-        };
-        for part in self.parts.iter().filter(may_match) {
-            for batch in self.read(part, &projection, request.horizon)? {
-                (request.budget)(0)?;
-                let batch = batch?;
-                let (keys, rest) = batch.columns().split_at(KeyColumns::NAMES.len());
-                let keys = KeyColumns::new(keys);
-                for row in 0..batch.num_rows() {
-                    if selection.admits(keys.export_id(row), || keys.key(row)) {
-                        visit(
-                            keys.key(row),
-                            std::array::from_fn(|at| Cell { column: &rest[at], row }),
-                        )?;
-                    }
-                }
-            }
+        let columns = dataset.places(KeyColumns::NAMES.into_iter().chain(names))?;
+        for part in self.parts_for(dataset, request) {
+            let batches = self.read(part, &columns, request.horizon, request.selection)?;
+            visit_rows(batches, request, &mut visit)?;
         }
         Ok(())
+    }
+
+    /// All of the file's lifecycles, if there is room for them. `columns` are theirs.
+    fn remembered<'a>(
+        &self,
+        part: &'a Part,
+        columns: &[usize],
+        request: &Request,
+    ) -> Answer<Option<&'a Remembered>> {
+        let kept = &part.learned.lifecycles;
+        if kept.get().is_none() {
+            let Some(all) = Remembered::reserve(&self.room, part.rows as usize) else {
+                return Ok(None);
+            };
+            let (mut all, whole) = (Some(all), Request { selection: &Selection::ALL, ..*request });
+            visit_rows(self.read_rows(part, columns, None)?, &whole, &mut |key, cells| {
+                let row = lifecycle(key, cells)?;
+                all.take_if(|all| all.push(row).is_none());
+                Ok(())
+            })?;
+            // One whose texts are too long is not tried again.
+            kept.get_or_init(|| all);
+        }
+        Ok(kept.get().and_then(Option::as_ref))
     }
 }
 
@@ -100,50 +184,46 @@ impl History for HistoryView {
     fn lifecycles(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(Lifecycle) -> Answer<()>,
+        visit: &mut dyn FnMut(&Lifecycle) -> Answer<()>,
     ) -> Answer<()> {
-        let names = [
-            NAME.name,
-            POPULATION.name,
-            STAGE.name,
-            SUPERSEDED.name,
-            INSTALLED_AT.name,
-            STARTED_AT.name,
-            HYDRATED_AT.name,
-            DROPPED_AT.name,
-            DETAILS.name,
-            ALIVE_UNTIL.name,
-            CAUSE.name,
-            DiagnosisColumn::Blockers.column(),
-        ];
-        self.each_row(Dataset::Episodes, names, request, |key, cells| {
-            let [name, population, stage, superseded, rest @ ..] = cells;
-            let [installed_at, started_at, hydrated_at, dropped_at, rest @ ..] = rest;
-            let [details, alive_until, cause, blockers] = rest;
-            let population =
-                Population::ALL.into_iter().find(|each| population.text() == Some(each.name()));
-            visit(Lifecycle {
-                name: name.text().map(String::from),
-                population: required(population, &key)?,
-                stage: required(stage.text().and_then(Stage::from_name), &key)?,
-                // Only an episode that has ended is stored.
-                fate: dropped_at.time().map_or(Fate::Lost, |at| Fate::Dropped { at }),
-                is_superseded: superseded.column.as_boolean().value(superseded.row),
-                installed_at: required(installed_at.time(), &key)?,
-                started_at: started_at.time(),
-                hydrated_at: hydrated_at.time(),
-                details: details.json().map(String::from),
-                alive_until: alive_until.time(),
-                cause: cause.text().map(String::from),
-                // Whether a hydrated one was only idle is not worth decoding its blockers for.
-                ended_held: blockers.is_present() && hydrated_at.time().is_none(),
-                is_starved: false,
-                workers: 0..0,
-                status: None,
-                finding: None,
-                key,
-            })
-        })
+        let (&Request { selection, horizon, budget }, returned) = (request, self.returned());
+        let columns = Dataset::Episodes.places(KeyColumns::NAMES.into_iter().chain(LIFECYCLE))?;
+        for part in self.parts_for(Dataset::Episodes, request) {
+            let Some(all) = self.remembered(part, &columns, request)? else {
+                let batches = self.read(part, &columns, horizon, selection)?;
+                visit_rows(batches, request, &mut |key, cells| visit(&lifecycle(key, cells)?.0))?;
+                continue;
+            };
+            budget(0)?;
+            let chosen = all.stretches().filter(|rows| selection.admits_run(&rows[0].0.key.run));
+            for (episode @ Lifecycle { key, .. }, ended_at) in chosen.flatten() {
+                if *ended_at > horizon
+                    && selection.admits(&key.export_id, || key.clone())
+                    && !returned.contains_key(key)
+                {
+                    visit(episode)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn dependencies(
+        &self,
+        request: &Request,
+        visit: &mut dyn FnMut(EpisodeKey, Vec<Dependency>) -> Answer<()>,
+    ) -> Answer<()> {
+        self.each_row(
+            Dataset::Episodes,
+            [DiagnosisColumn::Profile.column()],
+            request,
+            |key, [profile]| {
+                visit(
+                    key,
+                    profile.bytes().map_or(Ok(Vec::new()), DiagnosisColumn::decode_dependencies)?,
+                )
+            },
+        )
     }
 
     fn evidence(

@@ -4,6 +4,7 @@
 //! the relation lacks. It is NULL in the rows stored before. No stored column may change its name, type or meaning.
 
 use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
 
 use super::diagnosis_columns::DiagnosisColumn;
 use crate::columns::column::{Column, Getter, Heading, arrow_schema};
@@ -97,6 +98,15 @@ impl Dataset {
 
     pub fn schema(self) -> SchemaRef {
         arrow_schema(&self.layout().headings())
+    }
+
+    /// Where the columns with these names are in its files' schema.
+    pub fn places<'a>(
+        self,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Vec<usize>, ArrowError> {
+        let schema = self.schema();
+        names.into_iter().map(|name| schema.index_of(name)).collect()
     }
 
     /// Its folder under `history/`.

@@ -2,7 +2,7 @@
 
 use super::format::v2;
 use crate::insight::evidence::{ByWorker, observations_of};
-use crate::ledger::{Blocker, Episode, Facts, Observation};
+use crate::ledger::{Blocker, Dependency, Episode, Facts, Observation};
 use crate::pg::{SqlError, SqlResult, code};
 
 /// They are apart because blockers are few and usage is large, and one is often all that is asked for.
@@ -42,12 +42,20 @@ impl DiagnosisColumn {
     }
 
     pub fn decode(bytes: &[u8]) -> SqlResult<ByWorker> {
-        let stored: Vec<v2::Observation> = minicbor::decode(bytes).map_err(|error| {
-            SqlError::new(
-                code::DATA_CORRUPTED,
-                format!("a stored diagnosis cannot be read: {error}"),
-            )
-        })?;
+        let stored: Vec<v2::Observation> = minicbor::decode(bytes).map_err(unreadable)?;
         Ok(stored.into_iter().map(v2::Observation::restore).collect())
     }
+
+    /// Those in a [`Self::Profile`]. Every worker has them all, so this reads only the first.
+    pub(super) fn decode_dependencies(bytes: &[u8]) -> SqlResult<Vec<Dependency>> {
+        let mut workers = minicbor::Decoder::new(bytes);
+        let first: v2::Dependencies =
+            workers.array().and_then(|_| workers.decode()).map_err(unreadable)?;
+        let dependency = |(export_id, dataflow_id)| Dependency { export_id, dataflow_id };
+        Ok(first.depends_on.into_iter().map(dependency).collect())
+    }
+}
+
+fn unreadable(error: minicbor::decode::Error) -> SqlError {
+    SqlError::new(code::DATA_CORRUPTED, format!("a stored diagnosis cannot be read: {error}"))
 }

@@ -31,10 +31,18 @@ impl<'a> KeyColumns<'a> {
         self.export_id.value(row)
     }
 
+    pub(super) fn has_same_run(&self, row: usize, other: usize) -> bool {
+        self.run.value(row) == self.run.value(other)
+            && self.replica.value(row) == self.replica.value(other)
+    }
+
+    pub(super) fn run(&self, row: usize) -> Arc<RunId> {
+        Arc::new(RunId::new(self.replica.value(row), self.run.value(row) as u64))
+    }
+
     pub fn key(&self, row: usize) -> EpisodeKey {
-        let run = Arc::new(RunId::new(self.replica.value(row), self.run.value(row) as u64));
         EpisodeKey {
-            run,
+            run: self.run(row),
             export_id: self.export_id(row).into(),
             dataflow_id: self.dataflow_id.value(row) as u64,
         }

@@ -11,6 +11,7 @@ use super::part::Aside;
 use super::{Dataset, HistoryView, Part};
 use crate::Error;
 use crate::columns::layout::BATCH_ROWS;
+use crate::insight::history::Selection;
 use crate::ledger::Timestamp;
 use crate::pg::DAY;
 
@@ -57,7 +58,7 @@ pub(super) fn write_parquet(
             let is_outdated = part.is_outdated() && rewritten < FULL_ROWS;
             let is_due = effort == Effort::Compact && (is_small || is_outdated)
                 || returned.keys().any(|key| part.may_hold(key));
-            match is_due.then(|| view.read(&part, &columns, horizon)) {
+            match is_due.then(|| view.read(&part, &columns, horizon, &Selection::ALL)) {
                 None => all.push(part),
                 Some(Ok(reader)) => {
                     readers.push(reader);
@@ -94,10 +95,13 @@ fn by_day(
             days.entry((part.dataset, part.day)).or_default().parts.push(part.clone());
         }
     }
+    // With a run's rows together, a question about it reads few others.
+    let mut departed = Vec::from_iter(view.not_in_files().filter(|e| e.ended_at() > Some(horizon)));
+    departed.sort_by_key(|episode| episode.run());
     for dataset in [Dataset::Episodes, Dataset::Events] {
         let (schema, layout) = (dataset.schema(), dataset.layout());
         let columns = Vec::from_iter(0..schema.fields().len());
-        let mut fresh = view.not_in_files().map(|e| &**e).filter(|e| e.ended_at() > Some(horizon));
+        let mut fresh = departed.iter().map(|episode| &***episode);
         while let Some(batch) = layout.next_batch(&mut fresh, &schema, &columns, BATCH_ROWS) {
             let batch = batch?;
             let times = batch.column(schema.index_of(dataset.partitioned_by())?);

@@ -23,7 +23,9 @@ mod merge;
 mod parquet;
 mod part;
 mod recover;
+mod remembered;
 mod repair;
+mod run_index;
 mod store;
 #[cfg(test)]
 pub(crate) mod tests;

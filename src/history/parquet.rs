@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,19 +10,21 @@ use arrow::array::{AsArray, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::compute::{cast, max, min};
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
 use datafusion::parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use datafusion::parquet::arrow::{
     ArrowWriter, ProjectionMask, add_encoded_arrow_schema_to_metadata,
 };
 use datafusion::parquet::basic::{Compression, ZstdLevel};
-use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use super::directory::WAY_BACK;
 use super::disk::Disk;
 use super::part::{Aside, Part};
 use crate::columns::layout::BATCH_ROWS;
+
+const DIAGNOSIS_PAGE_BYTES: usize = 128 << 10;
 
 pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -57,7 +60,16 @@ impl Part {
         batches: impl Iterator<Item = Result<RecordBatch, Failure>>,
     ) -> Result<(), Failure> {
         let compression = Compression::ZSTD(ZstdLevel::default());
-        let mut properties = WriterProperties::builder().set_compression(compression).build();
+        let mut properties = WriterProperties::builder().set_compression(compression);
+        // A page is read whole, and so is a dictionary, for the sake of any row in it.
+        for field in schema.fields().iter().filter(|field| *field.data_type() == DataType::Binary) {
+            let column = || field.name().as_str().into();
+            properties = properties
+                .set_column_dictionary_enabled(column(), false)
+                .set_column_statistics_enabled(column(), EnabledStatistics::None)
+                .set_column_data_page_size_limit(column(), DIAGNOSIS_PAGE_BYTES);
+        }
+        let mut properties = properties.build();
         // Parquet stores both kinds of string alike, but pyarrow cannot filter or sort a view.
         let is_view = |field: &Field| *field.data_type() == DataType::Utf8View;
         let declared = retyped(&schema, |field| is_view(field).then_some(DataType::Utf8));
@@ -103,17 +115,18 @@ impl Part {
             if summed.1.finalize() != self.checksum {
                 return Err(format!("it fails its checksum{WAY_BACK}").into());
             }
-            self.verified.get_or_init(|| ());
+            self.learned.verified.get_or_init(|| ());
         }
         Ok(())
     }
 
     /// The columns of `wanted` in the part's `file`, wherever they are in it. One that it lacks is
-    /// NULL.
+    /// NULL. `rows` are all of them, unless given.
     pub(super) fn read(
         &self,
         file: File,
         wanted: SchemaRef,
+        rows: Option<Vec<Range<usize>>>,
     ) -> Result<impl Iterator<Item = Result<RecordBatch, Failure>> + Send + use<>, Failure> {
         self.verify(&file)?;
         let stored = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
@@ -124,7 +137,12 @@ impl Part {
         let mask = ProjectionMask::roots(stored.parquet_schema(), places);
         let options = ArrowReaderOptions::new().with_schema(schema);
         let metadata = ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?;
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
+        let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
+        if let Some(rows) = rows {
+            let chosen =
+                RowSelection::from_consecutive_ranges(rows.into_iter(), self.rows as usize);
+            reader = reader.with_row_selection(chosen);
+        }
         Ok(reader.with_projection(mask).with_batch_size(BATCH_ROWS).build()?.map(move |batch| {
             let batch = batch?;
             let column = |field: &Arc<Field>| match batch.column_by_name(field.name()) {

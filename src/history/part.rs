@@ -70,16 +70,24 @@ pub(crate) struct Part {
     pub(super) ranges: Vec<(String, i64, i64)>,
     /// How many columns its dataset had when it was written.
     pub(super) columns: u32,
+    pub(super) learned: Arc<Learned>,
+}
+
+/// What has been found out by reading a file, which never changes.
+#[derive(Debug, Default)]
+pub(super) struct Learned {
     /// Set once the checksum has been found right.
-    pub(super) verified: Arc<OnceLock<()>>,
+    pub verified: OnceLock<()>,
+    pub runs: OnceLock<RunIndex>,
+    pub lifecycles: OnceLock<Option<Remembered>>,
 }
 
 impl Part {
     /// A file with no rows yet.
     pub(super) fn new(dataset: Dataset, day: i64, generation: u64, number: u32) -> Self {
-        let (rows, bytes, checksum, ranges, verified) = Default::default();
+        let (rows, bytes, checksum, ranges, learned) = Default::default();
         let columns = dataset.schema().fields().len() as u32;
-        Self { dataset, day, generation, number, rows, bytes, checksum, ranges, columns, verified }
+        Self { dataset, day, generation, number, rows, bytes, checksum, ranges, columns, learned }
     }
 
     pub(super) fn path(&self, root: &Path) -> PathBuf {

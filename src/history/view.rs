@@ -1,17 +1,22 @@
 //! The episodes that have left the ledger, in files or on their way there, as of one moment.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::TimestampMicrosecondType;
+use arrow::error::ArrowError;
 
 use super::Part;
 use super::dataset::ENDED_AT;
 use super::key_columns::KeyColumns;
 use super::parquet::Failure;
+use super::remembered::Room;
+use super::run_index::RunIndex;
+use crate::insight::history::Selection;
 use crate::ledger::{Departure, Episode, EpisodeKey, Timestamp};
 use crate::pg::{SqlError, SqlResult, code};
 
@@ -28,11 +33,13 @@ pub(crate) struct HistoryView {
     recent: Vec<Arc<Vec<Departure>>>,
     /// How many groups came before those.
     stored: usize,
+    pub(super) room: Room,
 }
 
 impl HistoryView {
     pub(super) fn new(root: &Path, parts: Vec<Part>) -> Self {
-        Self { root: Arc::new(root.into()), parts: Arc::new(parts), recent: Vec::new(), stored: 0 }
+        let (recent, stored, room) = Default::default();
+        Self { root: Arc::new(root.into()), parts: Arc::new(parts), recent, stored, room }
     }
 
     pub(super) fn add(&mut self, departures: Vec<Departure>) {
@@ -88,31 +95,62 @@ impl HistoryView {
     }
 
     /// The given columns of the dataset, for a file's rows that ended after `horizon` and have not
-    /// returned.
+    /// returned. It may leave out those of runs that are not `chosen`.
     pub fn read(
         &self,
         part: &Part,
         projection: &[usize],
         horizon: Timestamp,
+        chosen: &Selection,
     ) -> SqlResult<impl Iterator<Item = SqlResult<RecordBatch>> + Send + use<>> {
-        let (path, schema) = (part.path(&self.root), part.dataset.schema());
-        let damaged = move |error: Failure| {
-            SqlError::new(code::DATA_CORRUPTED, format!("{}: damaged: {error}", path.display()))
-        };
         let returned = self.returned().into_keys().filter(|key| part.may_hold(key));
         let filter = RowFilter {
             void: returned.collect(),
             horizon: Some(horizon.micros())
                 .filter(|at| part.range(ENDED_AT.name).is_some_and(|(low, _)| low <= *at)),
         };
+        let schema = part.dataset.schema();
         let tested = filter.columns().filter_map(|name| schema.index_of(name).ok());
-        let wanted = schema.project(&Vec::from_iter(projection.iter().copied().chain(tested)))?;
-        let file = part.open(&self.root);
-        let file = file.map_err(|error| SqlError::new(code::DATA_CORRUPTED, error.to_string()))?;
-        let batches = file.map(|file| part.read(file, Arc::new(wanted))).transpose();
+        let columns = Vec::from_iter(projection.iter().copied().chain(tested));
+        let rows =
+            if chosen.has_every_run() { None } else { Some(self.runs_in(part)?.rows(chosen)) };
         let width = projection.len();
-        let batches = batches.map_err(&damaged)?.into_iter().flatten();
-        Ok(batches.map(move |batch| batch.and_then(|b| filter.apply(&b, width)).map_err(&damaged)))
+        Ok(self
+            .read_rows(part, &columns, rows)?
+            .map(move |batch| Ok(filter.apply(&batch?, width)?)))
+    }
+
+    /// Those columns of `rows`, or of all, whether or not they still count.
+    pub(super) fn read_rows(
+        &self,
+        part: &Part,
+        columns: &[usize],
+        rows: Option<Vec<Range<usize>>>,
+    ) -> SqlResult<impl Iterator<Item = SqlResult<RecordBatch>> + Send + use<>> {
+        let (root, name) = (self.root.clone(), part.clone());
+        let damaged = move |error: Failure| {
+            let path = name.path(&root);
+            SqlError::new(code::DATA_CORRUPTED, format!("{}: damaged: {error}", path.display()))
+        };
+        let wanted = Arc::new(part.dataset.schema().project(columns)?);
+        let file =
+            if rows.as_ref().is_some_and(Vec::is_empty) { Ok(None) } else { part.open(&self.root) };
+        let file = file.map_err(|error| SqlError::new(code::DATA_CORRUPTED, error.to_string()))?;
+        let batches =
+            file.map(|file| part.read(file, wanted, rows)).transpose().map_err(&damaged)?;
+        Ok(batches.into_iter().flatten().map(move |batch| batch.map_err(&damaged)))
+    }
+
+    fn runs_in<'a>(&self, part: &'a Part) -> SqlResult<&'a RunIndex> {
+        if let Some(index) = part.learned.runs.get() {
+            return Ok(index);
+        }
+        let mut index = RunIndex::default();
+        for batch in self.read_rows(part, &part.dataset.places(KeyColumns::NAMES)?, None)? {
+            let batch = batch?;
+            index.add(&KeyColumns::new(batch.columns()), batch.num_rows());
+        }
+        Ok(part.learned.runs.get_or_init(|| index))
     }
 }
 
@@ -131,7 +169,7 @@ impl RowFilter {
     }
 
     /// The rows that count, of the first `width` columns. [`Self::columns`] follow those.
-    fn apply(&self, batch: &RecordBatch, width: usize) -> Result<RecordBatch, Failure> {
+    fn apply(&self, batch: &RecordBatch, width: usize) -> Result<RecordBatch, ArrowError> {
         let (mut keep, tested) = (vec![true; batch.num_rows()], &batch.columns()[width..]);
         if let Some((horizon, ended)) = self.horizon.zip(tested.last()) {
             let ended = ended.as_primitive::<TimestampMicrosecondType>().values();
@@ -144,6 +182,6 @@ impl RowFilter {
             }
         }
         let output = batch.project(&Vec::from_iter(0..width))?;
-        Ok(filter_record_batch(&output, &BooleanArray::from(keep))?)
+        filter_record_batch(&output, &BooleanArray::from(keep))
     }
 }

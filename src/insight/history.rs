@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::evidence::Evidence;
 use super::lifecycle::Lifecycle;
 use super::usage::Usage;
-use crate::ledger::{Episode, EpisodeKey, Stage, Timestamp};
+use crate::ledger::{Dependency, Episode, EpisodeKey, RunId, Stage, Timestamp};
 
 /// Why there is no answer: history cannot be read, or the [`Budget`] has run out.
 pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -16,20 +16,20 @@ pub(crate) type Answer<T> = Result<T, Failure>;
 /// stops the answer by failing.
 pub(crate) type Budget<'a> = &'a dyn Fn(isize) -> Answer<()>;
 
-/// Which episodes to read.
-#[derive(Debug, Default)]
+/// Which episodes to read. Each part that is `None` lets all through.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Selection {
-    /// `None` lets every id through.
-    ids: Option<foldhash::HashSet<Arc<str>>>,
-    /// `None` lets every episode of those ids through.
+    pub replicas: Option<BTreeSet<Arc<str>>>,
+    pub run_numbers: Option<BTreeSet<u64>>,
+    pub ids: Option<foldhash::HashSet<Arc<str>>>,
     pub keys: Option<BTreeSet<EpisodeKey>>,
 }
 
 impl Selection {
-    pub const ALL: Self = Self { ids: None, keys: None };
+    pub const ALL: Self = Self { replicas: None, run_numbers: None, ids: None, keys: None };
 
     pub fn ids(ids: impl IntoIterator<Item = Arc<str>>) -> Self {
-        Self { ids: Some(ids.into_iter().collect()), keys: None }
+        Self { ids: Some(ids.into_iter().collect()), ..Self::ALL }
     }
 
     pub fn keys<'a>(keys: impl IntoIterator<Item = &'a EpisodeKey>) -> Self {
@@ -38,14 +38,48 @@ impl Selection {
         Self { keys: Some(keys), ..of_ids }
     }
 
+    /// All of one replica, or of every one.
+    pub fn replica(name: Option<&str>) -> Self {
+        Self { replicas: name.map(|name| [name.into()].into()), ..Self::ALL }
+    }
+
+    /// All of the replicas that it lets through.
+    pub fn whole_replicas(&self) -> Self {
+        Self { replicas: self.replicas.clone(), ..Self::ALL }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.ids.as_ref().is_some_and(|ids| ids.is_empty())
     }
 
+    pub fn has_every_run(&self) -> bool {
+        self.replicas.is_none() && self.run_numbers.is_none() && self.keys.is_none()
+    }
+
+    /// Whether it lets any episode of the run through.
+    pub fn admits_run(&self, run: &Arc<RunId>) -> bool {
+        let has_key = |keys: &BTreeSet<EpisodeKey>| {
+            keys.range(EpisodeKey::new(run, "", 0)..).next().is_some_and(|key| key.run == *run)
+        };
+        self.admits_name(run) && self.keys.as_ref().is_none_or(has_key)
+    }
+
+    fn admits_name(&self, RunId { replica, run }: &RunId) -> bool {
+        self.replicas.as_ref().is_none_or(|replicas| replicas.contains(replica))
+            && self.run_numbers.as_ref().is_none_or(|numbers| numbers.contains(run))
+    }
+
     /// `key` is called only if the id does not settle it.
     pub fn admits(&self, export_id: &str, key: impl FnOnce() -> EpisodeKey) -> bool {
+        let admits_key = |key: EpisodeKey| {
+            self.admits_name(&key.run) && self.keys.as_ref().is_none_or(|keys| keys.contains(&key))
+        };
         self.ids.as_ref().is_none_or(|ids| ids.contains(export_id))
-            && self.keys.as_ref().is_none_or(|keys| keys.contains(&key()))
+            && (self.has_every_run() || admits_key(key()))
+    }
+
+    pub fn admits_episode(&self, episode: &Episode) -> bool {
+        self.admits_name(episode.run()) && self.admits(episode.export_id(), || episode.key())
     }
 }
 
@@ -74,13 +108,20 @@ pub(crate) trait History: Send + Sync {
     fn lifecycles(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(Lifecycle) -> Answer<()>,
+        visit: &mut dyn FnMut(&Lifecycle) -> Answer<()>,
     ) -> Answer<()>;
 
     fn evidence(
         &self,
         request: &Request,
         visit: &mut dyn FnMut(EpisodeKey, Evidence) -> Answer<()>,
+    ) -> Answer<()>;
+
+    /// That part of the evidence alone, which is far quicker to read.
+    fn dependencies(
+        &self,
+        request: &Request,
+        visit: &mut dyn FnMut(EpisodeKey, Vec<Dependency>) -> Answer<()>,
     ) -> Answer<()>;
 
     /// It may leave out those of which nothing was observed.

@@ -7,7 +7,7 @@ use super::evidence::Evidence;
 use super::history::{Answer, Budget, History, Request, Selection};
 use super::lifecycle::{Lifecycle, WorkerTimes};
 use super::usage::Usage;
-use crate::ledger::{Episode, EpisodeKey, Snapshot};
+use crate::ledger::{Dependency, Episode, EpisodeKey, Snapshot};
 
 /// The budget hears from a scan after this many episodes.
 const EPISODES_BETWEEN_CHECKS: usize = 4096;
@@ -58,13 +58,13 @@ impl<'a> Records<'a> {
     pub(super) fn each_lifecycle(
         &self,
         selection: &Selection,
-        mut visit: impl FnMut(Lifecycle) -> Answer<()>,
+        mut visit: impl FnMut(&Lifecycle) -> Answer<()>,
     ) -> Answer<()> {
-        self.in_memory(selection, |episode| visit(Lifecycle::of(episode, self.snapshot)))?;
+        self.in_memory(selection, |episode| visit(&Lifecycle::of(episode, self.snapshot)))?;
         self.in_files(selection, |history, request| history.lifecycles(request, &mut visit))
     }
 
-    pub(super) fn each_evidence(
+    fn each_evidence(
         &self,
         selection: &Selection,
         mut visit: impl FnMut(EpisodeKey, Evidence) -> Answer<()>,
@@ -73,6 +73,22 @@ impl<'a> Records<'a> {
             visit(episode.key(), Evidence::of(episode, self.snapshot))
         })?;
         self.in_files(selection, |history, request| history.evidence(request, &mut visit))
+    }
+
+    /// What each episode reads, of those that read any.
+    pub(super) fn dependencies(
+        &self,
+        of: &Selection,
+    ) -> Answer<BTreeMap<EpisodeKey, Vec<Dependency>>> {
+        let mut all = BTreeMap::new();
+        let mut add = |key, read: Vec<Dependency>| {
+            let bytes = 128 * read.len();
+            all.extend((!read.is_empty()).then_some((key, read)));
+            self.charge(bytes)
+        };
+        self.in_memory(of, |episode| add(episode.key(), episode.depends_on().to_vec()))?;
+        self.in_files(of, |history, request| history.dependencies(request, &mut add))?;
+        Ok(all)
     }
 
     /// It leaves out the episodes of which nothing was observed.
@@ -92,7 +108,7 @@ impl<'a> Records<'a> {
         let mut all = BTreeMap::new();
         self.each_lifecycle(of, |episode| {
             self.charge(episode.bytes())?;
-            all.insert(episode.key.clone(), episode);
+            all.insert(episode.key.clone(), episode.clone());
             Ok(())
         })?;
         Ok(all)
@@ -144,7 +160,7 @@ impl<'a> Records<'a> {
             if count.is_multiple_of(EPISODES_BETWEEN_CHECKS) {
                 self.charge(0)?;
             }
-            if selection.admits(episode.export_id(), || episode.key()) {
+            if selection.admits_episode(episode) {
                 visit(episode)?;
             }
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::evidence::absent_last;
 use super::findings::Kind;
 use super::lifecycle::Lifecycle;
-use crate::ledger::{EndedBy, Fate, Health, NOTICEABLE, PANIC, Run, Snapshot};
+use crate::ledger::{EndedBy, Fate, Health, NOTICEABLE, PANIC, Run, RunId, Snapshot};
 
 /// A frontier that has not moved for this long stands still, and a lag over it is worth a look.
 const NOTICEABLE_MICROS: i64 = NOTICEABLE.as_micros() as i64;
@@ -88,7 +88,12 @@ impl MostTroubled {
         Self { is_one_export: true, ..Self::default() }
     }
 
-    pub fn offer(&mut self, episode: Lifecycle, snapshot: &Snapshot) {
+    /// Whether a newer run of its replica has been offered. Only the newest can be in trouble.
+    pub fn has_newer_than(&self, run: &RunId) -> bool {
+        self.by_replica.get(&run.replica).is_some_and(|best| best.key.run.run > run.run)
+    }
+
+    pub fn offer(&mut self, episode: &Lifecycle, snapshot: &Snapshot) {
         let best = self.by_replica.get(&episode.key.run.replica);
         // Within a replica, the newest run comes first, and in that the current episodes.
         let rank = |episode: &Lifecycle| {
@@ -100,8 +105,8 @@ impl MostTroubled {
                 urgency(episode, snapshot),
             )
         };
-        if best.is_none_or(|best| rank(&episode) < rank(best)) {
-            self.by_replica.insert(episode.key.run.replica.clone(), episode);
+        if best.is_none_or(|best| rank(episode) < rank(best)) {
+            self.by_replica.insert(episode.key.run.replica.clone(), episode.clone());
         }
     }
 

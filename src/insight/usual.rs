@@ -83,15 +83,34 @@ impl Hydrations {
             else {
                 return Ok(());
             };
-            let by_replica = all.entry(Identity::of(&episode)).or_default();
+            let by_replica = all.entry(Identity::of(episode)).or_default();
             let on_replica = by_replica.entry(episode.key.run.replica.clone()).or_default();
-            on_replica.push(Hydration { key: episode.key, hydrated_at, micros });
+            on_replica.push(Hydration { key: episode.key.clone(), hydrated_at, micros });
             records.charge(3 * size_of::<Hydration>())
         })?;
         for on_replica in all.values_mut().flat_map(BTreeMap::values_mut) {
             on_replica.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         }
         Ok(Self(all))
+    }
+
+    /// Those that the episodes are compared with: their exports' on their own replicas and on
+    /// `against`, and on every replica for an episode that has no earlier one.
+    pub(super) fn read_for(
+        records: &Records,
+        episodes: &[&Lifecycle],
+        against: Option<&str>,
+    ) -> Answer<Self> {
+        let id = |episode: &&Lifecycle| episode.key.export_id.clone();
+        let replicas = episodes.iter().map(|episode| episode.key.run.replica.clone());
+        let replicas = Some(replicas.chain(against.map(Arc::from)).collect());
+        let mut all = Self::read(
+            records,
+            &Selection { replicas, ..Selection::ids(episodes.iter().map(id)) },
+        )?;
+        let first = episodes.iter().filter(|episode| all.earlier(episode).is_empty());
+        all.0.extend(Self::read(records, &Selection::ids(first.map(id)))?.0);
+        Ok(all)
     }
 
     /// The hydrations of the episode's export on `replica`, oldest first.

@@ -21,6 +21,7 @@ mod formats;
 mod harm;
 mod hosts;
 mod lag;
+mod long_history;
 mod odd_senders;
 mod outside;
 mod outside_programs;

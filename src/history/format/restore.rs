@@ -172,8 +172,7 @@ impl Restored {
                 columns,
             } => {
                 let ranges = ranges.into_iter().map(|(name, low, high)| (name.into(), low, high));
-                let (dataset, ranges, verified) =
-                    (dataset.into(), ranges.collect(), Arc::default());
+                let (dataset, ranges, learned) = (dataset.into(), ranges.collect(), Arc::default());
                 self.parts.push(Part {
                     dataset,
                     day,
@@ -184,7 +183,7 @@ impl Restored {
                     checksum,
                     ranges,
                     columns,
-                    verified,
+                    learned,
                 });
             }
             Record::End => {

@@ -192,7 +192,7 @@ fn part(part: &Part) -> Record<'_> {
         checksum,
         ref ranges,
         columns,
-        verified: _,
+        learned: _,
     } = *part;
     let ranges = ranges.iter().map(|(name, low, high)| (name.as_str(), *low, *high)).collect();
     let dataset = dataset.into();

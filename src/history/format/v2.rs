@@ -294,6 +294,12 @@ pub struct Observation {
     #[n(7)] pub further: Option<String>,
 }
 
+/// Reads one field of an [`Observation`], and skips the others.
+#[derive(Debug, Decode)]
+pub struct Dependencies {
+    #[n(5)] pub depends_on: Vec<(String, Option<u64>)>,
+}
+
 #[derive(Debug, Encode, Decode)]
 pub struct Frontier {
     #[n(0)] pub time: String,

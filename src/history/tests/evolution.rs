@@ -22,7 +22,12 @@ fn a_file_with_other_columns_in_another_order_is_read_and_merged_by_name() {
     // The same rows, from a release that had no `population`, and a column that is gone.
     let (mut parts, view) = (driver.parts(), lock(&driver.store.view).clone());
     let all = Vec::from_iter(0..Dataset::Episodes.schema().fields().len());
-    let rows = view.read(&parts[0], &all, Timestamp::MIN).unwrap().next().unwrap().unwrap();
+    let rows = view
+        .read(&parts[0], &all, Timestamp::MIN, &crate::insight::history::Selection::ALL)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
     let named = rows.schema_ref().fields().iter().zip(rows.columns()).rev();
     let named = named.map(|(field, column)| {
         (field.name().replace("population", "gone"), ArrayRef::clone(column))

@@ -69,7 +69,10 @@ fn history(view: &HistoryView) -> Vec<String> {
     for dataset in [Dataset::Episodes, Dataset::Events] {
         let columns = Vec::from_iter(0..dataset.schema().fields().len());
         let parts = view.parts.iter().filter(|part| part.dataset == dataset);
-        let stored = parts.flat_map(|part| view.read(part, &columns, Timestamp::MIN).unwrap());
+        let stored = parts.flat_map(|part| {
+            view.read(part, &columns, Timestamp::MIN, &crate::insight::history::Selection::ALL)
+                .unwrap()
+        });
         lines.extend(stored.flat_map(|batch| lines_of(&batch.unwrap())));
         lines.extend(rows(dataset, view.not_in_files().map(|episode| &**episode)));
     }

@@ -66,9 +66,12 @@ pub(crate) fn by_replica(snapshot: &Snapshot) -> BTreeMap<&str, ReplicaUsage<'_>
 }
 
 /// The rows of `hydralog.findings`.
-pub(crate) fn all_findings(records: &Records) -> Answer<Vec<(EpisodeKey, Finding)>> {
+pub(crate) fn all_findings(
+    records: &Records,
+    chosen: &Selection,
+) -> Answer<Vec<(EpisodeKey, Finding)>> {
     let mut all = Vec::new();
-    records.each_usage(&Selection::ALL, |key, usage| {
+    records.each_usage(chosen, |key, usage| {
         for finding in findings(&usage) {
             records.charge(1024)?;
             all.push((key.clone(), finding));

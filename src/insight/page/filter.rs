@@ -1,5 +1,6 @@
 //! Which episodes a timeline draws, and in what order.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
@@ -57,8 +58,8 @@ pub enum Sort {
 }
 
 /// An episode, with what it is filtered and sorted by.
-pub(super) struct Candidate {
-    pub episode: Lifecycle,
+pub(super) struct Candidate<Episode = Lifecycle> {
+    pub episode: Episode,
     /// Its health or, if it has none, what became of it.
     pub health: &'static str,
     pub is_in_trouble: bool,
@@ -69,13 +70,13 @@ pub(super) struct Candidate {
     pub critical_step: Option<u64>,
 }
 
-impl Candidate {
-    pub fn new(episode: Lifecycle, critical_step: Option<u64>, snapshot: &Snapshot) -> Self {
+impl<'a> Candidate<&'a Lifecycle> {
+    pub fn new(episode: &'a Lifecycle, critical_step: Option<u64>, snapshot: &Snapshot) -> Self {
         let slow_micros = snapshot.settings().slow_threshold().as_micros() as i64;
         let is_notable =
             episode.is_live() || episode.hydration_micros().is_none_or(|took| took > slow_micros);
         let (trouble, untroubled) =
-            (Concern::trouble_of(&episode, snapshot), Concern::Nothing as u8);
+            (Concern::trouble_of(episode, snapshot), Concern::Nothing as u8);
         let rank = match trouble {
             Some(concern) => concern as u8,
             None if episode.is_user() => untroubled,
@@ -91,6 +92,18 @@ impl Candidate {
             took_micros: until.map(|until| until.micros_since(episode.began_at())),
             critical_step,
             episode,
+        }
+    }
+
+    pub fn to_owned(&self) -> Candidate {
+        let &Self { episode, health, is_in_trouble, rank, took_micros, critical_step } = self;
+        Candidate {
+            episode: episode.clone(),
+            health,
+            is_in_trouble,
+            rank,
+            took_micros,
+            critical_step,
         }
     }
 
@@ -114,7 +127,7 @@ impl Filter {
             && (text.is_empty() || has_text())
     }
 
-    pub(super) fn admits_health(&self, candidate: &Candidate) -> bool {
+    pub(super) fn admits_health(&self, candidate: &Candidate<&Lifecycle>) -> bool {
         match &*self.health {
             "" => true,
             "critical" => candidate.critical_step.is_some(),
@@ -138,15 +151,22 @@ impl Filter {
         candidates.truncate(self.needed());
     }
 
-    fn compare(&self, a: &Candidate, b: &Candidate) -> Ordering {
+    /// Whether the candidate may be drawn, if `kept` begins with what [`Self::keep_first`] left.
+    pub(super) fn may_draw(&self, candidate: &Candidate<&Lifecycle>, kept: &[Candidate]) -> bool {
+        let last = self.needed().checked_sub(1).and_then(|place| kept.get(place));
+        last.is_some_and(|last| self.compare(candidate, last).is_lt())
+    }
+
+    fn compare(&self, a: &Candidate<impl Borrow<Lifecycle>>, b: &Candidate) -> Ordering {
+        let a_episode = a.episode.borrow();
         let directed = |order: Ordering| if self.reverse { order.reverse() } else { order };
         // One with no time comes last in either direction.
         let slowest_first = || {
             let [a, b] = [a.took_micros, b.took_micros];
             a.is_none().cmp(&b.is_none()).then(directed(b.cmp(&a)))
         };
-        let (a_key, b_key) = (&a.episode.key, &b.episode.key);
-        let by_installation = a.episode.installed_at.cmp(&b.episode.installed_at);
+        let (a_key, b_key) = (&a_episode.key, &b.episode.key);
+        let by_installation = a_episode.installed_at.cmp(&b.episode.installed_at);
         let chosen = match self.sort {
             Sort::Health => directed(a.rank.cmp(&b.rank)).then_with(slowest_first),
             Sort::Export => directed(a_key.export_id.cmp(&b_key.export_id)),

@@ -80,33 +80,55 @@ impl Timeline {
         is_chosen: impl Fn(&Lifecycle) -> bool,
     ) -> Answer<Self> {
         let snapshot = records.snapshot;
-        let links = if filter.needs_critical_path() { critical_path(records)? } else { Vec::new() };
+        let chosen = Selection::replica(Some(&*filter.replica).filter(|name| !name.is_empty()));
+        let links = if filter.needs_critical_path() {
+            critical_path(records, &chosen)?
+        } else {
+            Vec::new()
+        };
         let steps =
             BTreeMap::from_iter(links.into_iter().map(|link| (link.episode.key, link.step)));
         let mut timeline = Self { now: snapshot.now().micros(), ..Self::default() };
         let mut runs_began = foldhash::HashMap::<Arc<RunId>, Timestamp>::default();
-        let mut first = Vec::new();
+        let (mut first, mut healths) = (Vec::new(), Vec::<(&str, usize)>::new());
+        // A run's episodes mostly come together.
+        let mut latest = None::<(Arc<RunId>, Timestamp)>;
         records.each_lifecycle(&Selection::ALL, |episode| {
-            let began = runs_began.entry(episode.key.run.clone()).or_insert(Timestamp::MAX);
-            *began = episode.installed_at.min(*began);
-            if !is_chosen(&episode) {
+            let (run, at) = (&episode.key.run, episode.installed_at);
+            if !latest.as_ref().is_some_and(|(last, began)| Arc::ptr_eq(last, run) && *began <= at)
+            {
+                let began = runs_began.entry(run.clone()).or_insert(at);
+                *began = at.min(*began);
+                latest = Some((run.clone(), *began));
+            }
+            if !is_chosen(episode) {
                 return Ok(());
             }
             let critical_step = steps.get(&episode.key).copied();
             let candidate = Candidate::new(episode, critical_step, snapshot);
-            timeline.count(&candidate);
-            if filter.admits_health(&candidate) {
-                if timeline.matching < filter.most_held() {
-                    records.charge(candidate.episode.bytes())?;
+            for health in candidate.healths() {
+                match healths.iter_mut().find(|(counted, _)| *counted == health) {
+                    Some((_, count)) => *count += 1,
+                    None => healths.push((health, 1)),
                 }
+            }
+            if filter.admits_health(&candidate) {
+                let is_sorted = timeline.matching >= filter.most_held();
                 timeline.matching += 1;
-                first.push(candidate);
+                if !is_sorted {
+                    records.charge(episode.bytes())?;
+                }
+                if !is_sorted || filter.may_draw(&candidate, &first) {
+                    first.push(candidate.to_owned());
+                }
                 if first.len() >= filter.most_held() {
                     filter.keep_first(&mut first);
                 }
             }
             Ok(())
         })?;
+        timeline.healths =
+            healths.into_iter().map(|(health, count)| (health.into(), count)).collect();
         timeline.replicas = runs_began.keys().map(|run| run.replica.clone()).collect();
         filter.keep_first(&mut first);
         let page = first.split_off(filter.offset.min(first.len()));
@@ -123,14 +145,5 @@ impl Timeline {
             (*installed_at, key.run.clone(), key.dataflow_id, key.export_id.clone())
         });
         Ok(timeline)
-    }
-
-    fn count(&mut self, candidate: &Candidate) {
-        for health in candidate.healths() {
-            match self.healths.get_mut(health) {
-                Some(count) => *count += 1,
-                None => _ = self.healths.insert(health.into(), 1),
-            }
-        }
     }
 }

@@ -26,31 +26,24 @@ struct Task {
     done_at: Timestamp,
 }
 
-/// Every run's chain, by run and then by step.
-pub(crate) fn critical_path(records: &Records) -> Answer<Vec<Link>> {
-    let mut tasks = Vec::new();
-    records.each_lifecycle(&Selection::ALL, |episode| {
+/// The chain of every run of the replicas that are `chosen`, by run and then by step.
+pub(crate) fn critical_path(records: &Records, chosen: &Selection) -> Answer<Vec<Link>> {
+    let (mut tasks, chosen) = (Vec::new(), chosen.whole_replicas());
+    records.each_lifecycle(&chosen, |episode| {
         let was_given_up = episode.is_dropped() || episode.is_superseded;
         let counts = !was_given_up || episode.cause.as_deref() == Some(PANIC);
         let tried_until = episode.last_alive(records.snapshot.now()).filter(|_| counts);
         if let Some(done_at) = episode.hydrated_at.or(tried_until).filter(|_| episode.is_user()) {
             records.charge(2 * episode.bytes())?;
-            tasks.push(Task { episode, done_at });
+            tasks.push(Task { episode: episode.clone(), done_at });
         }
         Ok(())
     })?;
     tasks.sort_by_cached_key(|Task { episode: Lifecycle { key, .. }, done_at }| {
         (key.run.clone(), *done_at, key.dataflow_id, key.export_id.clone())
     });
-    let mut depends_on = BTreeMap::new();
-    let ids = Selection::ids(tasks.iter().map(|task| task.episode.key.export_id.clone()));
-    records.each_evidence(&ids, |key, evidence| {
-        if !evidence.depends_on.is_empty() {
-            records.charge(128 * evidence.depends_on.len())?;
-            depends_on.insert(key, evidence.depends_on);
-        }
-        Ok(())
-    })?;
+    let ids = Selection::ids(tasks.iter().map(|task| task.episode.key.export_id.clone())).ids;
+    let depends_on = records.dependencies(&Selection { ids, ..chosen })?;
     let runs = tasks.chunk_by(|a, b| a.episode.key.run == b.episode.key.run);
     Ok(runs.flat_map(|tasks| chain(tasks, &depends_on)).collect())
 }

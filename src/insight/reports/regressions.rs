@@ -43,12 +43,15 @@ fn took_micros(episode: &Lifecycle) -> Option<i64> {
     episode.hydration_micros().or(tried.filter(|tried| *tried > 0))
 }
 
-/// Compares with the replica `against`. By default that is the export's own or, where it has no
+/// Compares the replicas that are `chosen` with the replica `against`. By default that is the export's own or, where it has no
 /// earlier hydration, the one on which it was last fastest.
-pub(crate) fn regressions(records: &Records, against: Option<&str>) -> Answer<Vec<Regression>> {
-    let episodes = latest_attempts(records)?;
-    let ids = Selection::ids(episodes.iter().map(|episode| episode.key.export_id.clone()));
-    let hydrations = Hydrations::read(records, &ids)?;
+pub(crate) fn regressions(
+    records: &Records,
+    chosen: &Selection,
+    against: Option<&str>,
+) -> Answer<Vec<Regression>> {
+    let episodes = latest_attempts(records, &chosen.whole_replicas())?;
+    let hydrations = Hydrations::read_for(records, &Vec::from_iter(&episodes), against)?;
     let compare = |episode: Lifecycle| {
         let took_micros = took_micros(&episode)?;
         let others = latest(baseline(&episode, &hydrations, against)?);
@@ -75,10 +78,10 @@ pub(crate) fn regressions(records: &Records, against: Option<&str>) -> Answer<Ve
 }
 
 /// Of each user id on each replica: its latest hydration, and a later attempt that was lost.
-fn latest_attempts(records: &Records) -> Answer<Vec<Lifecycle>> {
+fn latest_attempts(records: &Records, chosen: &Selection) -> Answer<Vec<Lifecycle>> {
     let mut by_id = BTreeMap::<_, Attempts>::new();
-    records.each_lifecycle(&Selection::ALL, |episode| {
-        if !episode.is_user() || took_micros(&episode).is_none() {
+    records.each_lifecycle(chosen, |episode| {
+        if !episode.is_user() || took_micros(episode).is_none() {
             return Ok(());
         }
         let id = (episode.key.run.replica.clone(), episode.key.export_id.clone());
@@ -88,7 +91,7 @@ fn latest_attempts(records: &Records) -> Answer<Vec<Lifecycle>> {
             records.charge(3 * episode.bytes())?;
         }
         if kept.as_ref().is_none_or(|kept| kept.key < episode.key) {
-            *kept = Some(episode);
+            *kept = Some(episode.clone());
         }
         Ok(())
     })?;

@@ -18,7 +18,10 @@ fn another_export_with_the_same_id_lends_no_time() {
         assert_eq!(usual(&mut scene, &stuck), None);
         assert!(!scene.why(Why::default(), 20).contains("usually"));
         scene.reach(&stuck, Stage::Hydrated, 30);
-        assert_eq!(scene.ask(30, |records| regressions(records, None)).unwrap().len(), 0);
+        assert_eq!(
+            scene.ask(30, |records| regressions(records, &Selection::ALL, None)).unwrap().len(),
+            0
+        );
     }
 }
 
@@ -58,7 +61,7 @@ fn why_and_the_report_take_the_median_of_the_same_latest_hydrations() {
         scene.hydrate(&key("blue", run, "u1"), None, 1000 * run as i64, 1000 * run as i64 + took);
     }
     assert!(scene.why(Why::default(), 0).contains("it hydrated in 7s; it usually takes 51s."));
-    let rows = scene.ask(0, |records| regressions(records, None)).unwrap();
+    let rows = scene.ask(0, |records| regressions(records, &Selection::ALL, None)).unwrap();
     let figures = rows.iter().map(|row| (row.took_micros, row.usual_micros, row.compared));
     assert_eq!(Vec::from_iter(figures), [(7_000_000, 51_000_000, 101)]);
 }

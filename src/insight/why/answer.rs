@@ -52,17 +52,15 @@ struct Shared<'a> {
 
 /// Groups the blockers that would read alike, keeping their order.
 fn group(blockers: &[(Option<u32>, Blocker)]) -> Vec<Shared<'_>> {
-    let mut groups = Vec::<Shared>::new();
+    let (mut groups, mut places) = (Vec::<Shared>::new(), foldhash::HashMap::default());
     for (worker, blocker) in blockers {
-        let is_alike = |Shared { blocker: other, .. }: &&mut Shared| {
-            (other.cause, &other.address, &other.time)
-                == (blocker.cause, &blocker.address, &blocker.time)
-                && (&other.explanation, &other.stack) == (&blocker.explanation, &blocker.stack)
-        };
-        match groups.iter_mut().find(is_alike) {
-            Some(group) => group.workers.extend(worker),
-            None => groups.push(Shared { blocker, workers: Vec::from_iter(*worker) }),
-        }
+        let Blocker { cause, address, time, explanation, stack, .. } = blocker;
+        let place =
+            *places.entry((cause, address, time, explanation, stack)).or_insert_with(|| {
+                groups.push(Shared { blocker, workers: Vec::new() });
+                groups.len() - 1
+            });
+        groups[place].workers.extend(worker);
     }
     for group in &mut groups {
         group.workers.sort_unstable();

@@ -34,11 +34,10 @@ pub(in crate::insight) struct Background<'a> {
 impl<'a> Background<'a> {
     /// Reads what is needed to explain each of `keys`.
     pub fn read(records: &Records<'a>, keys: &[EpisodeKey]) -> Answer<Self> {
-        let ids = Selection::ids(keys.iter().map(|key| key.export_id.clone()));
         let mut background = Self {
             snapshot: records.snapshot,
             episodes: BTreeMap::new(),
-            hydrations: Hydrations::read(records, &ids)?,
+            hydrations: Hydrations::default(),
             evidence: BTreeMap::new(),
             usage: BTreeMap::new(),
             processes: BTreeMap::new(),
@@ -61,8 +60,10 @@ impl<'a> Background<'a> {
             background.find_stand_ins(records, &next)?;
             next = background.awaited_by(&next);
         }
-        let episodes = keys.iter().filter_map(|key| background.episodes.get(key));
-        let previous = episodes.filter_map(|episode| background.hydrations.earlier(episode).last());
+        let episodes = Vec::from_iter(keys.iter().filter_map(|key| background.episodes.get(key)));
+        background.hydrations = Hydrations::read_for(records, &episodes, None)?;
+        let previous =
+            episodes.iter().filter_map(|episode| background.hydrations.earlier(episode).last());
         let previous = Selection::keys(previous.map(|hydration| &hydration.key));
         background.evidence.extend(records.evidence(&previous)?);
         Ok(background)

@@ -55,17 +55,21 @@ impl Choice {
                     .extend(findings_of(episode).first().map(|first| (episode.key(), first.kind)));
             }
         }
-        records.each_lifecycle(&Selection::ALL, |mut episode| {
-            episode.finding = findings.get(&episode.key).copied();
-            if is_asked(&episode.key.run) && export.is_none_or(|name| episode.is_called(name)) {
-                if Concern::trouble_of(&episode, snapshot).is_some() {
-                    troubled_count += 1;
-                    troubled.push(episode.clone());
-                    if troubled.len() > 8 * FEW {
-                        keep_worst(&mut troubled, snapshot);
-                    }
+        records.each_lifecycle(&Selection::replica(replica), |episode| {
+            if export.is_some_and(|name| !episode.is_called(name))
+                || candidates.has_newer_than(&episode.key.run)
+            {
+                return Ok(());
+            }
+            let episode =
+                Lifecycle { finding: findings.get(&episode.key).copied(), ..episode.clone() };
+            candidates.offer(&episode, snapshot);
+            if Concern::trouble_of(&episode, snapshot).is_some() {
+                troubled_count += 1;
+                troubled.push(episode);
+                if troubled.len() > 8 * FEW {
+                    keep_worst(&mut troubled, snapshot);
                 }
-                candidates.offer(episode, snapshot);
             }
             Ok(())
         })?;

@@ -138,7 +138,7 @@ impl Episode {
         let mut rows = self.gone_workers();
         // What holds a worker that has hydrated does not keep the others from that.
         let counts = |id: u32| {
-            rows.iter().all(|gone| gone.0 != Some(id))
+            rows.binary_search_by_key(&Some(id), |gone| gone.0).is_err()
                 && (self.hydrated_at().is_some() || !self.worker(id as u16).has(Stage::Hydrated))
         };
         let workers = diagnosis.into_iter().flat_map(|diagnosis| &diagnosis.workers);
@@ -191,7 +191,7 @@ impl Episode {
         details.and_then(|details| details::member(details, "cause")).as_deref() == Some(COMPLETED)
     }
 
-    /// The workers that panicked, or let go of it while others had not. An orderly drop by all is no
+    /// In order, the workers that panicked, or let go of it while others had not. An orderly drop by all is no
     /// fault.
     fn gone_workers(&self) -> Vec<(Option<u32>, Blocker)> {
         let is_orderly = self.is_closed() && self.cause() != Some(PANIC);
@@ -219,19 +219,21 @@ impl Episode {
     }
 
     fn add_observed(&self, said: &[(u32, &Blocker)], rows: &mut Vec<(Option<u32>, Blocker)>) {
+        // How many workers share each, until it has its row.
+        let mut sharing = foldhash::HashMap::<_, Option<usize>>::default();
+        for (_, blocker) in said.iter().filter(|(_, blocker)| blocker.is_shared) {
+            *sharing.entry(blocker.identity()).or_default().get_or_insert(0) += 1;
+        }
         for (worker, blocker) in said {
-            let is_once = blocker.is_shared || blocker.cause == Cause::Dependency;
-            if !is_once {
+            // A worker that knows that it is the one has a row of its own.
+            if !blocker.is_shared && blocker.cause != Cause::Dependency {
                 rows.push((Some(*worker), Blocker::clone(blocker)));
-            } else if !rows.iter().any(|row| row.0.is_none() && row.1.is_same_as(blocker)) {
-                let agreeing = said.iter().filter(|other| other.1.is_same_as(blocker));
-                // A worker that knows that it is the one has a row of its own.
-                if matches!(blocker.cause, Cause::Iterating | Cause::Dependency)
-                    || agreeing.filter(|other| other.1.is_shared).count()
-                        >= self.worker_count().into()
-                {
-                    rows.push((None, Blocker::clone(blocker)));
-                }
+                continue;
+            }
+            let needs_all = !matches!(blocker.cause, Cause::Iterating | Cause::Dependency);
+            let count = sharing.entry(blocker.identity()).or_insert(Some(0));
+            if count.take_if(|count| !needs_all || *count >= self.worker_count().into()).is_some() {
+                rows.push((None, Blocker::clone(blocker)));
             }
         }
     }

@@ -132,9 +132,13 @@ impl Blocker {
         }
     }
 
-    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+    /// What stays the same for as long as it holds.
+    pub(crate) fn identity(&self) -> (Cause, &Option<String>, &Option<String>) {
         (self.cause, &self.operator, &self.address)
-            == (other.cause, &other.operator, &other.address)
+    }
+
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
     }
 }
 
