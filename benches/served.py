@@ -3,8 +3,6 @@
 Usage: served.py HYDRALOG POSTGRES_URL [queries] [idle] [ingest] [resync] [expiry] [engine] [page]
 """
 
-import contextlib
-import ctypes
 import http.client
 import json
 import os
@@ -20,10 +18,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
-import psycopg
 from playwright.sync_api import sync_playwright
 
-BINARY, POSTGRES, *CHOSEN = sys.argv[1:]
+from harness import BINARY, connect, cpu_seconds, row, serve, submit
+
+POSTGRES, *CHOSEN = sys.argv[2:]
 EVENTS, EXPORTS = "mz_compute_lifecycle_events_per_worker", "mz_compute_exports_per_worker"
 COLUMNS = (
     "export_id text, worker_id bigint, dataflow_id bigint, event text,"
@@ -58,26 +57,6 @@ ORPHANS = f"""SELECT l.export_id, l.worker_id FROM {EVENTS} AS l
 LEFT JOIN {EXPORTS} AS x ON x.export_id = l.export_id AND x.worker_id = l.worker_id
 GROUP BY l.export_id, l.worker_id HAVING (count(x.export_id) = 0) <> bool_or(l.event = 'dropped')"""
 LOOKUP = f"SELECT * FROM {EVENTS} WHERE export_id = 't77' ORDER BY worker_id, event"
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def connect(url):
-    return psycopg.connect(url, autocommit=True, prepare_threshold=None)
-
-
-@contextlib.contextmanager
-def serve(*args):
-    """Yields the server's process, SQL URL and HTTP address."""
-    command = [BINARY, "serve", "--sql-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0", *args]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            url = next(line for line in process.stderr if line.startswith("SQL:")).split()[-1]
-            yield process, url, next(process.stderr).split("/")[2]
-        finally:
-            process.kill()
 
 
 def race(contestants, rounds):
@@ -149,13 +128,6 @@ def queries(folder):
             f"{large:.2f} ms at 1.92 million rows, {little:.2f} ms at 19,200",
         )
     postgres.execute(f"DROP TABLE {EVENTS}, {EXPORTS}")
-
-
-def cpu_seconds(process: subprocess.Popen[str]) -> float:
-    """Its time on a core, with that of threads that have ended."""
-    clock = ctypes.c_int()
-    assert ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)) == 0
-    return time.clock_gettime(clock.value)
 
 
 def resident(process):
@@ -263,13 +235,6 @@ def ingest(folder):
         "under 2 s",
         f"{took:.2f} s ({size / 1e6:.1f} MB of Parquet)",
     )
-
-
-def submit(address: str, lines: list[dict[str, object]]) -> None:
-    connection = http.client.HTTPConnection(address)
-    body = "\n".join(map(json.dumps, lines))
-    connection.request("POST", "/v1/events", body, {"Content-Type": "application/x-ndjson"})
-    assert json.load(connection.getresponse())["refused"] == 0
 
 
 def export(number: int, stages: list[str], **fields: object) -> list[dict[str, object]]:
