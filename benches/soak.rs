@@ -249,17 +249,19 @@ fn main() {
         SimpleQueryMessage::Row(row) => row.get(0),
         _ => None,
     });
-    let peaks = sizes
-        .chunks(sizes.len().div_ceil(3))
-        .map(|third| format!("{:.0}", percentile(third.to_vec(), 100)));
+    let [medians, peaks] = [50, 100].map(|percent| {
+        let thirds = sizes.chunks(sizes.len().div_ceil(3));
+        Vec::from_iter(thirds.map(|third| format!("{:.0}", percentile(third.to_vec(), percent))))
+            .join(", ")
+    });
     println!(
         "| {count} reporters and {CONNECTIONS} harmful connections, for {seconds} s | nothing lost; \
          heartbeats under 250 ms; flat memory | {lost} runs lost; {} of {sent} exports arrived; \
-         heartbeats' 99th percentile {:.0} ms; peaks by third {} MB; a 1 s timeout answered in {:.1} s \
+         heartbeats' 99th percentile {:.0} ms; by third, medians of {medians} MB and peaks \
+         of {peaks} MB; a 1 s timeout answered in {:.1} s \
          (median), at most {:.1} s |",
         arrived.unwrap_or("0"),
         percentile(beats, 99),
-        Vec::from_iter(peaks).join(", "),
         percentile(timeouts.clone(), 50),
         percentile(timeouts, 100),
     );

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::record::{Field, Reader, Record};
@@ -20,23 +20,18 @@ use crate::ledger::{Event, RunId};
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Deserialize<'de> for Record<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(RecordVisitor)
-    }
-}
+/// Fills a record where it lies, since one is too large to move for every line.
+struct RecordVisitor<'a, 'de>(&'a mut Record<'de>);
 
-struct RecordVisitor;
-
-impl<'de> Visitor<'de> for RecordVisitor {
-    type Value = Record<'de>;
+impl<'de> Visitor<'de> for RecordVisitor<'_, 'de> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a JSON object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Record<'de>, A::Error> {
-        let mut record = Record::default();
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let record = self.0;
         while let Some((Text(key), value)) = map.next_entry::<Text, &RawValue>()? {
             let Some(field) = Field::named(&key) else { continue };
             let text = match value.get().as_bytes() {
@@ -54,17 +49,30 @@ impl<'de> Visitor<'de> for RecordVisitor {
             };
             record.set(field, text).map_err(de::Error::custom)?;
         }
-        Ok(record)
+        Ok(())
     }
 }
 
 fn record(line: &str) -> Result<Record<'_>, String> {
+    let mut record = Record::default();
+    fill(line, &mut record).map(|()| record)
+}
+
+fn fill<'a>(line: &'a str, record: &mut Record<'a>) -> Result<(), String> {
     if line.len() > LINE_BYTES {
         return Err(format!("the line has {} bytes; the limit is {LINE_BYTES}", line.len()));
     }
-    serde_json::from_str(line).map_err(|error| match error.classify() {
-        serde_json::error::Category::Eof => "the line is cut short: its JSON does not end".into(),
-        _ => format!("bad JSON: {}", error.to_string().replace(" at line 1 column", " at column")),
+    let mut json = serde_json::Deserializer::from_str(line);
+    json.deserialize_map(RecordVisitor(record)).and_then(|()| json.end()).map_err(|error| {
+        match error.classify() {
+            serde_json::error::Category::Eof => {
+                "the line is cut short: its JSON does not end".into()
+            }
+            _ => format!(
+                "bad JSON: {}",
+                error.to_string().replace(" at line 1 column", " at column")
+            ),
+        }
     })
 }
 
@@ -77,7 +85,10 @@ fn each_line<T>(
     lines
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
         .map(|(line, text)| {
-            record(text).and_then(|r| read(text, &r)).map_err(|cause| LineError { line, cause })
+            let mut record = Record::default();
+            fill(text, &mut record)
+                .and_then(|()| read(text, &record))
+                .map_err(|cause| LineError { line, cause })
         })
         .collect()
 }

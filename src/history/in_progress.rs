@@ -27,8 +27,10 @@ use crate::sync::lock;
 /// The least time between two writes of a file. Where one takes long to put together, it is 10 times
 /// that.
 const INTERVAL: Duration = Duration::from_secs(1);
+/// The same for a write of heartbeats alone. A restart excuses silence, so they only date a death.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 /// What the file of usage may take of the disk, on average.
-const USAGE_BYTES_PER_SECOND: f64 = 200_000.0;
+const USAGE_BYTES_PER_SECOND: f64 = 20_000.0;
 /// A file is replaced when it has this many bytes more than three times its beginning.
 const SLACK_BYTES: u64 = 1 << 20;
 /// With more changes than this waiting for a slow disk, the file is replaced instead.
@@ -63,8 +65,8 @@ pub(super) struct InProgress {
 #[derive(Debug, Default)]
 struct State {
     changes: Changes,
-    /// A sign of life has come.
-    has_signs: bool,
+    /// By when to write the signs of life, if any has come.
+    signs_due: Option<Instant>,
     /// As the file has them.
     silences: Vec<Input>,
     due: Option<Instant>,
@@ -101,7 +103,8 @@ impl State {
             true => self.changes.take_all(ledger, wanted),
             false => self.changes.take(ledger, wanted),
         };
-        if is_decisive && (std::mem::take(&mut self.has_signs) || is_whole) {
+        let has_signs = self.signs_due.take_if(|due| *due <= began || !inputs.is_empty()).is_some();
+        if is_decisive && (has_signs || is_whole) {
             inputs.extend(ledger.live_signs(ledger.state.now));
         }
         let silences = if is_decisive { ledger.live_silences() } else { Vec::new() };
@@ -173,12 +176,20 @@ impl InProgress {
         lock(&self.observations).changes.note(observed, present | activity);
     }
 
-    /// Puts together what is due. With `has_signs`, some run has shown that it is alive.
-    pub fn update(&self, ledger: &Ledger, has_signs: bool) {
+    /// Notes that a sender has shown that it is alive.
+    pub fn note_heartbeat(&self) {
+        lock(&self.observations).signs_due.get_or_insert(Instant::now() + HEARTBEAT_INTERVAL);
+    }
+
+    /// Notes that this process is alive. Nothing else would date its death.
+    pub fn note_alive(&self) {
+        lock(&self.observations).signs_due = Some(Instant::now());
+    }
+
+    /// Puts together what is due.
+    pub fn update(&self, ledger: &Ledger) {
         lock(&self.usage).update(ledger, false);
-        let mut observations = lock(&self.observations);
-        observations.has_signs |= has_signs;
-        observations.update(ledger, true);
+        lock(&self.observations).update(ledger, true);
     }
 
     /// Has the next [`Self::update`] replace both files, however recent they are.

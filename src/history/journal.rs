@@ -109,8 +109,10 @@ impl Journal for History {
         let is_housekeeping = self.status.wants_housekeeping.swap(false, Relaxed);
         // A request with no inputs asks whether the disk takes a write. Housekeeping stores the time.
         let is_probe = count == 0 && done.is_some() || is_housekeeping;
-        let had_signs = ledger.hold_back_signs(&mut inputs, !lost_one && !is_probe);
-        self.status.in_progress.update(ledger, had_signs);
+        if ledger.hold_back_signs(&mut inputs, !lost_one && !is_probe) {
+            self.status.in_progress.note_heartbeat();
+        }
+        self.status.in_progress.update(ledger);
         match done {
             done if inputs.is_empty() && !lost_one && !is_probe => {
                 done.into_iter().for_each(|done| done(Ok(())))
@@ -142,12 +144,13 @@ impl Journal for History {
     }
 
     fn note_alive(&self, ledger: &Ledger) {
-        self.status.in_progress.update(ledger, true);
+        self.status.in_progress.note_alive();
+        self.status.in_progress.update(ledger);
     }
 
     fn store_observations(&self, ledger: &Ledger, deadline: std::time::Instant) {
         self.status.in_progress.start_over();
-        self.status.in_progress.update(ledger, true);
+        self.status.in_progress.update(ledger);
         // The writer stores them after it has answered one request, and before it takes the next.
         for _ in 0..2 {
             let (reply, answer) = std::sync::mpsc::channel();
@@ -164,7 +167,7 @@ impl Journal for History {
 
     fn close(&self, ledger: &mut Ledger) {
         self.status.in_progress.start_over();
-        self.status.in_progress.update(ledger, true);
+        self.status.in_progress.update(ledger);
         self.send(self.checkpoint_of(ledger), None);
         self.send_and_wait(Job::Close);
     }

@@ -49,3 +49,35 @@ impl RunIndex {
         rows
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{ArrayRef, Int64Array, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn a_runs_rows_are_all_found_however_they_are_interleaved() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for stretch in [1, 7, 100] {
+            let runs =
+                Vec::from_iter((0..300 / stretch).flat_map(|_| vec![random.i64(0..3); stretch]));
+            let mut index = RunIndex::default();
+            for batch in runs.chunks(64) {
+                let names: ArrayRef = Arc::new(StringViewArray::from(vec!["a"; batch.len()]));
+                let numbers: ArrayRef = Arc::new(Int64Array::from(batch.to_vec()));
+                index.add(
+                    &KeyColumns::new(&[names.clone(), numbers.clone(), names, numbers]),
+                    batch.len(),
+                );
+            }
+            let chosen = Selection { run_numbers: Some([0, 2].into()), ..Selection::ALL };
+            let found = Vec::from_iter(index.rows(&chosen).into_iter().flatten());
+            let wanted = Vec::from_iter((0..runs.len()).filter(|row| runs[*row] != 1));
+            assert!(
+                found.is_sorted_by(|a, b| a < b) && wanted.iter().all(|row| found.contains(row))
+            );
+            assert!(stretch < 100 || found == wanted, "a few stretches are kept exactly");
+        }
+    }
+}

@@ -5,6 +5,7 @@ mod evolution;
 mod facts;
 mod failures;
 mod power;
+mod remembering;
 #[cfg(feature = "report")]
 mod twin;
 

@@ -246,7 +246,7 @@ impl Criteria {
             }
             Health::Unknown => {
                 let reason = held.unfollowed().filter(|_| episode.hydrated_at.is_none());
-                format!("unknown: {}", reason.unwrap_or("the collector takes no news of it"))
+                format!("unknown: {}", reason.unwrap_or("the collector has no news of it"))
             }
             Health::Waiting | Health::Hydrating => {
                 let behind = text::workers(&times.workers_short_of(Stage::Hydrated, episode));
