@@ -95,7 +95,10 @@ pub(super) fn expr(expr: &mut Expr) -> SqlResult<Option<Expr>> {
 
 /// DataFusion counts a place below 1 from the end.
 fn subscript(subscript: &mut Subscript) -> SqlResult<()> {
-    let is_count = |bound: &Expr| matches!(bound, Expr::Value(count) if matches!(&count.value, Value::Number(digits, _) if digits != "0"));
+    let is_count = |bound: &Expr| match bound {
+        Expr::Value(count) => count.to_string().parse().is_ok_and(|count: u64| count > 0),
+        _ => false,
+    };
     match subscript {
         Subscript::Index { index } if string(index).is_some() => {
             Err(SqlError::unsupported("a subscript that is text").hint("Use ->."))

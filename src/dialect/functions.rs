@@ -288,6 +288,7 @@ fn contains(outer: &Json, inner: &Json) -> bool {
         (Json::Array(outer), Json::Array(inner)) => {
             inner.iter().all(|item| outer.iter().any(|held| contains(held, item)))
         }
-        _ => json::order(outer) == json::order(inner),
+        (Json::Number(_), Json::Number(_)) => json::order(outer) == json::order(inner),
+        _ => outer == inner,
     }
 }

@@ -69,7 +69,10 @@ fn call(function: &Function) -> SqlResult<()> {
         if list.args.iter().any(is_row) {
             return refuse("a whole row as an argument", "Name one of its columns.");
         }
-        let is_numbered = |clause: &FunctionArgumentClause| matches!(clause, FunctionArgumentClause::OrderBy(keys) if keys.iter().any(|key| matches!(key.expr, Expr::Value(_))));
+        let is_numbered = |clause: &FunctionArgumentClause| {
+            let FunctionArgumentClause::OrderBy(keys) = clause else { return false };
+            keys.iter().any(|key| matches!(key.expr, Expr::Value(_)))
+        };
         if list.clauses.iter().any(is_numbered) {
             return refuse("a constant in an aggregate's ORDER BY", "Name the column.");
         }
@@ -115,7 +118,7 @@ pub(super) fn merged_columns(select: &Select, scope: &impl Visit) -> SqlResult<V
         }
     }
     let has_all = select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
-    let (mut merged, mut from_right) = (Vec::new(), Vec::new());
+    let (mut merged, mut from_right) = (Vec::new(), HashSet::new());
     for join in &joins {
         let (constraint, keeps_right) = match &join.join_operator {
             Join(it) | Inner(it) | Left(it) | LeftOuter(it) => (it, false),
@@ -135,8 +138,8 @@ pub(super) fn merged_columns(select: &Select, scope: &impl Visit) -> SqlResult<V
         from_right.extend(names.iter().filter(|_| keeps_right).cloned());
         merged.extend(names);
     }
-    let is_merged_again = merged.iter().filter(|name| from_right.contains(name)).count()
-        > HashSet::<_>::from_iter(&from_right).len();
+    let is_merged_again =
+        merged.iter().filter(|name| from_right.contains(*name)).count() > from_right.len();
     if !from_right.is_empty() && (is_merged_again || mentions(scope, &from_right)) {
         Err(merging())
     } else {
@@ -145,7 +148,7 @@ pub(super) fn merged_columns(select: &Select, scope: &impl Visit) -> SqlResult<V
 }
 
 /// Whether one of `names` stands in `node` with no relation before it.
-fn mentions(node: &impl Visit, names: &[String]) -> bool {
+fn mentions(node: &impl Visit, names: &HashSet<String>) -> bool {
     let found = visit_expressions(node, |expr| match expr {
         Expr::Identifier(name) if names.contains(&fold(name)) => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),

@@ -42,16 +42,16 @@ impl Names<'_> {
         functions: SessionFunctions,
     ) -> SqlResult<LogicalPlan> {
         let written = syntax::rewrite(&mut statement, functions)?;
-        let plan = SqlToRel::new(self).sql_statement_to_plan(statement).map_err(|error| {
-            match error.find_root() {
-                DataFusionError::SchemaError(cause, _)
-                    if matches!(&**cause, SchemaError::AmbiguousReference { field } if written.merged.contains(&field.name)) =>
-                {
-                    misread::merging()
-                }
-                _ => error.into(),
+        let blame = |error: DataFusionError| {
+            if let DataFusionError::SchemaError(cause, _) = error.find_root()
+                && let SchemaError::AmbiguousReference { field } = &**cause
+                && written.merged.contains(&field.name)
+            {
+                return misread::merging();
             }
-        })?;
+            error.into()
+        };
+        let plan = SqlToRel::new(self).sql_statement_to_plan(statement).map_err(blame)?;
         misplanned::check(&plan)?;
         let plan = semantics::rewrite(plan)?;
         misplanned::check_volatile_calls(&plan, written.volatile_calls).map(|()| plan)

@@ -3,12 +3,16 @@
 use datafusion::logical_expr::{ScalarUDF, Volatility};
 
 use super::computed::{self, Form};
+use super::guards::allowance::checkpoint;
 use crate::pg::{SqlError, SqlResult, Type, Value};
 
 /// The function that takes a pattern, its flags, and whether it matters what exactly matches.
 pub(super) const PATTERN: &str = "hydralog_pattern";
 /// The function that takes the replacement of `regexp_replace`.
 pub(super) const REPLACEMENT: &str = "hydralog_replacement";
+
+/// A longer pattern could take too long to parse, and is left to the guard of the match.
+const CHECKED_BYTES: usize = 2048;
 
 pub(super) fn named() -> [ScalarUDF; 2] {
     let evaluate = |args: &[&Value]| match args {
@@ -61,6 +65,10 @@ fn pattern(text: &str, flags: &str, needs_extent: bool) -> SqlResult<String> {
             _ => out.push(letter),
         }
         previous = letter;
+    }
+    checkpoint()?;
+    if text.len() > CHECKED_BYTES {
+        return if needs_extent { refuse("so much text") } else { Ok(out) };
     }
     let parsed = regex_syntax::parse(&out)
         .map_err(|_| SqlError::unsupported(format!("the regular expression \"{text:.200}\"")))?;

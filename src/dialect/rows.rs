@@ -34,6 +34,7 @@ pub(super) fn expr(expr: &mut Expr) -> Option<Expr> {
         }
         Expr::InList { expr, list, negated } => {
             let row = items(expr).filter(|row| row.len() * list.len() <= COMPARISONS)?;
+            row.iter().all(|item| item.to_string().len() <= COPIED_BYTES).then_some(())?;
             let each = list.iter_mut().map(|other| compare(row.clone(), &Eq, items(other)?));
             let any = joined(each.collect::<Option<_>>()?, Or);
             Some(if *negated {
@@ -48,23 +49,25 @@ pub(super) fn expr(expr: &mut Expr) -> Option<Expr> {
 
 /// The most that one `IN` becomes.
 const COMPARISONS: usize = 4096;
+/// The most text in a column that it copies into each.
+const COPIED_BYTES: usize = 128;
 /// The most columns in a row.
 const COLUMNS: usize = 32;
 
-/// A copy of a row's columns, if each is a name or a constant, which cost little to copy again.
+/// A copy of a row's columns, if each is a name or a constant. Copies of others could nest, and double
+/// at each level.
 fn items(row: &mut Expr) -> Option<Vec<Expr>> {
-    fn is_small(item: &Expr) -> bool {
+    fn is_simple(item: &Expr) -> bool {
         match item {
-            Expr::Cast { expr, .. } | Expr::UnaryOp { expr, .. } => is_small(expr),
-            Expr::Value(value) => value.to_string().len() <= 1024,
-            _ => matches!(item, Expr::Identifier(_) | Expr::CompoundIdentifier(_)),
+            Expr::Cast { expr, .. } | Expr::UnaryOp { expr, .. } => is_simple(expr),
+            _ => matches!(item, Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Value(_)),
         }
     }
     if matches!(row, Expr::Function(function) if last_name(&function.name) == "row") {
         *row = expr(row)?;
     }
     let Expr::Tuple(items) = row else { return None };
-    ((1..=COLUMNS).contains(&items.len()) && items.iter().all(is_small)).then(|| items.clone())
+    ((1..=COLUMNS).contains(&items.len()) && items.iter().all(is_simple)).then(|| items.clone())
 }
 
 fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {

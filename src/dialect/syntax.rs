@@ -1,6 +1,6 @@
 //! Walks a statement's tree, to give it PostgreSQL's column names and the session's own values.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::*;
@@ -126,36 +126,34 @@ impl VisitorMut for Rewriter<'_> {
     }
 }
 
-/// A bare name in `ORDER BY` is an output's, also where [`name_columns`] has numbered that.
+/// A bare name in `ORDER BY` is an output's, also where [`name_columns`] has numbered that. An output's
+/// expression becomes its number, or DataFusion would take the names in it for outputs too.
 fn order_by_outputs(order: &mut OrderBy, outputs: &[SelectItem]) {
     let OrderByKind::Expressions(keys) = &mut order.kind else { return };
-    for key in keys {
-        while let Expr::Nested(inner) = &mut key.expr {
-            key.expr = take(inner);
+    let (mut aliases, mut places, mut are_counted) = (HashMap::new(), HashMap::new(), true);
+    for (place, output) in (1..).zip(outputs) {
+        match output {
+            SelectItem::ExprWithAlias { expr, alias } => {
+                aliases.entry(shown_name(&alias.value).to_owned()).or_insert(Some(alias));
+                places.extend((are_counted && varies(expr)).then_some((expr, place)));
+            }
+            SelectItem::UnnamedExpr(column) => {
+                aliases.entry(natural_name(column).unwrap_or_default()).or_insert(None);
+            }
+            _ => are_counted = false,
         }
-        let Expr::Identifier(name) = &mut key.expr else {
-            // DataFusion would take the names in it for those of outputs.
-            let is_same = |output: &SelectItem| matches!(output, SelectItem::ExprWithAlias { expr, .. } if *expr == key.expr);
-            let has_numbers = outputs.iter().all(|it| {
-                matches!(it, SelectItem::ExprWithAlias { .. } | SelectItem::UnnamedExpr(_))
-            });
-            if let Some(place) =
-                outputs.iter().position(is_same).filter(|_| has_numbers && varies(&key.expr))
-            {
-                key.expr = number(place + 1);
+    }
+    for OrderByExpr { expr: key, .. } in keys {
+        while let Expr::Nested(inner) = key {
+            *key = take(inner);
+        }
+        if let Expr::Identifier(name) = key {
+            if let Some(Some(alias)) = aliases.get(&fold(name)) {
+                name.clone_from(alias);
             }
-            continue;
-        };
-        let output = outputs.iter().find_map(|output| match output {
-            SelectItem::ExprWithAlias { alias, .. } => {
-                Some(alias).filter(|alias| shown_name(&alias.value) == fold(name))
-            }
-            SelectItem::UnnamedExpr(expr) => {
-                (natural_name(expr) == Some(fold(name))).then_some(&*name)
-            }
-            _ => None,
-        });
-        *name = output.unwrap_or(name).clone();
+        } else if let Some(place) = places.get(&*key) {
+            *key = number(place);
+        }
     }
 }
 

@@ -16,7 +16,8 @@ const BANNER: &str = "hydralog data directory, format ";
 const JOURNAL_PREFIX: &str = "journal-";
 
 /// Follows the words for a loss that `repair` can accept.
-pub(super) const WAY_BACK: &str = "; put it back, or go on without it after `hydralog repair --data-dir DIR`, which says what is lost";
+pub(super) const WAY_BACK: &str = "; put it back, or go on without it after `hydralog repair \
+                                   --data-dir DIR`, which says what is lost";
 
 /// The format of a directory's checkpoint and journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
