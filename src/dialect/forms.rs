@@ -104,7 +104,7 @@ fn subscript(subscript: &mut Subscript) -> SqlResult<()> {
             Err(SqlError::unsupported("a subscript that is text").hint("Use ->."))
         }
         Subscript::Index { index } => {
-            *index = call("greatest", [take(index), number(0)]);
+            *index = call("greatest", [cast(take(index), DataType::BigInt(None)), number(0)]);
             Ok(())
         }
         Subscript::Slice { lower_bound, upper_bound, .. }

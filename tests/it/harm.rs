@@ -134,6 +134,8 @@ fn statements_that_would_blow_up_are_refused() {
         (format!("SELECT {}'x'{}", "encode(".repeat(40), "::bytea, 'hex')".repeat(40)), "53200"),
         (format!("SELECT 1{}", "+select".repeat(140_000)), "54001"),
         (format!("SELECT {}", "CAST(".repeat(40)), "54001"),
+        (format!("SELECT {}1{}", "1 WHERE 1 IN (SELECT ".repeat(11), ")".repeat(11)), "54001"),
+        (format!("SELECT 1 AS a ORDER BY {}", list(2000, |_| "a".into())), "54001"),
         (format!("SELECT {} FROM {series}", list(1600, |n| format!("sum(x + {n})"))), "54001"),
         (
             format!("SELECT 1 FROM {}", list(120, |n| format!("generate_series(1, 1) t{n}"))),

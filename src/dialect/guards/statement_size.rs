@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, GroupByExpr, ObjectName, Query, Select, Statement, Visit, Visitor, visit_expressions,
+    Expr, GroupByExpr, ObjectName, OrderByKind, Query, Select, Statement, Visit, Visitor,
+    visit_expressions,
 };
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -21,7 +22,7 @@ pub(super) const PARSER_DEPTH: usize = 2 * DEPTH;
 const TOKEN_DEPTH: usize = 10 * DEPTH;
 /// Queries within queries.
 const QUERY_DEPTH: usize = 32;
-/// Items in a select list or a `GROUP BY`, as in PostgreSQL.
+/// Items in a select list, a `GROUP BY` or an `ORDER BY`, as in PostgreSQL.
 const ITEMS: usize = 1664;
 /// A select list's items times the terms in it and its `GROUP BY`. The planner takes them in pairs,
 /// in one step.
@@ -33,6 +34,8 @@ const GROUPING_ITEMS: usize = 64;
 const RELATIONS: u64 = 256;
 /// Nested constructs that the planner expands by repeating an operand.
 const REPEATERS: usize = 8;
+/// Subqueries in expressions, within one another. Planning takes twice as long for each.
+const SUBQUERY_DEPTH: usize = 10;
 
 pub(super) fn too_complex(what: &str, limit: impl std::fmt::Display) -> SqlError {
     SqlError::new(
@@ -103,6 +106,7 @@ struct Expansion {
     names: HashMap<*const Query, String>,
     named: HashMap<String, u64>,
     repeaters: usize,
+    subqueries: usize,
     depth: usize,
 }
 
@@ -137,12 +141,19 @@ fn repeats_operand(expr: &Expr) -> bool {
     }
 }
 
+fn is_subquery(expr: &Expr) -> bool {
+    matches!(expr, Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. })
+}
+
 impl Visitor for Expansion {
     type Break = SqlError;
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<SqlError> {
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
             self.names.insert(&raw const *cte.query, cte.alias.name.value.to_lowercase());
+        }
+        if let Some(OrderByKind::Expressions(keys)) = query.order_by.as_ref().map(|it| &it.kind) {
+            at_most(ITEMS, keys.len(), "items in an ORDER BY")?;
         }
         self.weights.push(0);
         at_most(QUERY_DEPTH, self.weights.len() - 1, "queries within queries")
@@ -201,6 +212,8 @@ impl Visitor for Expansion {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<SqlError> {
         self.repeaters += usize::from(repeats_operand(expr));
+        self.subqueries += usize::from(is_subquery(expr));
+        at_most(SUBQUERY_DEPTH, self.subqueries, "nested subqueries in expressions")?;
         // The innermost expression is an operand.
         at_most(DEPTH, self.depth, "an expression's depth")?;
         self.depth += 1;
@@ -209,6 +222,7 @@ impl Visitor for Expansion {
 
     fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<SqlError> {
         self.repeaters -= usize::from(repeats_operand(expr));
+        self.subqueries -= usize::from(is_subquery(expr));
         self.depth -= 1;
         ControlFlow::Continue(())
     }
