@@ -97,7 +97,7 @@ def queries(folder):
         for name, target, query, theirs, rivals in [
             (
                 "the duration query, ten slowest",
-                "3 times DuckDB, 15 times PostgreSQL",
+                "8 times DuckDB, 15 times PostgreSQL",
                 DURATION,
                 DURATION,
                 2,
@@ -214,8 +214,8 @@ def ingest(folder):
     ours, theirs = (statistics.median(side) for side in zip(*rounds))
     row(
         "durable ingest, 4 senders, batches of 1,000",
-        "200,000 events a second, and ahead of `COPY`",
-        f"{ours:,.0f} a second; PostgreSQL's `COPY` {theirs:,.0f}",
+        "twice `COPY`",
+        f"{ours:,.0f} events a second: {ours / theirs:.1f} times PostgreSQL's `COPY`",
     )
     connect(POSTGRES).execute("DROP TABLE ingested")
     start = time.perf_counter()
