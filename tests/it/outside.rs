@@ -20,7 +20,7 @@ pub fn python(script: &str, args: &[&str]) {
 fn the_sql_scripts_pass_against_postgresql() {
     let (code, out, err) =
         hydralog(&["testdrive", "--url", &postgres(), "testdrive/sql", "tests/fixtures/postgres"]);
-    assert!(code == 0 && out.ends_with("5 passed, 0 failed\n"), "{out}{err}");
+    assert!(code == 0 && out.ends_with("6 passed, 0 failed\n"), "{out}{err}");
 }
 
 #[test]
