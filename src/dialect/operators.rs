@@ -250,7 +250,7 @@ pub(crate) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema)
                     time::function(&op.to_string()).call(vec![left.clone(), right.clone()]),
                 );
             }
-            let is_read = |own: &&Operand| matches!(own.ty, Type::Array(_));
+            let is_read = |operand: &&Operand| matches!(operand.ty, Type::Array(_));
             let to =
                 &operands.iter().find(is_read).filter(|_| l.is_unknown() || r.is_unknown())?.arrow;
             binary_expr(l.to(to), op, r.to(to))

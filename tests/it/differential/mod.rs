@@ -22,19 +22,19 @@ fn are_same(ours: &Table, theirs: &Table) -> bool {
     let is_number = |at: usize| {
         [ours, theirs]
             .iter()
-            .all(|own| matches!(own.columns[at].1, Int2 | Int4 | Int8 | Float8 | Numeric))
+            .all(|answer| matches!(answer.columns[at].1, Int2 | Int4 | Int8 | Float8 | Numeric))
     };
     let same_cell = |at: usize, a: &Option<String>, b: &Option<String>| match [a, b]
-        .map(|own| own.as_ref()?.parse::<f64>().ok())
+        .map(|cell| cell.as_ref()?.parse::<f64>().ok())
     {
         [Some(a), Some(b)] if ours.columns[at].1 == Numeric => (a - b).abs() <= 1e-10,
         [Some(a), Some(b)] if is_number(at) && b.is_finite() => (a - b).abs() <= 4e-16 * b.abs(),
         _ => a == b,
     };
     let is_array = |at: usize| {
-        [ours, theirs]
-            .iter()
-            .all(|own| matches!(&own.columns[at].1, Array(item) if matches!(**item, Int4 | Int8)))
+        [ours, theirs].iter().all(
+            |answer| matches!(&answer.columns[at].1, Array(item) if matches!(**item, Int4 | Int8)),
+        )
     };
     let columns = || 0..theirs.columns.len();
     (ours.rows.len(), ours.columns.len()) == (theirs.rows.len(), theirs.columns.len())
@@ -73,7 +73,7 @@ async fn compare(ours: &Client, theirs: &Client, rows: &str, sql: &str, tally: &
             tally.moot += 1;
         }
         _ => {
-            let [actual, expected] = [actual, expected].map(|own| match own {
+            let [actual, expected] = [actual, expected].map(|outcome| match outcome {
                 Ok(table) => format!(
                     "{:?} {}",
                     Vec::from_iter(table.columns.iter().map(|column| &column.1)),
