@@ -98,6 +98,15 @@ fn plan_code(message: &str) -> &'static str {
 
 fn from_schema(error: &SchemaError) -> SqlError {
     match error {
+        SchemaError::FieldNotFound { field, valid_fields }
+            if field.relation.is_none()
+                && valid_fields
+                    .iter()
+                    .flat_map(|it| &it.relation)
+                    .any(|it| it.table() == field.name) =>
+        {
+            SqlError::unsupported("a whole row as a value").hint("Name its columns.")
+        }
         SchemaError::FieldNotFound { field, valid_fields } => {
             SqlError::new(code::UNDEFINED_COLUMN, format!("column \"{field}\" does not exist"))
                 .suggest(field.name(), valid_fields.iter().map(|column| column.name()))
@@ -109,6 +118,11 @@ fn from_schema(error: &SchemaError) -> SqlError {
             code::AMBIGUOUS_COLUMN,
             format!("column reference \"{field}\" is ambiguous"),
         ),
+        // DataFusion names a call without its casts.
+        SchemaError::DuplicateUnqualifiedField { name } if name.ends_with(')') => {
+            SqlError::unsupported(format!("two calls like {name:.100} that differ only in a cast"))
+                .hint("Make the cast in a subquery.")
+        }
         other => SqlError::new(code::DUPLICATE_COLUMN, other.to_string()),
     }
 }

@@ -109,6 +109,10 @@ impl Value {
                 Arc::new(values.iter().map(|value| value.as_f64()).collect::<Float64Array>())
             }
             (_, Type::Numeric) => {
+                let is_cut = |value: &&Self| matches!(value, Self::Numeric(_, 11..));
+                if *to == ty.arrow() && values.iter().any(is_cut) {
+                    return Err(SqlError::unsupported("a numeric with more than 10 places here"));
+                }
                 let text = values.iter().map(|value| value.to_text(&ty));
                 Arc::new(text.collect::<StringArray>())
             }

@@ -215,6 +215,10 @@ fn interpolate(all: &[&Value], fraction: f64) -> SqlResult<Value> {
     }
 }
 
+pub(super) fn no_buckets() -> SqlError {
+    SqlError::new("2201G", "width_bucket needs a count above 0, and finite bounds that differ")
+}
+
 fn width_bucket(given: &Given) -> Option<Form> {
     if let [value, bounds] = given {
         let ty = comparison_type(value, bounds)?;
@@ -232,8 +236,7 @@ fn width_bucket(given: &Given) -> Option<Form> {
         Form::new(takes, &Type::Int4, |args| {
             let [value, low, high, count] = [0, 1, 2, 3].map(|at| args[at].as_f64().unwrap_or(0.0));
             if count < 1.0 || low == high || value.is_nan() || !(high - low).is_finite() {
-                let message = "width_bucket needs a count above 0, and finite bounds that differ";
-                return Err(SqlError::new("2201G", message));
+                return Err(no_buckets());
             }
             let before = (count * (value - low) / (high - low)).floor();
             Ok(Value::Int(before.clamp(-1.0, count) as i64 + 1))

@@ -5,12 +5,14 @@
 use datafusion::sql::sqlparser::ast::*;
 
 use super::arrays::{ARRAY_OF_ROWS, QUANTIFIED};
+use super::numeric::MARK;
 use super::regex::{PATTERN, REPLACEMENT};
+use super::series::NARROW_SERIES;
 use super::time::is_strftime;
 use super::tree::{
     boolean, call, cast, fold, last_name, number, plain, select, string, take, text, varies,
 };
-use super::type_forms::{ROUND_NUMERIC, typed, unsupported_fields};
+use super::type_forms::{decimal, extract, typed, unsupported_fields};
 use crate::pg::{SqlError, SqlResult};
 
 const INTERVAL: DataType = DataType::Interval { fields: None, precision: None };
@@ -29,11 +31,14 @@ pub(super) fn expr(expr: &mut Expr) -> SqlResult<Option<Expr>> {
             text(&own.value)
         }
         Expr::Value(ValueWithSpan { value: Value::EscapedStringLiteral(own), .. }) => text(own),
+        Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }) => {
+            return Ok(decimal(digits));
+        }
         Expr::AtTimeZone { timestamp, time_zone } => {
             call("timezone", [take(time_zone), take(timestamp)])
         }
         Expr::Extract { field, expr, .. } => {
-            call("date_part", [text(field.to_string().trim_matches('\'')), take(expr)])
+            extract(field.to_string().trim_matches('\''), take(expr))
         }
         // All text is ordered by its bytes.
         Expr::Collate { expr, collation }
@@ -47,7 +52,13 @@ pub(super) fn expr(expr: &mut Expr) -> SqlResult<Option<Expr>> {
             call(QUANTIFIED, [take(left), take(right), text(compare_op), boolean(is_all)])
         }
         Expr::BinaryOp { left, op: BinaryOperator::PGExp, right } => {
-            call("power", [left, right].map(|side| cast(take(side), DataType::DoublePrecision)))
+            let typed = |side: &mut Box<Expr>| match &**side {
+                Expr::Value(untyped) if !matches!(untyped.value, Value::Number(..)) => {
+                    cast(take(side), DataType::DoublePrecision)
+                }
+                _ => take(side),
+            };
+            call("power", [left, right].map(typed))
         }
         Expr::BinaryOp { op, right, .. } => {
             use BinaryOperator::{PGRegexIMatch, PGRegexMatch, PGRegexNotIMatch, PGRegexNotMatch};
@@ -118,7 +129,7 @@ fn subscript(subscript: &mut Subscript) -> SqlResult<()> {
     }
 }
 
-/// Writes a frame's offsets as interval literals again, the one form that DataFusion takes there.
+/// Writes a frame's offsets as literals again, the one form that DataFusion takes there.
 pub(super) fn window(window: &mut WindowSpec) {
     let Some(frame) = &mut window.window_frame else { return };
     for bound in [&mut frame.start_bound].into_iter().chain(&mut frame.end_bound) {
@@ -129,6 +140,11 @@ pub(super) fn window(window: &mut WindowSpec) {
         };
         let written = match &**offset {
             Expr::Cast { expr, data_type: DataType::Interval { .. }, .. } => string(expr),
+            Expr::Function(marked) if last_name(&marked.name) == MARK => {
+                let FunctionArguments::List(list) = &marked.args else { continue };
+                **offset = number(list.args[0].to_string().trim_matches('\''));
+                continue;
+            }
             bare => string(bare),
         };
         if let Some(value) = written.map(text).map(Box::new) {
@@ -212,7 +228,6 @@ fn function(function: &mut Function) -> SqlResult<Option<Expr>> {
         ("to_timestamp", all @ [_, _, ..], _) => {
             call("to_timestamp_micros", all.iter_mut().map(|arg| take(arg)))
         }
-        (ROUND_NUMERIC, [value], _) => call("round", [take(value), number(0)]),
         ("regexp_like" | "regexp_match", [value, pattern, flags @ ..], _)
             if flags.len() < 2
                 && flags.iter().all(|flags| string(flags).is_some_and(|it| !it.contains('g'))) =>
@@ -252,7 +267,16 @@ fn function(function: &mut Function) -> SqlResult<Option<Expr>> {
         _ if name.starts_with("regexp_") => {
             return Err(SqlError::unsupported(format!("{name} with these arguments")));
         }
-        ("array_length", [_, _], _) => call("nullif", [whole(function), number(0)]),
+        // DataFusion counts in unsigned integers, and has those meet signed ones as decimals.
+        ("row_number" | "rank" | "dense_rank", [], _) => {
+            cast(whole(function), DataType::BigInt(None))
+        }
+        ("array_position" | "cardinality" | "ntile", ..) => {
+            cast(whole(function), DataType::Int(None))
+        }
+        ("array_length", [_, _], _) => {
+            cast(call("nullif", [whole(function), number(0)]), DataType::Int(None))
+        }
         ("generate_subscripts", [array, _], _) => {
             let places = call("generate_series", [number(1), call("cardinality", [take(array)])]);
             call("unnest", [places])
@@ -329,10 +353,10 @@ fn make_interval(given: &mut [FunctionArg]) -> SqlResult<Expr> {
 
 /// Rewrites a function in `FROM`. It names its one column after its alias, or else itself.
 pub(super) fn table(factor: &mut TableFactor) -> SqlResult<()> {
-    let (name, args, alias) = match factor {
+    let (name, written, args, alias) = match factor {
         TableFactor::Table { name, alias, args: Some(args), with_ordinality: false, .. } => {
             *name = Ident::new(last_name(name)).into();
-            (last_name(name), plain(&mut args.args), alias)
+            (last_name(name), name, plain(&mut args.args), alias)
         }
         TableFactor::UNNEST { alias, array_exprs, .. } if array_exprs.len() == 1 => {
             name_column(alias, "unnest");
@@ -348,6 +372,9 @@ pub(super) fn table(factor: &mut TableFactor) -> SqlResult<()> {
     let column = name_column(alias, &name);
     // DataFusion's own needs constants.
     if name == "generate_series" && !args.iter().any(|arg| varies(*arg)) {
+        if args.iter().all(|arg| arg.to_string().parse::<i32>().is_ok()) {
+            *written = Ident::new(NARROW_SERIES).into();
+        }
         return Ok(());
     }
     let mut value = call(&name, args.into_iter().map(take));

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BinaryArray, Datum};
+use arrow::compute::cast;
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use arrow::row::{RowConverter, SortField};
-use datafusion::common::{ScalarValue, plan_datafusion_err};
+use datafusion::common::{DFSchema, ScalarValue, plan_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::interval_arithmetic::Interval as Bounds;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Volatility,
+    ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+    Signature, Volatility, binary_expr,
 };
 use serde_json::Value as Json;
 
@@ -20,6 +21,9 @@ use super::casts::{convert, out_of_range};
 use super::{arrays, json, regex, time};
 use crate::columns::types::DURATION;
 use crate::pg::{Float, SqlError, SqlResult, Type, Value, code};
+
+/// The most that the type `name` holds.
+pub(super) const NAME_BYTES: usize = 63;
 
 /// What a [`Function`] computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +54,10 @@ pub(crate) enum Kind {
     NotNegative,
     /// A float, rounded to the nearest whole number, or the even one of two.
     RoundEven,
+    /// A cast to `name`.
+    Name,
+    /// A character's code, which cannot be 0.
+    NotNul,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -84,6 +92,20 @@ impl Kind {
     }
 }
 
+/// Integer arithmetic as a plain operator again, if an operand is no longer an integer.
+pub(super) fn unchecked(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
+    let Expr::ScalarFunction(call) = expr else { return None };
+    let function = super::guards::calls::unguarded(&call.func).downcast_ref::<Function>()?;
+    let (Kind::Checked(op, to), [left, right]) = (&function.kind, &call.args[..]) else {
+        return None;
+    };
+    let fits = |side: &Expr| match (side, side.get_type(schema)) {
+        (Expr::Literal(..), _) | (_, Err(_)) => true,
+        (_, Ok(ty)) => ty.is_integer() && ty.primitive_width() <= to.primitive_width(),
+    };
+    (!fits(left) || !fits(right)).then(|| binary_expr(left.clone(), *op, right.clone()))
+}
+
 /// `expr` as a `Duration`, which compares by length.
 pub(crate) fn length(expr: Expr) -> Expr {
     Kind::Cast(DURATION).call(vec![expr])
@@ -96,7 +118,11 @@ pub(super) fn opaque(expr: Expr, ty: DataType) -> Expr {
 
 /// The functions that SQL text can name.
 pub(crate) fn named() -> impl Iterator<Item = Arc<ScalarUDF>> {
-    let own = [("jsonb_typeof", Kind::JsonTypeOf), ("like_escape", Kind::LikeEscape)];
+    let own = [
+        ("jsonb_typeof", Kind::JsonTypeOf),
+        ("like_escape", Kind::LikeEscape),
+        ("hydralog_name", Kind::Name),
+    ];
     let own = own.into_iter().map(|(name, kind)| kind.named(name.into()));
     let own = own.chain(time::named()).chain(arrays::named()).chain(json::named());
     own.chain(regex::named()).map(Arc::new)
@@ -121,8 +147,8 @@ impl ScalarUDFImpl for Function {
             }
             Kind::JsonHas | Kind::JsonContains => DataType::Boolean,
             Kind::Key => DataType::Binary,
-            Kind::JsonOrder => Type::Text.arrow(),
-            Kind::NotNegative => DataType::Int64,
+            Kind::JsonOrder | Kind::Name => Type::Text.arrow(),
+            Kind::NotNegative | Kind::NotNul => DataType::Int64,
             Kind::Finite | Kind::RoundEven => DataType::Float64,
         })
     }
@@ -138,7 +164,9 @@ impl ScalarUDFImpl for Function {
         let to = args.return_type();
         let result = match (&self.kind, &arrays[..]) {
             (Kind::Cast(_), [same]) if same.data_type() == to => same.clone(),
-            (Kind::Checked(op, _), [left, right]) => checked(*op, left, right)?,
+            (Kind::Checked(op, _), [left, right]) => {
+                checked(*op, &cast(left, to)?, &cast(right, to)?)?
+            }
             (Kind::Key, [values]) => key(values)?,
             _ => self.by_value(&arrays, to)?,
         };
@@ -199,6 +227,15 @@ impl Function {
             (Kind::RoundEven, [Value::Float(number)]) => {
                 Value::Float(Float(number.0.round_ties_even()))
             }
+            (Kind::Name, [value]) => {
+                let text = value.to_text(from).unwrap_or_default();
+                Text(text[..text.floor_char_boundary(NAME_BYTES)].into())
+            }
+            (Kind::NotNul, [Value::Int(0)]) => {
+                let message = "null character not permitted";
+                return Err(SqlError::new(code::PROGRAM_LIMIT_EXCEEDED, message));
+            }
+            (Kind::NotNul, [Value::Int(code)]) => Value::Int(*code),
             (Kind::NotNegative, [Value::Int(length)]) => Value::Int(0.max(*length)),
             (Kind::Finite, [Value::Float(number)]) if number.0.is_finite() => Value::Float(*number),
             (Kind::Finite, _) => {

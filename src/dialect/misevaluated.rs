@@ -2,8 +2,8 @@
 //! value than PostgreSQL's.
 
 use arrow::datatypes::DataType;
-use datafusion::common::DFSchema;
-use datafusion::logical_expr::expr::InList;
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::expr::{AggregateFunction, InList};
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, binary_expr};
 
 use super::functions::{Kind, opaque};
@@ -12,6 +12,22 @@ use crate::pg::{SqlError, SqlResult, Type};
 /// Outside their domains these give NaN or an infinity, where PostgreSQL fails.
 const PARTIAL: [&str; 10] =
     ["acos", "acosh", "asin", "atanh", "exp", "ln", "log", "log10", "power", "sqrt"];
+
+/// The functions that give a `real` for one in PostgreSQL too.
+const KEEP_REAL: [&str; 12] = [
+    "abs",
+    "coalesce",
+    "first_value",
+    "greatest",
+    "lag",
+    "last_value",
+    "lead",
+    "least",
+    "max",
+    "min",
+    "nth_value",
+    "nullif",
+];
 
 /// What should take the expression's place, if anything. With `joins_inner`, it may become a
 /// condition of an inner join.
@@ -36,6 +52,13 @@ pub(super) fn guard(expr: &Expr, schema: &DFSchema, joins_inner: bool) -> SqlRes
                 {
                     Some(hidden(expr))
                 }
+                // PostgreSQL's literal has 32 bits, and ours 64.
+                (Expr::Literal(value, _), Operator::BitwiseShiftLeft, places)
+                    if is_narrow(value) && !stays_narrow(value, places) =>
+                {
+                    let error = SqlError::unsupported("a shift that may pass 31 bits");
+                    return Err(error.hint("Cast the number to bigint."));
+                }
                 (_, Operator::Divide, divisor)
                     if divisor.as_literal().is_none_or(is_zero) && is_float(expr) =>
                 {
@@ -53,12 +76,41 @@ pub(super) fn guard(expr: &Expr, schema: &DFSchema, joins_inner: bool) -> SqlRes
             call.args[1] = Kind::NotNegative.call(vec![std::mem::take(&mut call.args[1])]);
             return Ok(Some(Expr::ScalarFunction(call)));
         }
+        Expr::ScalarFunction(call)
+            if call.name() == "chr" && first(&call.args).is_some_and(|ty| ty.is_integer()) =>
+        {
+            return Ok(Some(call.func.call(vec![Kind::NotNul.call(call.args.clone())])));
+        }
+        // Such values compare by a key, and cannot be sorted by that here.
+        Expr::AggregateFunction(AggregateFunction { params, .. })
+            if params.distinct
+                && params
+                    .order_by
+                    .first()
+                    .is_some_and(|key| params.args.first() != Some(&key.expr)) =>
+        {
+            return Err(SqlError::unsupported("DISTINCT in this aggregate")
+                .hint("Use SELECT DISTINCT in a subquery."));
+        }
         Expr::ScalarFunction(call) => (call.name(), &call.args[..]),
         Expr::AggregateFunction(call) => (call.func.name(), &call.params.args[..]),
         Expr::WindowFunction(call) => (call.fun.name(), &call.params.args[..]),
         _ => return Ok(None),
     };
     match (name, first(args)) {
+        // Its answer for a constant column is another.
+        ("regr_r2", _) => Err(SqlError::unsupported(name).hint("Square corr.")),
+        ("to_hex", _) if args[0].as_literal().is_some_and(|it| it.to_string().starts_with('-')) => {
+            Err(SqlError::unsupported("to_hex of a negative literal").hint("Cast it to bigint."))
+        }
+        (_, Some(Type::Float4))
+            if type_of(expr) == Some(Type::Float4)
+                && !KEEP_REAL.contains(&name)
+                && !name.starts_with("to ") =>
+        {
+            Err(SqlError::unsupported(format!("{name} of real"))
+                .hint("Cast it to double precision."))
+        }
         _ if PARTIAL.contains(&name) && is_float(expr) => {
             Ok(Some(Kind::Finite.call(vec![expr.clone()])))
         }
@@ -66,7 +118,8 @@ pub(super) fn guard(expr: &Expr, schema: &DFSchema, joins_inner: bool) -> SqlRes
             Ok(Some(Kind::RoundEven.call(args.into())))
         }
         ("greatest" | "least" | "min" | "max", Some(ty @ Type::Jsonb))
-        | ("overlay", Some(ty @ Type::Bytea))
+        | ("overlay" | "string_agg", Some(ty @ Type::Bytea))
+        | ("sum", Some(ty @ Type::Float4))
         | ("to_hex", Some(ty @ (Type::Int2 | Type::Int4))) => {
             Err(SqlError::unsupported(format!("{name} of {ty}")).hint("Cast it."))
         }
@@ -118,6 +171,18 @@ fn may_be_null(item: &Expr) -> bool {
     }
 }
 
-fn is_zero(value: &datafusion::common::ScalarValue) -> bool {
+fn is_narrow(value: &ScalarValue) -> bool {
+    value.cast_to(&DataType::Int32).is_ok()
+}
+
+fn stays_narrow(value: &ScalarValue, places: &Expr) -> bool {
+    // The places are hidden from the optimizer by now.
+    let Expr::ScalarFunction(hidden) = places else { return false };
+    let number = |value: &ScalarValue| value.to_string().parse::<i64>().ok();
+    let places = hidden.args[0].as_literal().and_then(number).filter(|it| (0..32).contains(it));
+    number(value).zip(places).is_some_and(|(value, places)| is_narrow(&(value << places).into()))
+}
+
+fn is_zero(value: &ScalarValue) -> bool {
     value.cast_to(&DataType::Float64).is_ok_and(|number| number == 0f64.into())
 }

@@ -1,7 +1,9 @@
 //! Refuses the plans that DataFusion would run to another answer than PostgreSQL's.
 
-use datafusion::common::Column;
+use arrow::datatypes::Field;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema, ExprSchema};
+use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{Expr, JoinConstraint, LogicalPlan, Projection, Sort};
 
 use super::misread;
@@ -32,14 +34,17 @@ pub(super) fn check(plan: &LogicalPlan) -> SqlResult<()> {
             // It may turn one order round to share the other.
             LogicalPlan::Aggregate(groups) => {
                 let calls = groups.aggr_expr.iter().filter_map(|call| match call {
-                    Expr::AggregateFunction(call) => Some(&call.params),
+                    Expr::AggregateFunction(call) => Some(call),
                     _ => None,
                 });
-                let ordered = calls.filter(|call| !call.order_by.is_empty());
-                let distinct = ordered.clone().find(|call| call.distinct);
-                if distinct.is_some_and(|first| {
-                    ordered.clone().any(|call| call.order_by != first.order_by)
-                }) {
+                let keys = calls.clone().flat_map(|call| &call.params.order_by);
+                let ordered = calls.clone().filter(|call| !call.params.order_by.is_empty());
+                let clashes = |call: &AggregateFunction| match &call.params.order_by[..] {
+                    // It will be given a rising order.
+                    [] => call.func.name().ends_with("_agg") && keys.clone().any(|key| !key.asc),
+                    order => ordered.clone().any(|other| other.params.order_by != order),
+                };
+                if calls.filter(|call| call.params.distinct).any(clashes) {
                     return Err(SqlError::unsupported(
                         "an ordered DISTINCT aggregate beside another order",
                     )
@@ -104,6 +109,38 @@ fn all_columns(projection: &Projection) -> SqlResult<()> {
     } else {
         Ok(())
     }
+}
+
+/// A recursion, and a subquery that names a column of `input`, are planned for the types that numbers
+/// had before they were rewritten.
+pub(super) fn check_types_kept(node: &LogicalPlan, input: &DFSchema) -> SqlResult<()> {
+    let differ = |old: &Field, new: &Field| {
+        old.data_type().is_numeric() && old.data_type() != new.data_type()
+    };
+    let mut is_changed = false;
+    if let LogicalPlan::RecursiveQuery(query) = node {
+        let fields = |term: &LogicalPlan| term.schema().fields().clone();
+        let terms = [fields(&query.static_term), fields(&query.recursive_term)];
+        let planned = node.schema().fields();
+        is_changed =
+            terms.iter().any(|term| planned.iter().zip(term).any(|(old, new)| differ(old, new)));
+    }
+    node.apply_subqueries(|subquery| {
+        let LogicalPlan::Subquery(subquery) = subquery else {
+            return Ok(TreeNodeRecursion::Continue);
+        };
+        for named in &subquery.outer_ref_columns {
+            if let Expr::OuterReferenceColumn(old, column) = named {
+                is_changed |= input.field_from_column(column).is_ok_and(|new| differ(old, new));
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    if is_changed {
+        return Err(SqlError::unsupported("this number in a recursion, or named by a subquery,")
+            .hint("Cast it, where it is made, to bigint, double precision or numeric(38, n)."));
+    }
+    Ok(())
 }
 
 /// How often the plan works out a value that differs each time.

@@ -57,6 +57,16 @@ pub(super) fn expr(expr: &Expr) -> SqlResult<()> {
     }
 }
 
+/// DataFusion plans an array's items as if there were no `WITH`.
+pub(super) fn within_with(expr: &Expr) -> SqlResult<()> {
+    match expr {
+        Expr::Array(items) if visit_relations(items, |_| ControlFlow::Break(())).is_break() => {
+            refuse("a subquery in ARRAY[...] under WITH", "Select its value first.")
+        }
+        _ => Ok(()),
+    }
+}
+
 fn call(function: &Function) -> SqlResult<()> {
     let name = last_name(&function.name);
     if ["array_dims", "array_ndims"].contains(&&*name) {

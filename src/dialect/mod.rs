@@ -1,7 +1,7 @@
 //! Makes DataFusion read and answer SQL as PostgreSQL does, where the two differ, or refuse it.
 //!
 //! A statement passes [`guards::statement_size`] as tokens, [`syntax`] as a tree, [`operators`]
-//! while it is planned, [`semantics`] as a plan, and [`guards::operators`] as it runs. What would
+//! while it is planned, [`numeric`] and [`semantics`] as a plan, and [`guards::operators`] as it runs. What would
 //! be wrong is refused by [`misread`] in the tree, and by [`misevaluated`], [`misplanned`] and [`subqueries`] in the plan.
 
 mod aggregates;
@@ -18,6 +18,7 @@ mod misevaluated;
 pub(crate) mod misplanned;
 mod misread;
 pub(crate) mod names;
+mod numeric;
 mod operators;
 pub(crate) mod parse;
 mod regex;
@@ -67,6 +68,6 @@ pub(crate) fn base_state() -> SessionState {
     for function in scalar.iter_mut() {
         *function = calls::guard(function).unwrap_or_else(|| function.clone());
     }
-    scalar.extend(functions::named());
+    scalar.extend(functions::named().chain([Arc::new(numeric::mark())]));
     builder.build()
 }

@@ -91,6 +91,7 @@ impl ContextProvider for Names<'_> {
         }
         let unknown =
             || SqlError::new(code::UNDEFINED_FUNCTION, format!("function {name} does not exist"));
+        let name = if name == series::NARROW_SERIES { "generate_series" } else { name };
         let function = self.state.table_functions().get(name).ok_or_else(unknown)?;
         let args = series::arguments(args)?;
         Ok(provider_as_source(

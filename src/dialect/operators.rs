@@ -7,7 +7,7 @@ use datafusion::common::DFSchema;
 use datafusion::error::Result;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, TypePlanner};
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, binary_expr, cast};
-use datafusion::sql::sqlparser::ast::{self, BinaryOperator, TimezoneInfo};
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator, ExactNumberInfo, TimezoneInfo};
 
 use super::functions::{Kind, length, opaque};
 use super::guards::allowance::checkpoint;
@@ -15,7 +15,8 @@ use super::{arrays, time};
 use crate::columns::types::DURATION;
 use crate::pg::{SqlError, Type};
 
-/// Names the field of a cast to `timestamp` that is in the statement, and not DataFusion's own.
+/// Names the field of a cast that is in the statement, and not DataFusion's own, if it is to
+/// `timestamp`, a float, or `numeric` with no precision.
 pub(super) const WRITTEN: &str = "written";
 
 /// Gives instants microseconds, not nanoseconds, and adds `jsonb`.
@@ -39,10 +40,17 @@ impl TypePlanner for PgTypes {
                 None => return Ok(None),
             },
             ast::DataType::CharacterVarying(_) | ast::DataType::Varchar(_) => Type::Text,
-            ast::DataType::Float(_) => Type::Float8,
+            ast::DataType::Float(_)
+            | ast::DataType::Float8
+            | ast::DataType::Double(_)
+            | ast::DataType::DoublePrecision => Type::Float8,
+            ast::DataType::Real | ast::DataType::Float4 => Type::Float4,
+            ast::DataType::Numeric(ExactNumberInfo::None)
+            | ast::DataType::Decimal(ExactNumberInfo::None) => Type::Numeric,
             _ => return Ok(None),
         };
-        let name = if ty == Type::Timestamp { WRITTEN } else { "" };
+        let is_marked = matches!(ty, Type::Timestamp | Type::Float4 | Type::Float8 | Type::Numeric);
+        let name = if is_marked { WRITTEN } else { "" };
         Ok(Some(Arc::new(Field::new(name, ty.arrow(), true))))
     }
 }
@@ -199,6 +207,11 @@ pub(crate) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema)
     let both_as = |to: &DataType| vec![l.to(to), r.to(to)];
     let (jsonb, is_temporal) = (Type::Jsonb.arrow(), l.ty.is_temporal() || r.ty.is_temporal());
     let integer = |operand: &Operand| operand.arrow.is_signed_integer() || operand.arrow.is_null();
+    if either(&Type::Float4) && (l.ty.is_integer() || r.ty.is_integer()) && op != O::StringConcat {
+        let [left, right] =
+            [left, right].map(|side| Kind::Cast(DataType::Float64).call(vec![side.clone()]));
+        return Some(binary_expr(left, op, right));
+    }
     Some(match op {
         O::Arrow | O::LongArrow if l.fits(&Type::Jsonb) => {
             Kind::JsonGet { as_text: op == O::LongArrow }
@@ -276,7 +289,10 @@ pub(crate) fn binary(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema)
                 4 if !constant || either(&Type::Int4) => DataType::Int32,
                 _ => DataType::Int64,
             };
-            Kind::Checked(op, to.clone()).call(both_as(&to))
+            // It widens them itself, so that they can be had back if one turns out to be a fraction.
+            let typed =
+                |side: &Operand| side.to(if side.arrow.is_null() { &to } else { &side.arrow });
+            Kind::Checked(op, to.clone()).call(vec![typed(l), typed(r)])
         }
         _ => return None,
     })

@@ -17,12 +17,13 @@ use datafusion::logical_expr::{
 };
 
 use super::arrays::QUANTIFIED;
-use super::functions::{Kind, length};
+use super::functions::{Kind, length, unchecked};
 use super::guards::allowance::checkpoint;
 use super::guards::calls;
+use super::numeric::{self, Scope};
 use super::operators::{Operand, binary};
 use super::unify::{self, comparable, comparable_with, operands, unified};
-use super::{aggregates, computed, frames, misevaluated};
+use super::{aggregates, computed, frames, misevaluated, misplanned};
 use crate::columns::types::UTC;
 use crate::pg::{Type, Value};
 
@@ -38,10 +39,11 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
             LogicalPlan::Join(join) => join.join_type == JoinType::Inner,
             other => matches!(other, LogicalPlan::Filter(_)),
         };
+        let inputs = Vec::from_iter(node.inputs().into_iter().cloned());
+        let scope = Scope::new(&schema, inputs.iter().collect());
         let node = map_keeping_names(node, |expr| {
             expr.transform_up(|expr| {
-                checkpoint()?;
-                let mut new = rewrite_expr(&expr, &schema);
+                let mut new = rewrite_in(&expr, &scope)?;
                 new =
                     misevaluated::guard(new.as_ref().unwrap_or(&expr), &schema, is_inner)?.or(new);
                 if let Some(Expr::WindowFunction(call)) = &mut new {
@@ -55,6 +57,9 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
                 Ok(new.map_or(Transformed::no(expr), Transformed::yes))
             })
         })?;
+        if retyped {
+            misplanned::check_types_kept(&node.data, &schema)?;
+        }
         let mut node = if retyped { node.data.recompute_schema()? } else { node.data };
         match &mut node {
             LogicalPlan::Sort(sort) => order_by_keys(&mut sort.expr, &schema),
@@ -63,7 +68,8 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
                 distinct.sort_expr.iter_mut().for_each(|keys| order_by_keys(keys, &schema));
             }
             LogicalPlan::Union(union) => {
-                if let Some(inputs) = unify::inputs(&union.inputs)? {
+                let unified = unify::inputs(&union.inputs)?;
+                if let Some(inputs) = unified.or_else(|| retyped.then(|| union.inputs.clone())) {
                     (*union, retyped) = (Union::try_new_with_loose_types(inputs)?, true);
                 }
             }
@@ -101,11 +107,18 @@ pub(crate) fn map_keeping_names(
 
 /// Rewrites an expression that reads no column.
 pub(super) fn rewrite_constant(expr: Expr) -> Result<Expr> {
+    let scope = Scope::new(DFSchema::empty_ref(), Vec::new());
     let rewritten = expr.transform_up(|expr| {
-        checkpoint()?;
-        Ok(rewrite_expr(&expr, &DFSchema::empty()).map_or(Transformed::no(expr), Transformed::yes))
+        Ok(rewrite_in(&expr, &scope)?.map_or(Transformed::no(expr), Transformed::yes))
     });
     Ok(rewritten?.data)
+}
+
+fn rewrite_in(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    checkpoint()?;
+    let plain = unchecked(expr, scope.schema);
+    let exact = numeric::rewrite(plain.as_ref().unwrap_or(expr), scope)?.or(plain);
+    Ok(rewrite_expr(exact.as_ref().unwrap_or(expr), scope.schema).or(exact))
 }
 
 /// Makes an interval or a `jsonb` into that by which it compares.
@@ -159,10 +172,8 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
                 // A `regclass` must not stay one.
                 (Type::Oid, _) => true,
                 _ if from.ty == to => false,
-                (Type::Text, Type::Numeric) => false,
-                (Type::Numeric, _) if to.is_integer() => true,
                 (Type::Float4 | Type::Float8, _) if to.is_integer() => true,
-                (Type::Array(from), Type::Array(_)) if !from.is_number() => true,
+                (Type::Array(from), Type::Array(to)) => !from.is_number() || **to == Type::Numeric,
                 (Type::Text | Type::Jsonb, _) | (_, Type::Text | Type::Jsonb) => true,
                 _ => false,
             };
@@ -247,8 +258,13 @@ fn rewrite_expr(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
         },
         Expr::AggregateFunction(e) => {
             let mut call = e.clone();
-            order_by_keys(&mut call.params.order_by, schema);
             let arg = e.params.args.first()?.get_type(schema).ok()?;
+            // PostgreSQL finds `DISTINCT` values by sorting them, and people rely on that order.
+            if e.params.distinct && e.params.order_by.is_empty() && e.func.name().ends_with("_agg")
+            {
+                call.params.order_by.push(e.params.args[0].clone().sort(true, false));
+            }
+            order_by_keys(&mut call.params.order_by, schema);
             // DataFusion does not count the text behind string views that `array_agg` keeps.
             if e.func.name() == "array_agg" && arg == DataType::Utf8View {
                 let (view, owned) = (

@@ -8,9 +8,18 @@ use super::casts::convert;
 use crate::columns::types::UTC;
 use crate::pg::{SqlError, SqlResult, Type, Value};
 
+/// Another name for it, where PostgreSQL's would give `integer`s.
+pub(super) const NARROW_SERIES: &str = "hydralog_series_of_integers";
+
 /// The constants to give DataFusion's function for these.
 pub(super) fn arguments(args: Vec<Expr>) -> SqlResult<Vec<Expr>> {
     let constants = args.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>();
+    let is_fraction = |ty: DataType| ty.is_floating() || ty.is_decimal();
+    if constants.iter().flatten().any(|constant| is_fraction(constant.data_type())) {
+        return Err(
+            SqlError::unsupported("a series of fractions").hint("Multiply a series of integers.")
+        );
+    }
     let Some(&[start, stop, step]) = constants.as_deref() else { return Ok(args) };
     let has = |ty| [start, stop].iter().any(|own| Type::of(&own.data_type()) == ty);
     let (ty, zone) = match () {

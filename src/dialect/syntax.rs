@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::ast::*;
 
 use super::misplanned::VOLATILE;
 use super::tree::{call, fold, last_name, number, plain, string, take, varies};
-use super::{forms, misread, rows, type_forms};
+use super::{forms, misread, rows};
 use crate::pg::{SqlError, SqlResult};
 
 /// Separates a column's name from the number that keeps it unique for DataFusion.
@@ -35,7 +35,8 @@ pub(crate) fn rewrite(
 ) -> SqlResult<Written> {
     let outermost =
         matches!(statement, Statement::Query(query) if matches!(*query.body, SetExpr::Select(_)));
-    let mut rewriter = Rewriter { functions, outermost, depth: 0, written: Written::default() };
+    let mut rewriter =
+        Rewriter { functions, outermost, depth: 0, has_with: false, written: Written::default() };
     let outcome = VisitMut::visit(statement, &mut rewriter);
     outcome.break_value().map_or(Ok(rewriter.written), Err)
 }
@@ -45,6 +46,7 @@ struct Rewriter<'a> {
     /// Whether the statement is a `SELECT`, whose names nothing else refers to.
     outermost: bool,
     depth: usize,
+    has_with: bool,
     written: Written,
 }
 
@@ -57,6 +59,7 @@ impl VisitorMut for Rewriter<'_> {
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<SqlError> {
         self.depth += 1;
+        self.has_with |= query.with.is_some();
         if let Some(select) = query.body.as_select() {
             go_on(misread::merged_columns(select, &query.order_by).map(drop))?;
         }
@@ -112,7 +115,9 @@ impl VisitorMut for Rewriter<'_> {
         if matches!(expr, Expr::Function(call) if VOLATILE.contains(&&*last_name(&call.name))) {
             self.written.volatile_calls += 1;
         }
-        type_forms::round_as_numeric(expr);
+        if self.has_with {
+            go_on(misread::within_with(expr))?;
+        }
         go_on(misread::expr(expr))
     }
 

@@ -1,16 +1,16 @@
 //! Spells the casts that DataFusion lacks, or would ignore or round otherwise, with what it has.
 
+use bigdecimal::BigDecimal;
 use datafusion::sql::sqlparser::ast::*;
 
-use super::tree::{call, cast, last_name, number, plain, string, take, text};
-use crate::pg::{SqlError, SqlResult, Type};
+use super::functions::NAME_BYTES;
+use super::numeric::{FLOAT_DIGITS, MARK};
+use super::tree::{call, cast, last_name, number, string, take, text};
+use crate::pg::{SqlError, SqlResult};
 
 /// The types that are an `oid` and print as a name. A cast to one calls the function of that name.
 pub(crate) const NAMED_OIDS: [&str; 6] =
     ["regclass", "regnamespace", "regproc", "regprocedure", "regrole", "regtype"];
-
-/// Stands for `round` of a `numeric` until the walk over the tree leaves it.
-pub(super) const ROUND_NUMERIC: &str = "hydralog_round_numeric";
 
 pub(super) fn unsupported_fields() -> SqlError {
     SqlError::unsupported("an interval type with these fields")
@@ -37,16 +37,8 @@ pub(super) fn typed(value: &mut Expr, ty: &mut DataType) -> SqlResult<Option<Exp
         }
         return Ok(Some(call("left", [cast(take(value), DataType::Text), number(length)])));
     }
-    // These keep every digit that was written, which a float would not.
-    if let (
-        Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }),
-        DataType::Numeric(_) | DataType::Decimal(_) | DataType::Text,
-    ) = (&*value, &*ty)
-        && digits
-            .split_once('.')
-            .is_some_and(|parts| [parts.0, parts.1].iter().all(|it| it.parse::<u128>().is_ok()))
-    {
-        *value = text(digits);
+    if name == "name" && scalar == ty && string(value).is_none_or(|text| text.len() > NAME_BYTES) {
+        return Ok(Some(call("hydralog_name", [take(value)])));
     }
     if matches!(ty, DataType::Float(ExactNumberInfo::Precision(..=24))) {
         return Ok(Some(cast(take(value), DataType::Real)));
@@ -84,34 +76,24 @@ fn characters(ty: &DataType, value: &Expr) -> SqlResult<Option<u64>> {
     }
 }
 
-/// A half is rounded away from zero in a `numeric`, and to the even number in a float. This marks the
-/// floats that would be `numeric` in PostgreSQL, and so must see the expression before its parts.
-pub(super) fn round_as_numeric(expr: &mut Expr) {
-    fn is_numeric(expr: &Expr) -> bool {
-        match expr {
-            Expr::Value(number) => {
-                matches!(&number.value, Value::Number(digits, _) if digits.contains('.'))
-            }
-            Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => is_numeric(inner),
-            Expr::BinaryOp { left, right, .. } => is_numeric(left) || is_numeric(right),
-            Expr::Function(function) => last_name(&function.name) == "avg",
-            other => matches!(other, Expr::Extract { .. }),
-        }
-    }
-    match expr {
-        Expr::Cast { expr, data_type, .. }
-            if Type::named(&data_type.to_string()).is_some_and(|ty| ty.is_integer())
-                && is_numeric(expr) =>
-        {
-            **expr = call(ROUND_NUMERIC, [take(expr)]);
-        }
-        Expr::Function(Function { name, args: FunctionArguments::List(list), .. })
-            if last_name(name) == "round" =>
-        {
-            if matches!(plain(&mut list.args).as_deref(), Some([only]) if is_numeric(only)) {
-                *name = Ident::new(ROUND_NUMERIC).into();
-            }
-        }
-        _ => {}
-    }
+/// Marks a decimal literal, unless the float that DataFusion makes of it has the same digits.
+pub(super) fn decimal(digits: &str) -> Option<Expr> {
+    let is_kept = digits.parse::<u128>().is_ok()
+        || digits.len() <= FLOAT_DIGITS
+            && digits.parse::<f64>().is_ok_and(|float| float.to_string() == digits);
+    let plain = digits.parse::<BigDecimal>().ok().filter(|_| !is_kept)?;
+    // That of a huge exponent would be long, and is refused when it is read.
+    let is_short = plain.fractional_digit_count().abs() < 400;
+    Some(call(MARK, [text(if is_short { plain.to_plain_string() } else { digits.into() })]))
+}
+
+/// `extract`, which is `date_part` as a `numeric`.
+pub(super) fn extract(field: &str, from: Expr) -> Expr {
+    let places = match field.to_lowercase().as_str() {
+        "epoch" | "s" | "sec" | "secs" | "second" | "seconds" => 6,
+        "ms" | "msec" | "msecs" | "millisecond" | "milliseconds" => 3,
+        "julian" => 20,
+        _ => 0,
+    };
+    call(MARK, [call("date_part", [text(field), from]), number(places)])
 }

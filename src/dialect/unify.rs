@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::DFSchema;
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, Values};
+use datafusion::logical_expr::binary::binary_numeric_coercion;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, Values, cast};
 
 use super::operators::{Operand, WRITTEN, keyed_type, meeting_type, need_lengths};
 use crate::pg::Type;
@@ -67,6 +68,17 @@ fn unify(operands: &[Operand]) -> Option<Vec<Expr>> {
     Some(operands.iter().map(|operand| operand.to(&ty.arrow())).collect())
 }
 
+/// Numbers as the one type that holds them all.
+fn widest(operands: &[Operand]) -> Option<Vec<Expr>> {
+    let mut types = operands.iter().map(|operand| operand.ty.is_number().then_some(&operand.arrow));
+    let first = types.next()??.clone();
+    let to = types.try_fold(first, |so_far, next| match next? {
+        next if next.is_floating() || so_far.is_floating() => Some(DataType::Float64),
+        next => binary_numeric_coercion(&so_far, next),
+    })?;
+    Some(operands.iter().map(|operand| cast(operand.to(&operand.arrow), to.clone())).collect())
+}
+
 /// Makes a value and a subquery's column compare rightly. The column gets a name of its own:
 /// DataFusion takes it for the outer query's if they share one.
 pub(super) fn comparable_with(
@@ -89,7 +101,7 @@ pub(super) fn comparable_with(
     Some(())
 }
 
-/// The inputs of a set operation with one type for each column of times, if they differ in any.
+/// The inputs of a set operation with one type for each column of times or numbers, if they differ in any.
 pub(super) fn inputs(all: &[Arc<LogicalPlan>]) -> Result<Option<Vec<Arc<LogicalPlan>>>> {
     let columns = |input: &Arc<LogicalPlan>| input.schema().columns().into_iter().map(Expr::Column);
     let old = Vec::from_iter(all.iter().map(|input| Vec::from_iter(columns(input))));
@@ -98,7 +110,8 @@ pub(super) fn inputs(all: &[Arc<LogicalPlan>]) -> Result<Option<Vec<Arc<LogicalP
         let column =
             old.iter().zip(all).map(|(own, input)| Operand::new(own.get(at)?, input.schema()));
         let differ = |own: &Vec<Operand>| own.iter().any(|one| one.arrow != own[0].arrow);
-        let unified = column.collect::<Option<_>>().filter(differ).and_then(|own| unify(&own));
+        let column = column.collect::<Option<_>>().filter(differ);
+        let unified = column.and_then(|column| unify(&column).or_else(|| widest(&column)));
         for ((exprs, input), unified) in new.iter_mut().zip(all).zip(unified.into_iter().flatten())
         {
             let (qualifier, field) = input.schema().qualified_field(at);
@@ -111,7 +124,8 @@ pub(super) fn inputs(all: &[Arc<LogicalPlan>]) -> Result<Option<Vec<Arc<LogicalP
     (new != old).then(|| all.iter().zip(new).map(project).collect()).transpose()
 }
 
-/// `VALUES` anew, if DataFusion has had dates and instants meet in nanoseconds or in no zone.
+/// `VALUES` anew, if DataFusion has had dates and instants meet in nanoseconds or in no zone, or if a
+/// number's type has changed.
 pub(super) fn values(old: &Values) -> Result<Option<LogicalPlan>> {
     let is_guess = |ty: &DataType| {
         matches!(ty, DataType::Timestamp(TimeUnit::Nanosecond, _) | DataType::Timestamp(_, None))
@@ -133,6 +147,14 @@ pub(super) fn values(old: &Values) -> Result<Option<LogicalPlan>> {
             other => other,
         });
         let Some(column) = unified(bare, &DFSchema::empty()) else { continue };
+        let rows = rows.get_or_insert_with(|| old.values.clone());
+        rows.iter_mut().zip(column).for_each(|(row, cell)| row[at] = cell);
+    }
+    for (at, field) in old.schema.fields().iter().enumerate() {
+        let cells = operands(old.values.iter().map(|row| &row[at]), DFSchema::empty_ref());
+        let is_changed = |cell: &Operand| cell.ty.is_number() && cell.arrow != *field.data_type();
+        let changed = cells.filter(|cells| cells.iter().any(is_changed));
+        let Some(column) = changed.and_then(|cells| widest(&cells)) else { continue };
         let rows = rows.get_or_insert_with(|| old.values.clone());
         rows.iter_mut().zip(column).for_each(|(row, cell)| row[at] = cell);
     }

@@ -49,12 +49,17 @@ impl Value {
         }
         let value = match ty {
             Type::Text => Some(Self::Text(text.into())),
-            Type::Bool => match trimmed.to_ascii_lowercase().as_str() {
-                "t" | "true" | "y" | "yes" | "on" | "1" => Some(Self::Bool(true)),
-                "f" | "false" | "n" | "no" | "off" | "0" => Some(Self::Bool(false)),
-                _ => None,
-            },
+            Type::Bool => {
+                // Any start of a word will do, if it is of one word alone.
+                let start = trimmed.to_ascii_lowercase();
+                let is_among = |words: [&str; 4]| words.iter().any(|word| word.starts_with(&start));
+                let is_true = is_among(["true", "yes", "on", "1"]);
+                (is_true != is_among(["false", "no", "off", "0"])).then_some(Self::Bool(is_true))
+            }
             Type::Int2 | Type::Int4 | Type::Int8 | Type::Oid => trimmed.parse().ok().map(Self::Int),
+            Type::Float4 | Type::Float8 if trimmed.to_ascii_lowercase().contains("0x") => {
+                return Err(SqlError::unsupported("a float in hexadecimal"));
+            }
             Type::Float4 | Type::Float8 => {
                 trimmed.parse().ok().map(|value| Self::Float(Float(value)))
             }

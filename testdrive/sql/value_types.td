@@ -28,3 +28,20 @@ first
 
   indented
 \# not a comment
+
+# Decimals are exact, also through a subquery and in a sum.
+> SELECT 0.1 + 0.2 = 0.3, round(2.5), round(2.5::float8), round(1234567 / 1e6, 2) || ' MB', 1.10::text
+true 3 2 "1.23 MB" 1.10
+
+> SELECT sum(x) = 0.6, round(max(x) + 0.2), max(x * 3) FROM (SELECT n * 0.1 AS x FROM generate_series(1, 3) AS n) AS d
+true 1 0.9
+
+> SELECT (extract(epoch FROM timestamptz '2026-03-01 09:00:00.15Z') - extract(epoch FROM timestamptz '2026-03-01 09:00:00.1Z'))::text
+0.050000
+
+# A sum of bigint is divided with its fraction, and a sum of integer or a row's number without.
+> SELECT sum(n::bigint) / 2 = 1.5, sum(a) / 2, row_number() OVER () / 2 FROM (VALUES (1, 1), (2, 2)) AS v (n, a)
+true 1 0
+
+> SELECT string_agg(DISTINCT s, ',') FROM (VALUES ('d'), ('b'), ('c'), ('a'), ('b')) AS v (s)
+a,b,c,d

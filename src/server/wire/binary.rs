@@ -121,10 +121,15 @@ fn decode_fixed(bytes: &mut &[u8], ty: &Type) -> Option<Value> {
         }
         Type::Numeric => {
             let mut word = || bytes.try_get_i16().ok();
-            let (count, weight, sign, _) = (word()?, word()?, word()? as u16, word()?);
+            let (count, weight, sign, places) = (word()?, word()?, word()? as u16, word()?);
             let digits = (0..count)
                 .try_fold(0i128, |sum, _| sum.checked_mul(10_000)?.checked_add(word()?.into()))?;
             let scale = i8::try_from(4 * (i32::from(count) - 1 - i32::from(weight))).ok()?;
+            // The last word is filled with zeros, and whole words of them are left out.
+            let (digits, scale) = match i8::try_from(places).ok()?.checked_sub(scale)? {
+                more @ 0.. => (digits.checked_mul(10i128.checked_pow(more as u32)?)?, scale + more),
+                fewer => (digits / 10i128.checked_pow(fewer.unsigned_abs().into())?, scale + fewer),
+            };
             [0, NUMERIC_NEGATIVE]
                 .contains(&sign)
                 .then_some(Value::Numeric(if sign == 0 { digits } else { -digits }, scale))?
@@ -144,4 +149,19 @@ fn decode_fixed(bytes: &mut &[u8], ty: &Type) -> Option<Value> {
         }
         Type::Text | Type::Jsonb | Type::Bytea => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_numeric_keeps_its_places() {
+        for text in ["1.50", "-0.00125", "20000", "3.0000"] {
+            let mut sent = BytesMut::new();
+            encode_numeric(text, &mut sent);
+            let read = decode(&sent, &Type::Numeric, 0).unwrap();
+            assert_eq!(read.to_text(&Type::Numeric).unwrap(), text);
+        }
+    }
 }

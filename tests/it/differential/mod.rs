@@ -16,7 +16,7 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-/// Numbers may differ in their type: PostgreSQL's `extract` gives `numeric`. Ours has 10 places.
+/// Numbers may differ in their type: PostgreSQL's `extract` gives `numeric`.
 fn are_same(ours: &Table, theirs: &Table) -> bool {
     use hydralog::pg::Type::{Array, Float8, Int2, Int4, Int8, Numeric};
     let is_number = |at: usize| {
@@ -27,7 +27,6 @@ fn are_same(ours: &Table, theirs: &Table) -> bool {
     let same_cell = |at: usize, a: &Option<String>, b: &Option<String>| match [a, b]
         .map(|cell| cell.as_ref()?.parse::<f64>().ok())
     {
-        [Some(a), Some(b)] if ours.columns[at].1 == Numeric => (a - b).abs() <= 1e-10,
         [Some(a), Some(b)] if is_number(at) && b.is_finite() => (a - b).abs() <= 4e-16 * b.abs(),
         _ => a == b,
     };
