@@ -89,10 +89,10 @@ pub(super) struct Claim {
 
 /// Locks a directory of a known format, or makes one of an empty directory. Any other is left
 /// untouched.
-pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
+pub(super) fn claim(disk: &mut Disk, root: &Path) -> Result<Claim, Error> {
     let at_root = |error| Error::at(root, error);
     #[cfg(unix)]
-    let is_ours = !root.exists();
+    let is_new = !root.exists();
     disk.make_folder(root).map_err(at_root)?;
     let leftovers = [LOCK, "FORMAT.new", "lost+found"];
     let mut entries = fs::read_dir(root).map_err(at_root)?.flatten();
@@ -101,7 +101,7 @@ pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
         Version::of(root)?;
     }
     #[cfg(unix)]
-    keep_private(root, fresh, is_ours);
+    keep_private(disk, root, is_new);
     // Windows locks no file that is open only for appending.
     let lock = File::options().create(true).write(true).truncate(false).open(root.join(LOCK));
     let lock = lock.map_err(at_root)?;
@@ -126,21 +126,27 @@ pub(super) fn claim(disk: &Disk, root: &Path) -> Result<Claim, Error> {
     Ok(Claim { _lock: lock })
 }
 
-/// A new directory is closed to others before anything is in it. Its files keep the usual modes, so
-/// its own mode alone decides who reads them.
+/// Closes a directory that is new, or that lets everybody in. One that lets in a group alone was shared
+/// on purpose. Its files keep the usual modes, so its own mode decides who reads them.
 #[cfg(unix)]
-fn keep_private(root: &Path, is_fresh: bool, is_ours: bool) {
+fn keep_private(disk: &mut Disk, root: &Path, is_new: bool) {
     use std::os::unix::fs::PermissionsExt;
-    let mode = || fs::metadata(root).map_or(0, |folder| folder.permissions().mode());
-    // Somebody who has made it for a group alone means that.
-    if is_ours || is_fresh && mode() & 0o007 != 0 {
-        let _ = fs::set_permissions(root, fs::Permissions::from_mode(mode() & !0o077));
+    const OTHERS: u32 = 0o007;
+    const GROUP: u32 = 0o070;
+    let mode = |path: &Path| fs::metadata(path).map_or(0, |it| it.permissions().mode());
+    let close = |path: &Path, to: u32| {
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode(path) & !to));
+    };
+    if !is_new && mode(root) & OTHERS == 0 {
+        return;
     }
-    if mode() & 0o001 != 0 {
-        let root = root.display();
-        tracing::warn!(
-            "every user of this machine can read {root}; `chmod o-rwx {root}` ends that"
-        );
+    close(root, GROUP | OTHERS);
+    // A volume that is mounted for a container often belongs to another user.
+    disk.is_exposed = mode(root) & OTHERS != 0;
+    if disk.is_exposed {
+        for child in children(root).iter().filter(|child| !child.is_symlink()) {
+            close(child, OTHERS);
+        }
     }
 }
 

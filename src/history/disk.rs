@@ -25,17 +25,26 @@ type Observer = dyn Fn(Step) -> io::Result<()> + Send + Sync;
 
 /// The file system. An observer's error stands in for that of the step.
 #[derive(Clone, Default)]
-pub(super) struct Disk(pub Option<Arc<Observer>>);
+pub(super) struct Disk {
+    pub observer: Option<Arc<Observer>>,
+    /// The directory lets everybody in, and is not ours to close. So each thing in it is closed.
+    pub is_exposed: bool,
+}
 
 impl Disk {
     fn before(&self, step: Step) -> io::Result<()> {
-        self.0.as_ref().map_or(Ok(()), |observer| observer(step))
+        self.observer.as_ref().map_or(Ok(()), |observer| observer(step))
     }
 
     /// Opens a file, made if need be, to append after its first `keep` bytes.
     pub fn open(&self, path: &Path, keep: u64) -> io::Result<Appender> {
         self.before(Step::Create(path))?;
-        let file = File::options().create(true).write(true).truncate(false).open(path)?;
+        let mut options = File::options();
+        #[cfg(unix)]
+        if self.is_exposed {
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o660);
+        }
+        let file = options.create(true).write(true).truncate(false).open(path)?;
         let mut appender = Appender { disk: self.clone(), path: path.into(), file, length: keep };
         appender.truncate(keep).map(|()| appender)
     }
@@ -47,7 +56,13 @@ impl Disk {
     }
 
     pub fn make_folder(&self, path: &Path) -> io::Result<()> {
-        self.before(Step::CreateFolder).and_then(|()| fs::create_dir_all(path))
+        self.before(Step::CreateFolder)?;
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        if self.is_exposed {
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o770);
+        }
+        builder.recursive(true).create(path)
     }
 
     /// Makes the names in a folder durable.
@@ -117,5 +132,24 @@ impl Write for Appender {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn what_is_made_in_an_exposed_directory_is_closed_to_others() {
+        let (root, disk) =
+            (tempfile::tempdir().unwrap(), Disk { is_exposed: true, observer: None });
+        disk.make_folder(&root.path().join("history/episodes")).unwrap();
+        disk.replace(&root.path().join("checkpoint"), |_| Ok(())).unwrap();
+        for name in ["history", "checkpoint"] {
+            let mode = root.path().join(name).metadata().unwrap().permissions().mode();
+            assert_eq!(mode & 0o007, 0, "{name}");
+        }
     }
 }

@@ -24,10 +24,10 @@ impl Hydralog {
     /// what is lost with each. It deletes nothing: a damaged file is kept with `.damaged` after its
     /// name. No server may be using the directory.
     pub fn repair_data_dir(path: impl AsRef<Path>) -> Result<Vec<String>, Error> {
-        let (root, disk) = (path.as_ref(), Disk::default());
+        let (root, mut disk) = (path.as_ref(), Disk::default());
         // Claiming would make a data directory of any empty folder.
         directory::Version::of(root)?;
-        let _claim = directory::claim(&disk, root)?;
+        let _claim = directory::claim(&mut disk, root)?;
         let checkpoint = Checkpoint::open(root)?;
         let position = checkpoint.position;
         let restored = checkpoint.read()?;

@@ -35,8 +35,8 @@ pub(super) struct Store {
 
 impl Store {
     /// Claims the directory, and gives the ledger that it held.
-    pub fn open(root: &Path, disk: Disk) -> Result<(Self, Ledger), Error> {
-        let claim = directory::claim(&disk, root)?;
+    pub fn open(root: &Path, mut disk: Disk) -> Result<(Self, Ledger), Error> {
+        let claim = directory::claim(&mut disk, root)?;
         let Recovered { mut ledger, view, position, journal_bytes } = recover(root)?;
         if directory::was_stopped(root) {
             directory::unmark_stopped(&disk, root).map_err(|error| Error::at(root, error))?;

@@ -231,6 +231,20 @@ fn a_new_data_directory_is_for_its_owner_or_the_group_that_it_was_made_for() {
     }
 }
 
+#[test]
+#[cfg(unix)]
+fn a_data_directory_that_everybody_could_read_is_closed_and_one_that_is_shared_stays_so() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    drop(serve(&["--data-dir", path.to_str().unwrap()]));
+    for (before, after) in [(0o755, 0o700), (0o775, 0o700), (0o711, 0o700), (0o750, 0o750)] {
+        std::fs::set_permissions(path, PermissionsExt::from_mode(before)).unwrap();
+        drop(serve(&["--data-dir", path.to_str().unwrap()]));
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, after, "{before:o}");
+    }
+}
+
 /// A server with a new certificate for `localhost`, and the roots that trust it.
 fn serve_with_certificate(folder: &std::path::Path) -> (Served, rustls::RootCertStore) {
     let key = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();

@@ -141,5 +141,5 @@ impl Driver {
 }
 
 fn observed(observer: impl Fn(Step) -> std::io::Result<()> + Send + Sync + 'static) -> Disk {
-    Disk(Some(std::sync::Arc::new(observer)))
+    Disk { observer: Some(std::sync::Arc::new(observer)), ..Disk::default() }
 }
