@@ -87,34 +87,71 @@ struct Version {
     silences: Option<Vec<Input>>,
 }
 
+/// Which of the two files.
+#[derive(Clone, Copy)]
+enum Content {
+    Usage,
+    /// With the signs of life, and the silent workers.
+    Observations,
+}
+
 impl State {
-    /// Makes the next version if it is due. With `is_decisive`, that has signs and silences too.
-    fn update(&mut self, ledger: &Ledger, is_decisive: bool) {
+    /// Makes the next version, if it is due and there is something to write.
+    fn update(&mut self, ledger: &Ledger, content: Content) {
         if self.changes.count() > WAITING_CHANGES {
             self.changes.forget();
             self.may_append = false;
         }
-        let (began, is_whole) = (Instant::now(), !self.may_append);
-        if self.due.is_some_and(|due| began < due) || self.unwritten.is_some() && !is_whole {
+        let began = Instant::now();
+        // A whole version takes the place of one that waits. Changes must follow it.
+        let must_wait = self.unwritten.is_some() && self.may_append;
+        if must_wait || self.due.is_some_and(|due| began < due) {
             return;
         }
-        let wanted = if is_decisive { decisive } else { |_: &Episode| bulky() };
-        let mut inputs = match is_whole {
-            true => self.changes.take_all(ledger, wanted),
-            false => self.changes.take(ledger, wanted),
+        let version = match self.may_append {
+            true => self.changes_since_last(ledger, content, began),
+            false => self.whole(ledger, content),
         };
-        let has_signs = self.signs_due.take_if(|due| *due <= began || !inputs.is_empty()).is_some();
-        if is_decisive && (has_signs || is_whole) {
-            inputs.extend(ledger.live_signs(ledger.state.now));
-        }
-        let silences = if is_decisive { ledger.live_silences() } else { Vec::new() };
-        let silences = (is_whole || silences != self.silences).then_some(silences);
-        if !inputs.is_empty() || silences.is_some() {
-            self.silences = silences.clone().unwrap_or(std::mem::take(&mut self.silences));
-            (self.unwritten, self.may_append) =
-                (Some(Version { is_whole, inputs, silences }), true);
+        if !version.inputs.is_empty() || version.silences.is_some() {
+            (self.unwritten, self.may_append) = (Some(version), true);
         }
         self.due = Some(began + INTERVAL.max(10 * began.elapsed()));
+    }
+
+    fn whole(&mut self, ledger: &Ledger, content: Content) -> Version {
+        let mut inputs = self.changes.take_all(ledger, content.facts());
+        if let Content::Observations = content {
+            inputs.extend(ledger.live_signs(ledger.state.now));
+            (self.signs_due, self.silences) = (None, ledger.live_silences());
+        }
+        Version { is_whole: true, inputs, silences: Some(self.silences.clone()) }
+    }
+
+    fn changes_since_last(&mut self, ledger: &Ledger, content: Content, now: Instant) -> Version {
+        let mut inputs = self.changes.take(ledger, content.facts());
+        let mut silences = None;
+        if let Content::Observations = content {
+            // Signs go along with any other change, before they are due.
+            if self.signs_due.take_if(|due| *due <= now || !inputs.is_empty()).is_some() {
+                inputs.extend(ledger.live_signs(ledger.state.now));
+            }
+            let present = ledger.live_silences();
+            if present != self.silences {
+                self.silences.clone_from(&present);
+                silences = Some(present);
+            }
+        }
+        Version { is_whole: false, inputs, silences }
+    }
+}
+
+impl Content {
+    /// Which facts of an episode the file has.
+    fn facts(self) -> fn(&Episode) -> Facts {
+        match self {
+            Self::Usage => |_| bulky(),
+            Self::Observations => decisive,
+        }
     }
 }
 
@@ -188,8 +225,8 @@ impl InProgress {
 
     /// Puts together what is due.
     pub fn update(&self, ledger: &Ledger) {
-        lock(&self.usage).update(ledger, false);
-        lock(&self.observations).update(ledger, true);
+        lock(&self.usage).update(ledger, Content::Usage);
+        lock(&self.observations).update(ledger, Content::Observations);
     }
 
     /// Has the next [`Self::update`] replace both files, however recent they are.
