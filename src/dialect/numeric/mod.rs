@@ -167,8 +167,11 @@ fn binary(both: &BinaryExpr, scope: &Scope) -> SqlResult<Option<Expr>> {
         is_declared: left.shape.is_declared || right.shape.is_declared,
         is_spelled: left.shape.is_spelled && right.shape.is_spelled,
     };
-    // What a float has cut short could never equal the number that it was made of.
-    if operation == Operation::Compare && !shape.is_spelled {
+    // Floats are compared where one side has been cut short to a float already, and where they may be
+    // a join's key that has no endless fraction.
+    let is_key =
+        both.op == Eq && places.is_some() && operands.iter().all(|it| it.any_column_refs());
+    if operation == Operation::Compare && (!shape.is_spelled || is_key) {
         return Ok(None);
     }
     let value = left.apply(operation, [right.value]);
