@@ -4,6 +4,7 @@ Usage: unattended.py HYDRALOG [month] [blockers] [writes]
 """
 
 import datetime
+import itertools
 import random
 import statistics
 import subprocess
@@ -85,14 +86,22 @@ def costs(folder: str) -> dict[str, float]:
     with serve("--data-dir", folder) as (process, url, address):
         one, sql = ["--url", url, "--replica", "r7"], connect(url)
         operators = "SELECT * FROM operators WHERE replica = 'r7' AND run = 2"
+        turns = itertools.count()
+
+        def page(offset: int) -> object:
+            asked = f"http://{address}/timeline.json?limit=100&offset={offset}"
+            return urllib.request.urlopen(asked).read()
+
         questions: dict[str, Callable[[], object]] = {
             "`why`": command("why", "--url", url),
             "`why` of one export": command("why", *one, "u19"),
-            "the page's first rows": lambda: urllib.request.urlopen(
-                f"http://{address}/timeline.json?limit=100"
-            ).read(),
+            "the page's first rows": lambda: page(0),
+            "another page each time": lambda: page(100 * next(turns)),
             "`regressions` of one replica": command("report", *one, "regressions"),
             "`critical_path` of one replica": command("report", *one, "critical_path"),
+            "`critical_path` of another replica each time": lambda: command(
+                "report", "--url", url, "--replica", f"r{next(turns) % REPLICAS}", "critical_path"
+            )(),
             "run": lambda: sql.execute(operators).fetchall(),
             "export": lambda: sql.execute(f"{operators} AND export_id = 'u19'").fetchall(),
         }

@@ -1,19 +1,24 @@
 //! Reads history's files as typed values, for answers.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 
 use super::dataset::ENDED_AT;
 use super::key_columns::KeyColumns;
-use super::remembered::{Remembered, Stored};
+use super::part::Learned;
+use super::remembered::{LastRead, Lifecycles, Stored};
 use super::{Dataset, DiagnosisColumn, HistoryView, Part};
 use crate::columns::episodes::*;
 use crate::columns::events::Cell as EventColumn;
+use crate::insight::cohort::Cohort;
 use crate::insight::evidence::{ByWorker, Evidence};
 use crate::insight::history::{Answer, History, Request, Selection, StoredEvent};
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::usage::{Ending, Phase, Usage};
-use crate::ledger::{Dependency, Episode, EpisodeKey, Fate, Population, Stage, Timestamp};
+use crate::ledger::{Dependency, Episode, EpisodeKey, Fate, Population, RunId, Stage, Timestamp};
 use crate::pg::{SqlError, SqlResult, code};
 
 /// One value of a file. A column that an older file lacks is NULL.
@@ -124,6 +129,11 @@ fn visit_rows<const N: usize>(
     Ok(())
 }
 
+/// Whether every row of the file still counts.
+fn is_whole(part: &Part, horizon: Timestamp, returned: &HashMap<EpisodeKey, usize>) -> bool {
+    !part.has_expired_rows(horizon) && !returned.keys().any(|key| part.may_hold(key))
+}
+
 impl HistoryView {
     /// The files that may have what is requested; the newest first.
     fn parts_for(&self, dataset: Dataset, request: &Request) -> impl Iterator<Item = &Part> {
@@ -151,26 +161,72 @@ impl HistoryView {
         Ok(())
     }
 
+    /// Visits what `read` makes of those columns. A file's rows are kept for the next such request, if
+    /// they are few. `read` also gives the bytes that a row points to.
+    fn each_row_remembering<const N: usize, Row>(
+        &self,
+        (dataset, names): (Dataset, [&str; N]),
+        last_read: fn(&Learned) -> &LastRead<Row>,
+        request: &Request,
+        read: impl Fn(EpisodeKey, [Cell; N]) -> Answer<(Row, usize)>,
+        mut visit: impl FnMut(&Row) -> Answer<()>,
+    ) -> Answer<()> {
+        let columns = dataset.places(KeyColumns::NAMES.into_iter().chain(names))?;
+        let (selection, returned, mut shared) = (request.selection, self.returned(), None);
+        for part in self.parts_for(dataset, request) {
+            let (last_read, is_whole) =
+                (last_read(&part.learned), is_whole(part, request.horizon, &returned));
+            if let Some(rows) = last_read.get(selection).filter(|_| is_whole) {
+                (request.budget)(0)?;
+                rows.iter().try_for_each(&mut visit)?;
+                continue;
+            }
+            let (mut kept, mut bytes) = (Vec::new(), selection.bytes());
+            let batches = self.read(part, &columns, request.horizon, selection)?;
+            visit_rows(batches, request, &mut |key, cells| {
+                let key_bytes = key.export_id.len() + key.run.replica.len() + size_of::<RunId>();
+                let (row, more) = read(key, cells)?;
+                visit(&row)?;
+                bytes += size_of::<Row>() + key_bytes + more;
+                kept.extend((bytes <= LastRead::<Row>::MOST_BYTES).then_some(row));
+                Ok(())
+            })?;
+            if is_whole
+                && bytes <= LastRead::<Row>::MOST_BYTES
+                && let Some(lease) = self.room.lease(bytes)
+            {
+                last_read.set(
+                    shared.get_or_insert_with(|| Arc::new(selection.clone())).clone(),
+                    kept,
+                    lease,
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// All of the file's lifecycles, if there is room for them. `columns` are theirs.
     fn remembered<'a>(
         &self,
         part: &'a Part,
         columns: &[usize],
         request: &Request,
-    ) -> Answer<Option<&'a Remembered>> {
-        let kept = &part.learned.lifecycles;
+    ) -> Answer<Option<&'a Lifecycles>> {
+        let (kept, count) = (&part.learned.lifecycles, part.rows as usize);
         if kept.get().is_none() {
-            let Some(all) = Remembered::reserve(&self.room, part.rows as usize) else {
+            let Some(lease) = self.room.lease(count.saturating_mul(Lifecycles::ROW_BYTES)) else {
                 return Ok(None);
             };
-            let (mut all, whole) = (Some(all), Request { selection: &Selection::ALL, ..*request });
+            let (mut rows, mut lease) = (Vec::with_capacity(count), Some(lease));
+            let whole = Request { selection: &Selection::ALL, ..*request };
             visit_rows(self.read_rows(part, columns, None)?, &whole, &mut |key, cells| {
                 let row = lifecycle(key, cells)?;
-                all.take_if(|all| all.push(row).is_none());
+                lease.take_if(|lease| lease.grow(Lifecycles::text_bytes(&row.0)).is_none());
+                rows.extend(lease.is_some().then_some(row));
                 Ok(())
             })?;
             // One whose texts are too long is not tried again.
-            kept.get_or_init(|| all);
+            kept.get_or_init(|| Lifecycles::new(rows, lease?));
         }
         Ok(kept.get().and_then(Option::as_ref))
     }
@@ -184,24 +240,39 @@ impl History for HistoryView {
     fn lifecycles(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(&Lifecycle) -> Answer<()>,
+        visit: &mut dyn FnMut(Cohort) -> Answer<()>,
     ) -> Answer<()> {
         let (&Request { selection, horizon, budget }, returned) = (request, self.returned());
         let columns = Dataset::Episodes.places(KeyColumns::NAMES.into_iter().chain(LIFECYCLE))?;
         for part in self.parts_for(Dataset::Episodes, request) {
             let Some(all) = self.remembered(part, &columns, request)? else {
                 let batches = self.read(part, &columns, horizon, selection)?;
-                visit_rows(batches, request, &mut |key, cells| visit(&lifecycle(key, cells)?.0))?;
+                visit_rows(batches, request, &mut |key, cells| {
+                    visit(Cohort::of_one(&lifecycle(key, cells)?.0))
+                })?;
                 continue;
             };
             budget(0)?;
-            let chosen = all.stretches().filter(|rows| selection.admits_run(&rows[0].0.key.run));
-            for (episode @ Lifecycle { key, .. }, ended_at) in chosen.flatten() {
-                if *ended_at > horizon
-                    && selection.admits(&key.export_id, || key.clone())
-                    && !returned.contains_key(key)
+            let takes_runs_whole = selection.ids.is_none()
+                && selection.keys.is_none()
+                && is_whole(part, horizon, &returned);
+            for (cohort, ended_at) in all.cohorts() {
+                if !selection.admits_run(&cohort.episodes[0].key.run) {
+                    continue;
+                }
+                if takes_runs_whole {
+                    visit(cohort)?;
+                    continue;
+                }
+                for (episode @ Lifecycle { key, .. }, ended_at) in
+                    cohort.episodes.iter().zip(ended_at)
                 {
-                    visit(episode)?;
+                    if *ended_at > horizon
+                        && selection.admits(&key.export_id, || key.clone())
+                        && !returned.contains_key(key)
+                    {
+                        visit(Cohort::of_one(episode))?;
+                    }
                 }
             }
         }
@@ -211,18 +282,21 @@ impl History for HistoryView {
     fn dependencies(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(EpisodeKey, Vec<Dependency>) -> Answer<()>,
+        visit: &mut dyn FnMut(&EpisodeKey, &[Dependency]) -> Answer<()>,
     ) -> Answer<()> {
-        self.each_row(
-            Dataset::Episodes,
-            [DiagnosisColumn::Profile.column()],
+        let read = |key, [profile]: [Cell; 1]| {
+            let read =
+                profile.bytes().map_or(Ok(Vec::new()), DiagnosisColumn::decode_dependencies)?;
+            let bytes = read.iter().map(|on| size_of::<Dependency>() + on.export_id.len()).sum();
+            Ok(((key, read), bytes))
+        };
+        let columns = (Dataset::Episodes, [DiagnosisColumn::Profile.column()]);
+        self.each_row_remembering(
+            columns,
+            |file| &file.dependencies,
             request,
-            |key, [profile]| {
-                visit(
-                    key,
-                    profile.bytes().map_or(Ok(Vec::new()), DiagnosisColumn::decode_dependencies)?,
-                )
-            },
+            read,
+            |(key, read)| visit(key, read),
         )
     }
 
@@ -272,18 +346,29 @@ impl History for HistoryView {
         })
     }
 
-    fn events(&self, request: &Request, visit: &mut dyn FnMut(StoredEvent)) -> Answer<()> {
+    fn events(&self, request: &Request, visit: &mut dyn FnMut(&StoredEvent)) -> Answer<()> {
         use EventColumn::{Details, Event, OccurredAt, Worker};
-        let names = [Worker, Event, OccurredAt, Details].map(|column| column.name());
-        self.each_row(Dataset::Events, names, request, |key, [worker, event, at, details]| {
-            visit(StoredEvent {
+        let read = |key, [worker, event, at, details]: [Cell; 4]| {
+            let event = StoredEvent {
                 worker: worker.column.as_primitive::<Int64Type>().value(worker.row) as u32,
                 stage: required(event.text().and_then(Stage::from_name), &key)?,
                 at: required(at.time(), &key)?,
-                details: details.json(),
+                details: details.json().map(String::from),
                 key,
-            });
-            Ok(())
-        })
+            };
+            Ok((event, details.json().map_or(0, str::len)))
+        };
+        let columns =
+            (Dataset::Events, [Worker, Event, OccurredAt, Details].map(|column| column.name()));
+        self.each_row_remembering(
+            columns,
+            |file| &file.events,
+            request,
+            read,
+            |event| {
+                visit(event);
+                Ok(())
+            },
+        )
     }
 }

@@ -7,10 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use super::dataset::{Dataset, ENDED_AT};
 use super::directory::WAY_BACK;
-use super::remembered::Remembered;
+use super::remembered::{LastRead, Lifecycles};
 use super::run_index::RunIndex;
 use crate::Error;
-use crate::ledger::{EpisodeKey, Timestamp};
+use crate::insight::history::StoredEvent;
+use crate::ledger::{Dependency, EpisodeKey, Timestamp};
 use crate::pg::DAY;
 
 /// The folder of all Parquet files.
@@ -79,7 +80,9 @@ pub(super) struct Learned {
     /// Set once the checksum has been found right.
     pub verified: OnceLock<()>,
     pub runs: OnceLock<RunIndex>,
-    pub lifecycles: OnceLock<Option<Remembered>>,
+    pub lifecycles: OnceLock<Option<Lifecycles>>,
+    pub dependencies: LastRead<(EpisodeKey, Vec<Dependency>)>,
+    pub events: LastRead<StoredEvent>,
 }
 
 impl Part {
@@ -109,6 +112,11 @@ impl Part {
     /// Whether every episode in the file ended by `horizon`.
     pub fn is_expired(&self, horizon: Timestamp) -> bool {
         self.range(ENDED_AT.name).is_some_and(|(_, last)| last <= horizon.micros())
+    }
+
+    /// Whether any episode in the file ended by `horizon`.
+    pub(super) fn has_expired_rows(&self, horizon: Timestamp) -> bool {
+        self.range(ENDED_AT.name).is_some_and(|(first, _)| first <= horizon.micros())
     }
 
     /// Whether it lacks a column of newer files. Other tools want one schema in all of them.

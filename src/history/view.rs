@@ -106,8 +106,7 @@ impl HistoryView {
         let returned = self.returned().into_keys().filter(|key| part.may_hold(key));
         let filter = RowFilter {
             void: returned.collect(),
-            horizon: Some(horizon.micros())
-                .filter(|at| part.range(ENDED_AT.name).is_some_and(|(low, _)| low <= *at)),
+            horizon: part.has_expired_rows(horizon).then_some(horizon.micros()),
         };
         let schema = part.dataset.schema();
         let tested = filter.columns().filter_map(|name| schema.index_of(name).ok());

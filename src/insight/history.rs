@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::cohort::Cohort;
 use super::evidence::Evidence;
-use super::lifecycle::Lifecycle;
 use super::usage::Usage;
 use crate::ledger::{Dependency, Episode, EpisodeKey, RunId, Stage, Timestamp};
 
@@ -17,7 +17,7 @@ pub(crate) type Answer<T> = Result<T, Failure>;
 pub(crate) type Budget<'a> = &'a dyn Fn(isize) -> Answer<()>;
 
 /// Which episodes to read. Each part that is `None` lets all through.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Selection {
     pub replicas: Option<BTreeSet<Arc<str>>>,
     pub run_numbers: Option<BTreeSet<u64>>,
@@ -50,6 +50,13 @@ impl Selection {
 
     pub fn is_empty(&self) -> bool {
         self.ids.as_ref().is_some_and(|ids| ids.is_empty())
+    }
+
+    /// About the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let names = self.ids.iter().flatten().chain(self.replicas.iter().flatten());
+        names.map(|name| 32 + name.len()).sum::<usize>()
+            + 64 * self.keys.as_ref().map_or(0, BTreeSet::len)
     }
 
     pub fn has_every_run(&self) -> bool {
@@ -92,12 +99,13 @@ pub(crate) struct Request<'a> {
 }
 
 /// One row of `hydralog.history_events`.
-pub(crate) struct StoredEvent<'a> {
+#[derive(Debug)]
+pub(crate) struct StoredEvent {
     pub key: EpisodeKey,
     pub worker: u32,
     pub stage: Stage,
     pub at: Timestamp,
-    pub details: Option<&'a str>,
+    pub details: Option<String>,
 }
 
 /// The episodes that had left the ledger when a snapshot was taken. Each is either
@@ -108,7 +116,7 @@ pub(crate) trait History: Send + Sync {
     fn lifecycles(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(&Lifecycle) -> Answer<()>,
+        visit: &mut dyn FnMut(Cohort) -> Answer<()>,
     ) -> Answer<()>;
 
     fn evidence(
@@ -121,7 +129,7 @@ pub(crate) trait History: Send + Sync {
     fn dependencies(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(EpisodeKey, Vec<Dependency>) -> Answer<()>,
+        visit: &mut dyn FnMut(&EpisodeKey, &[Dependency]) -> Answer<()>,
     ) -> Answer<()>;
 
     /// It may leave out those of which nothing was observed.
@@ -131,5 +139,5 @@ pub(crate) trait History: Send + Sync {
         visit: &mut dyn FnMut(EpisodeKey, Usage) -> Answer<()>,
     ) -> Answer<()>;
 
-    fn events(&self, request: &Request, visit: &mut dyn FnMut(StoredEvent)) -> Answer<()>;
+    fn events(&self, request: &Request, visit: &mut dyn FnMut(&StoredEvent)) -> Answer<()>;
 }

@@ -135,6 +135,11 @@ impl Lifecycle {
         Some(self.hydrated_at?.micros_since(self.started_at?))
     }
 
+    /// How long it took to hydrate, or has tried.
+    pub fn took_micros(&self, now: Timestamp) -> Option<i64> {
+        Some(self.hydrated_at.or(self.last_alive(now))?.micros_since(self.began_at()))
+    }
+
     /// About the memory that it takes.
     pub fn bytes(&self) -> usize {
         let texts = [&self.name, &self.details, &self.cause].into_iter().flatten();

@@ -25,6 +25,7 @@
     allow(dead_code, unused_imports, reason = "each feature asks its own questions")
 )]
 
+pub(crate) mod cohort;
 pub(crate) mod evidence;
 mod finding_news;
 pub(crate) mod findings;

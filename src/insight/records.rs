@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
+use super::cohort::Cohort;
 use super::evidence::Evidence;
 use super::history::{Answer, Budget, History, Request, Selection};
 use super::lifecycle::{Lifecycle, WorkerTimes};
@@ -60,7 +61,17 @@ impl<'a> Records<'a> {
         selection: &Selection,
         mut visit: impl FnMut(&Lifecycle) -> Answer<()>,
     ) -> Answer<()> {
-        self.in_memory(selection, |episode| visit(&Lifecycle::of(episode, self.snapshot)))?;
+        self.each_cohort(selection, |cohort| cohort.episodes.iter().try_for_each(&mut visit))
+    }
+
+    pub(super) fn each_cohort(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(Cohort) -> Answer<()>,
+    ) -> Answer<()> {
+        self.in_memory(selection, |episode| {
+            visit(Cohort::of_one(&Lifecycle::of(episode, self.snapshot)))
+        })?;
         self.in_files(selection, |history, request| history.lifecycles(request, &mut visit))
     }
 
@@ -79,14 +90,13 @@ impl<'a> Records<'a> {
     pub(super) fn dependencies(
         &self,
         of: &Selection,
-    ) -> Answer<BTreeMap<EpisodeKey, Vec<Dependency>>> {
-        let mut all = BTreeMap::new();
-        let mut add = |key, read: Vec<Dependency>| {
-            let bytes = 128 * read.len();
-            all.extend((!read.is_empty()).then_some((key, read)));
-            self.charge(bytes)
+    ) -> Answer<foldhash::HashMap<EpisodeKey, Vec<Dependency>>> {
+        let mut all = foldhash::HashMap::default();
+        let mut add = |key: &EpisodeKey, read: &[Dependency]| {
+            all.extend((!read.is_empty()).then(|| (key.clone(), read.to_vec())));
+            self.charge(128 * read.len())
         };
-        self.in_memory(of, |episode| add(episode.key(), episode.depends_on().to_vec()))?;
+        self.in_memory(of, |episode| add(&episode.key(), episode.depends_on()))?;
         self.in_files(of, |history, request| history.dependencies(request, &mut add))?;
         Ok(all)
     }
@@ -135,8 +145,8 @@ impl<'a> Records<'a> {
         let stored = Selection::keys(of.keys.iter().flatten().filter(|key| !all.contains_key(key)));
         self.in_files(&stored, |history, request| {
             history.events(request, &mut |event| {
-                let times: &mut WorkerTimes = all.entry(event.key).or_default();
-                times.add(event.worker, event.stage, event.at, event.details);
+                let times: &mut WorkerTimes = all.entry(event.key.clone()).or_default();
+                times.add(event.worker, event.stage, event.at, event.details.as_deref());
             })
         })?;
         Ok(all)

@@ -5,7 +5,9 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use crate::insight::history::Answer;
 use crate::insight::lifecycle::Lifecycle;
+use crate::insight::records::Records;
 use crate::insight::trouble::Concern;
 use crate::ledger::{Health, Snapshot};
 
@@ -84,12 +86,11 @@ impl<'a> Candidate<&'a Lifecycle> {
             None => untroubled + 2,
         };
         let fate = if episode.is_live() { "superseded" } else { episode.fate.name() };
-        let until = episode.hydrated_at.or(episode.last_alive(snapshot.now()));
         Self {
             health: episode.health().map_or(fate, Health::name),
             is_in_trouble: trouble.is_some(),
             rank,
-            took_micros: until.map(|until| until.micros_since(episode.began_at())),
+            took_micros: episode.took_micros(snapshot.now()),
             critical_step,
             episode,
         }
@@ -135,26 +136,14 @@ impl Filter {
         }
     }
 
+    /// Whether it puts the episodes of a [cohort](crate::insight::cohort::Cohort) in their own order.
+    pub(super) fn has_slowest_first(&self) -> bool {
+        matches!(self.sort, Sort::Health | Sort::Took) && !self.reverse
+    }
+
     /// How many candidates are passed over or drawn.
     fn needed(&self) -> usize {
         self.offset.saturating_add(self.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT))
-    }
-
-    /// How many candidates may gather before the next [`Self::keep_first`].
-    pub(super) fn most_held(&self) -> usize {
-        self.needed().max(DEFAULT_LIMIT).saturating_mul(2)
-    }
-
-    /// Sorts the candidates, and lets go of those that come after the last one drawn.
-    pub(super) fn keep_first(&self, candidates: &mut Vec<Candidate>) {
-        candidates.sort_by(|a, b| self.compare(a, b));
-        candidates.truncate(self.needed());
-    }
-
-    /// Whether the candidate may be drawn, if `kept` begins with what [`Self::keep_first`] left.
-    pub(super) fn may_draw(&self, candidate: &Candidate<&Lifecycle>, kept: &[Candidate]) -> bool {
-        let last = self.needed().checked_sub(1).and_then(|place| kept.get(place));
-        last.is_some_and(|last| self.compare(candidate, last).is_lt())
     }
 
     fn compare(&self, a: &Candidate<impl Borrow<Lifecycle>>, b: &Candidate) -> Ordering {
@@ -181,5 +170,49 @@ impl Filter {
                 &b_key.export_id,
             ))
         })
+    }
+}
+
+/// Keeps, of the candidates that it is offered, little more than those that are passed over or drawn.
+pub(super) struct Leaders<'a> {
+    filter: &'a Filter,
+    held: Vec<Candidate>,
+    /// Whether `held` has been cut, and so begins with as many as are needed, in order.
+    was_cut: bool,
+}
+
+impl<'a> Leaders<'a> {
+    pub fn new(filter: &'a Filter) -> Self {
+        Self { filter, held: Vec::new(), was_cut: false }
+    }
+
+    /// Says whether the candidate may yet be drawn.
+    pub fn offer(&mut self, candidate: &Candidate<&Lifecycle>, records: &Records) -> Answer<bool> {
+        let needed = self.filter.needed();
+        if self.was_cut {
+            let last = needed.checked_sub(1).map(|place| &self.held[place]);
+            if last.is_none_or(|last| self.filter.compare(candidate, last).is_ge()) {
+                return Ok(false);
+            }
+        } else {
+            records.charge(candidate.episode.bytes())?;
+        }
+        self.held.push(candidate.to_owned());
+        if self.held.len() >= needed.saturating_mul(2) {
+            self.cut();
+        }
+        Ok(true)
+    }
+
+    fn cut(&mut self) {
+        self.held.sort_by(|a, b| self.filter.compare(a, b));
+        self.held.truncate(self.filter.needed());
+        self.was_cut = true;
+    }
+
+    /// Those that are drawn, in order.
+    pub fn into_page(mut self) -> Vec<Candidate> {
+        self.cut();
+        self.held.split_off(self.filter.offset.min(self.held.len()))
     }
 }

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use self::bar::Bar;
 use self::explanation::Explanation;
-use self::filter::Candidate;
+use self::filter::{Candidate, Leaders};
 pub use self::filter::{Filter, Sort};
+use super::cohort::Cohort;
 use super::history::{Answer, Selection};
 use super::lifecycle::Lifecycle;
 use super::records::Records;
@@ -44,14 +45,12 @@ impl Timeline {
 
     /// The episodes that `filter` chooses, not yet explained.
     pub(crate) fn read(records: &Records, filter: &Filter) -> Answer<Self> {
-        let text = filter.text.to_lowercase();
-        Self::read_among(records, filter, |episode| filter.admits(episode, &text))
+        Self::read_among(records, filter, None)
     }
 
     /// One episode, explained; or none, if it is not recorded.
     pub(crate) fn of_episode(records: &Records, key: &EpisodeKey) -> Answer<Self> {
-        Self::read_among(records, &Filter::default(), |episode| episode.key == *key)?
-            .explain(records)
+        Self::read_among(records, &Filter::default(), Some(key))?.explain(records)
     }
 
     /// Adds to each episode the answer of `hydralog why`, its dependencies, its costliest operators
@@ -74,11 +73,7 @@ impl Timeline {
     }
 
     /// Goes through every episode once, and holds little more than those that will be drawn.
-    fn read_among(
-        records: &Records,
-        filter: &Filter,
-        is_chosen: impl Fn(&Lifecycle) -> bool,
-    ) -> Answer<Self> {
+    fn read_among(records: &Records, filter: &Filter, only: Option<&EpisodeKey>) -> Answer<Self> {
         let snapshot = records.snapshot;
         let chosen = Selection::replica(Some(&*filter.replica).filter(|name| !name.is_empty()));
         let links = if filter.needs_critical_path() {
@@ -90,39 +85,43 @@ impl Timeline {
             BTreeMap::from_iter(links.into_iter().map(|link| (link.episode.key, link.step)));
         let mut timeline = Self { now: snapshot.now().micros(), ..Self::default() };
         let mut runs_began = foldhash::HashMap::<Arc<RunId>, Timestamp>::default();
-        let (mut first, mut healths) = (Vec::new(), Vec::<(&str, usize)>::new());
-        // A run's episodes mostly come together.
-        let mut latest = None::<(Arc<RunId>, Timestamp)>;
-        records.each_lifecycle(&Selection::ALL, |episode| {
-            let (run, at) = (&episode.key.run, episode.installed_at);
-            if !latest.as_ref().is_some_and(|(last, began)| Arc::ptr_eq(last, run) && *began <= at)
-            {
-                let began = runs_began.entry(run.clone()).or_insert(at);
-                *began = at.min(*began);
-                latest = Some((run.clone(), *began));
-            }
-            if !is_chosen(episode) {
-                return Ok(());
-            }
-            let critical_step = steps.get(&episode.key).copied();
-            let candidate = Candidate::new(episode, critical_step, snapshot);
-            for health in candidate.healths() {
-                match healths.iter_mut().find(|(counted, _)| *counted == health) {
-                    Some((_, count)) => *count += 1,
-                    None => healths.push((health, 1)),
+        let (mut first, mut healths) = (Leaders::new(filter), Vec::<(&str, usize)>::new());
+        let text = filter.text.to_lowercase();
+        let tells_all_apart = only.is_some() || !text.is_empty() || !steps.is_empty();
+        records.each_cohort(&Selection::ALL, |Cohort { episodes, began_at }| {
+            let run = &episodes[0].key.run;
+            let began = runs_began.entry(run.clone()).or_insert(began_at);
+            *began = began_at.min(*began);
+            let step_of = |episode: &Lifecycle| steps.get(&episode.key).copied();
+            let candidate_of = |episode| Candidate::new(episode, step_of(episode), snapshot);
+            // Only a current run's episodes can be in trouble, and some may be while others are not.
+            let may_differ = || snapshot.run(run).is_some_and(|run| snapshot.is_current(run));
+            let together = if episodes.len() == 1 || tells_all_apart || may_differ() {
+                1
+            } else {
+                episodes.len()
+            };
+            for alike in episodes.chunks(together) {
+                if !filter.admits(&alike[0], &text) || only.is_some_and(|key| alike[0].key != *key)
+                {
+                    continue;
                 }
-            }
-            if filter.admits_health(&candidate) {
-                let is_sorted = timeline.matching >= filter.most_held();
-                timeline.matching += 1;
-                if !is_sorted {
-                    records.charge(episode.bytes())?;
+                let candidate = candidate_of(&alike[0]);
+                for health in candidate.healths() {
+                    match healths.iter_mut().find(|(counted, _)| *counted == health) {
+                        Some((_, count)) => *count += alike.len(),
+                        None => healths.push((health, alike.len())),
+                    }
                 }
-                if !is_sorted || filter.may_draw(&candidate, &first) {
-                    first.push(candidate.to_owned());
+                if !filter.admits_health(&candidate) {
+                    continue;
                 }
-                if first.len() >= filter.most_held() {
-                    filter.keep_first(&mut first);
+                timeline.matching += alike.len();
+                for candidate in [candidate].into_iter().chain(alike[1..].iter().map(candidate_of))
+                {
+                    if !first.offer(&candidate, records)? && filter.has_slowest_first() {
+                        break;
+                    }
                 }
             }
             Ok(())
@@ -130,8 +129,7 @@ impl Timeline {
         timeline.healths =
             healths.into_iter().map(|(health, count)| (health.into(), count)).collect();
         timeline.replicas = runs_began.keys().map(|run| run.replica.clone()).collect();
-        filter.keep_first(&mut first);
-        let page = first.split_off(filter.offset.min(first.len()));
+        let page = first.into_page();
         let keys = Selection::keys(page.iter().map(|candidate| &candidate.episode.key));
         let mut times = records.worker_times(&keys)?;
         for (place, candidate) in page.into_iter().enumerate() {

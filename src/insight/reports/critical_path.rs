@@ -1,6 +1,6 @@
 //! The chain of dependencies that decided when each run's last export hydrated.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
 
 use crate::insight::history::{Answer, Selection};
 use crate::insight::lifecycle::Lifecycle;
@@ -49,8 +49,8 @@ pub(crate) fn critical_path(records: &Records, chosen: &Selection) -> Answer<Vec
 }
 
 /// The chain of one run, whose `tasks` are in the order in which they were done.
-fn chain(tasks: &[Task], depends_on: &BTreeMap<EpisodeKey, Vec<Dependency>>) -> Vec<Link> {
-    let places = BTreeMap::from_iter(tasks.iter().map(|task| &task.episode.key).zip(0..));
+fn chain(tasks: &[Task], depends_on: &HashMap<EpisodeKey, Vec<Dependency>>) -> Vec<Link> {
+    let places = HashMap::from_iter(tasks.iter().map(|task| &task.episode.key).zip(0..));
     // Each link is to the last that it had to wait for. That has an earlier place, so a circle of
     // dependencies ends too.
     let awaited_by = |place: &usize| {
