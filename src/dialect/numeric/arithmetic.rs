@@ -46,8 +46,12 @@ impl Operation {
     /// The call that gives its result as text.
     pub fn call(self, args: Vec<Expr>) -> Expr {
         let evaluate = move |args: &[&Value]| {
-            let args = args.iter().map(|arg| read(arg)).collect::<SqlResult<Vec<_>>>()?;
-            Ok(Value::Text(Arc::from(bounded(self.apply(&args)?)?.to_plain_string())))
+            let numbers = args.iter().map(|arg| read(arg)).collect::<SqlResult<Vec<_>>>()?;
+            let mut result = self.apply(&numbers)?;
+            if args.iter().zip(&numbers).any(|(arg, number)| is_cut_short(arg, number)) {
+                result = without_noise(result);
+            }
+            Ok(Value::Text(Arc::from(bounded(result)?.to_plain_string())))
         };
         let form = move |given: &_| Some(Form::new(as_given(given), &Type::Text, evaluate));
         computed::function(format!("numeric {self:?}"), Volatility::Immutable, form).call(args)
@@ -93,6 +97,21 @@ impl Operation {
             _ => return Err(SqlError::unsupported(format!("{self:?} with these arguments"))),
         })
     }
+}
+
+/// Whether it is a float that could not hold a longer fraction. An epoch fills one too, but whole.
+fn is_cut_short(value: &Value, number: &BigDecimal) -> bool {
+    matches!(value, Value::Float(_)) && number.digits() > 15 && number.fractional_digit_count() > 6
+}
+
+/// Three times an average of two thirds is 2, and not 1.9999999999999998.
+fn without_noise(number: BigDecimal) -> BigDecimal {
+    if number.digits() <= 15 {
+        return number;
+    }
+    let short = number.with_prec(12);
+    let is_near = (&number - &short).abs() <= number.abs() * BigDecimal::new(5.into(), 16);
+    if is_near { short.normalized() } else { number }
 }
 
 /// The number that a value stands for.
