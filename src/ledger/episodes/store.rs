@@ -46,6 +46,12 @@ impl Hasher {
     }
 }
 
+/// Whether it holds under a third of what it could. Its `capacity` would not tell, since that leaves
+/// out the places from which entries were removed.
+fn is_sparse(table: &HashTable<Slot>) -> bool {
+    table.len() < table.num_buckets() * 7 / 8 / 3
+}
+
 impl Store {
     /// An episode's events tend to come together, so the last one found is tried first.
     pub fn find(&mut self, run: &Arc<RunId>, id: &str, dataflow_id: u64) -> Option<Slot> {
@@ -123,10 +129,10 @@ impl Store {
         }
         let removed = self.pages.swap_remove(slot);
         let Self { pages, hasher, .. } = self;
-        if self.by_key.len() < self.by_key.capacity() / 3 {
+        if is_sparse(&self.by_key) {
             self.by_key.shrink_to_fit(|slot| hasher.key_of(pages.get(*slot)));
         }
-        if self.current.len() < self.current.capacity() / 3 {
+        if is_sparse(&self.current) {
             self.current.shrink_to_fit(|slot| hasher.id_of(pages.get(*slot)));
         }
         removed
