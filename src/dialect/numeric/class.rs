@@ -131,10 +131,15 @@ impl<'a> Scope<'a> {
                 values.values.iter().filter_map(|row| of(&row[at])).max()
             }
             LogicalPlan::Distinct(Distinct::On(on)) => of(&on.select_expr[at]),
-            LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) => {
+            LogicalPlan::Window(window) => {
+                match at.checked_sub(window.input.schema().fields().len()) {
+                    Some(call) => of(&window.window_expr[call]),
+                    None => self.of_output(&window.input, at),
+                }
+            }
+            LogicalPlan::Aggregate(_) => {
                 let outputs = plan.columnized_output_exprs().ok()?;
-                let output = outputs.iter().find(|(_, named)| *named == column);
-                output.map_or_else(|| self.of_input(&column, &inputs), |(expr, _)| of(expr))
+                outputs.iter().find(|(_, named)| *named == column).and_then(|(expr, _)| of(expr))
             }
             LogicalPlan::Union(_)
             | LogicalPlan::SubqueryAlias(_)
