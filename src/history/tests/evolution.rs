@@ -13,10 +13,7 @@ use crate::ledger::Details;
 
 #[test]
 fn a_file_with_other_columns_in_another_order_is_read_and_merged_by_name() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut driver = Driver::open(folder.path(), Disk::default()).unwrap();
-    (0..3).for_each(|dataflow_id| driver.add_episode(dataflow_id).unwrap());
-    driver.checkpoint().unwrap();
+    let (folder, mut driver) = after_episodes(3);
     let expected = contents(folder.path()).join("\n").replace("Text(\"user\")", "Null");
 
     // The same rows, from a release that had no `population`, and a column that is gone.

@@ -140,6 +140,15 @@ impl Driver {
     }
 }
 
+/// A directory in which so many episodes have come and gone, and then a checkpoint was made.
+fn after_episodes(count: u64) -> (tempfile::TempDir, Driver) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut driver = Driver::open(folder.path(), Disk::default()).unwrap();
+    (0..count).for_each(|dataflow_id| driver.add_episode(dataflow_id).unwrap());
+    driver.checkpoint().unwrap();
+    (folder, driver)
+}
+
 fn observed(observer: impl Fn(Step) -> std::io::Result<()> + Send + Sync + 'static) -> Disk {
     Disk { observer: Some(std::sync::Arc::new(observer)), ..Disk::default() }
 }

@@ -17,10 +17,7 @@ fn take_all_room(view: &HistoryView) -> Vec<Lease> {
 
 #[test]
 fn lifecycles_are_the_same_with_no_room_and_follow_the_horizon_once_remembered() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut driver = Driver::open(folder.path(), Disk::default()).unwrap();
-    (0..6).for_each(|dataflow_id| driver.add_episode(dataflow_id).unwrap());
-    driver.checkpoint().unwrap();
+    let (_folder, driver) = after_episodes(6);
     let view = lock(&driver.store.view).clone();
     let answers = || {
         let two = Selection::ids(["u1".into(), "u4".into()]);
@@ -114,10 +111,7 @@ fn a_page_is_the_same_from_what_is_remembered_as_from_the_files() {
 
 #[test]
 fn events_that_were_just_read_are_not_read_again_until_some_expire() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut driver = Driver::open(folder.path(), Disk::default()).unwrap();
-    (0..4).for_each(|dataflow_id| driver.add_episode(dataflow_id).unwrap());
-    driver.checkpoint().unwrap();
+    let (folder, driver) = after_episodes(4);
     let view = lock(&driver.store.view).clone();
     let count = |ids: &[&str], horizon| {
         let (selection, mut count) = (Selection::ids(ids.iter().map(|id| (*id).into())), 0);
