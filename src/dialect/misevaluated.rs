@@ -100,7 +100,12 @@ pub(super) fn guard(expr: &Expr, schema: &DFSchema, joins_inner: bool) -> SqlRes
     match (name, first(args)) {
         // Its answer for a constant column is another.
         ("regr_r2", _) => Err(SqlError::unsupported(name).hint("Square corr.")),
-        ("to_hex", _) if args[0].as_literal().is_some_and(|it| it.to_string().starts_with('-')) => {
+        ("to_hex", _)
+            if args
+                .first()
+                .and_then(Expr::as_literal)
+                .is_some_and(|it| it.to_string().starts_with('-')) =>
+        {
             Err(SqlError::unsupported("to_hex of a negative literal").hint("Cast it to bigint."))
         }
         (_, Some(Type::Float4))
@@ -179,7 +184,8 @@ fn stays_narrow(value: &ScalarValue, places: &Expr) -> bool {
     // The places are hidden from the optimizer by now.
     let Expr::ScalarFunction(hidden) = places else { return false };
     let number = |value: &ScalarValue| value.to_string().parse::<i64>().ok();
-    let places = hidden.args[0].as_literal().and_then(number).filter(|it| (0..32).contains(it));
+    let places = hidden.args.first().and_then(Expr::as_literal).and_then(number);
+    let places = places.filter(|places| (0..32).contains(places));
     number(value).zip(places).is_some_and(|(value, places)| is_narrow(&(value << places).into()))
 }
 
