@@ -2,6 +2,8 @@
 //!
 //! Each function gives what should take the place of an expression, if anything.
 
+use std::ops::ControlFlow;
+
 use datafusion::sql::sqlparser::ast::*;
 
 use super::arrays::{ARRAY_OF_ROWS, QUANTIFIED};
@@ -13,7 +15,7 @@ use super::tree::{
     boolean, call, cast, fold, last_name, number, plain, select, string, take, text, varies,
 };
 use super::type_forms::{decimal, extract, typed, unsupported_fields};
-use crate::pg::{SqlError, SqlResult};
+use crate::pg::{SqlError, SqlResult, Type};
 
 const INTERVAL: DataType = DataType::Interval { fields: None, precision: None };
 
@@ -142,7 +144,8 @@ pub(super) fn window(window: &mut WindowSpec) {
             Expr::Cast { expr, data_type: DataType::Interval { .. }, .. } => string(expr),
             Expr::Function(marked) if last_name(&marked.name) == MARK => {
                 let FunctionArguments::List(list) = &marked.args else { continue };
-                **offset = number(list.args[0].to_string().trim_matches('\''));
+                let [digits] = &list.args[..] else { continue };
+                **offset = number(digits.to_string().trim_matches('\''));
                 continue;
             }
             bare => string(bare),
@@ -372,7 +375,7 @@ pub(super) fn table(factor: &mut TableFactor) -> SqlResult<()> {
     let column = name_column(alias, &name);
     // DataFusion's own needs constants.
     if name == "generate_series" && !args.iter().any(|arg| varies(*arg)) {
-        if args.iter().all(|arg| arg.to_string().parse::<i32>().is_ok()) {
+        if !args.iter().any(|arg| has_bigint(arg)) {
             *written = Ident::new(NARROW_SERIES).into();
         }
         return Ok(());
@@ -385,6 +388,21 @@ pub(super) fn table(factor: &mut TableFactor) -> SqlResult<()> {
     let (subquery, alias) = (select(value, column)?, alias.take());
     *factor = TableFactor::Derived { lateral: true, subquery, alias, sample: None };
     Ok(())
+}
+
+/// Whether a constant has a part that is a `bigint` in PostgreSQL.
+fn has_bigint(constant: &Expr) -> bool {
+    let is_bigint = |part: &Expr| match part {
+        Expr::Cast { data_type, .. } => Type::named(&data_type.to_string()) == Some(Type::Int8),
+        Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }) => {
+            digits.parse::<i32>().is_err()
+        }
+        _ => false,
+    };
+    visit_expressions(constant, |part| {
+        if is_bigint(part) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })
+    .is_break()
 }
 
 fn name_column(alias: &mut Option<TableAlias>, function: &str) -> Ident {

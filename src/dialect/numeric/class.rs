@@ -7,9 +7,10 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Column, DFSchema};
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::source_as_provider;
-use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, TableScan};
+use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, Operator, TableScan};
 
 use super::held::Held;
+use crate::dialect::functions::Kind;
 use crate::dialect::operators::WRITTEN;
 use crate::dialect::series::NARROW_SERIES;
 use crate::pg::Type;
@@ -26,10 +27,12 @@ pub(super) enum Class {
 }
 
 /// These give one of their arguments, or an array of them, or what is of the same class.
-const KEEPING: &str = "+ - * Finite abs array_agg array_element coalesce first_value gcd greatest \
-    hydralog_mode hydralog_percentile_disc last_value lcm least make_array max min nullif";
+const KEEPING: &str = "+ - * Finite abs array_agg bit_and bit_or bit_xor coalesce first_value gcd \
+    generate_series greatest last_value lcm least make_array max min nullif";
+/// These pick an item of the array that is their first argument.
+const PICKING: &str = "array_element hydralog_mode hydralog_percentile_disc";
 /// These give a `bigint` here, and an `integer` in PostgreSQL.
-const COUNTING: &str = "regexp_count regexp_instr";
+const COUNTING: &str = "cardinality regexp_count regexp_instr";
 /// These take a value and a place.
 const PLACED: &str = "lag lead nth_value";
 /// These give a `numeric` for a `numeric`, and otherwise a float.
@@ -77,8 +80,14 @@ impl<'a> Scope<'a> {
             {
                 return self.of_expr(&cast.expr, schema, inputs).or_else(by_type);
             }
-            Expr::BinaryExpr(both) if both.op.is_numerical_operators() => {
-                return greatest(&mut [&*both.left, &*both.right].into_iter());
+            Expr::BinaryExpr(both) => {
+                let sides = match both.op {
+                    Operator::BitwiseShiftLeft | Operator::BitwiseShiftRight => 1,
+                    Operator::BitwiseAnd | Operator::BitwiseOr | Operator::BitwiseXor => 2,
+                    op if op.is_numerical_operators() => 2,
+                    _ => return by_type(),
+                };
+                return greatest(&mut [&*both.left, &*both.right].into_iter().take(sides));
             }
             Expr::Case(case) => {
                 let results = case.when_then_expr.iter().map(|arm| &*arm.1);
@@ -98,6 +107,15 @@ impl<'a> Scope<'a> {
                 other => other.max(Class::Numeric),
             }),
             _ if is_among(KEEPING) => given(),
+            _ if is_among(PICKING) => greatest(&mut args.iter().take(1)),
+            // A cast to its own type only hides a value from the optimizer.
+            _ if name == Kind::cast_name(&DataType::Int64)
+                && args
+                    .iter()
+                    .all(|arg| arg.get_type(schema).is_ok_and(|ty| ty == DataType::Int64)) =>
+            {
+                given()
+            }
             _ if is_among(COUNTING) => Some(Class::Integer),
             _ if is_among(PLACED) => greatest(&mut args.iter().step_by(2)),
             _ if is_among(FLOATING) => given().filter(|class| *class >= Class::Numeric),

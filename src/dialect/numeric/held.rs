@@ -15,6 +15,8 @@ use crate::pg::{Float, SqlError, SqlResult, Value};
 
 /// Marks a `numeric` in a statement's tree: digits as text, or a float and how many places it has.
 pub(in crate::dialect) const MARK: &str = "hydralog_numeric";
+/// A float holds any decimal of this many digits.
+pub(in crate::dialect) const FLOAT_DIGITS: usize = 15;
 /// The digits of the widest decimal.
 pub(super) const WIDTH: u8 = 38;
 
@@ -85,8 +87,10 @@ impl ScalarUDFImpl for Held {
             return Ok(given.clone());
         }
         let values = Value::from_array(&given.to_array(1)?)?;
-        let values =
-            values.iter().map(|value| convert(value, to)).collect::<SqlResult<Vec<_>>>()?;
+        let values = values
+            .iter()
+            .map(|value| convert(value, to, self.shape))
+            .collect::<SqlResult<Vec<_>>>()?;
         let array = Value::to_array(&Vec::from_iter(&values), to)?;
         Ok(match given {
             ColumnarValue::Array(_) => ColumnarValue::Array(array),
@@ -97,7 +101,7 @@ impl ScalarUDFImpl for Held {
     }
 }
 
-fn convert(value: &Value, to: &DataType) -> SqlResult<Value> {
+fn convert(value: &Value, to: &DataType, shape: Shape) -> SqlResult<Value> {
     if *value == Value::Null {
         return Ok(Value::Null);
     }
@@ -109,7 +113,11 @@ fn convert(value: &Value, to: &DataType) -> SqlResult<Value> {
             let digits = fitted.into_bigint_and_exponent().0.to_i128().filter(|_| fits);
             digits.map(|digits| Value::Numeric(digits, places))
         }
-        _ => nearest_float(&number),
+        // Only a fraction that may have no end is rounded.
+        _ if shape.places.is_none() || number.digits() <= FLOAT_DIGITS as u64 => {
+            nearest_float(&number)
+        }
+        _ => nearest_float(&number).filter(|float| read(float).is_ok_and(|kept| kept == number)),
     };
     held.ok_or_else(|| {
         SqlError::unsupported(format!(

@@ -24,14 +24,12 @@ use datafusion::logical_expr::{
 use self::arithmetic::Operation;
 use self::class::Class;
 pub(super) use self::class::Scope;
-pub(super) use self::held::MARK;
+pub(super) use self::held::{FLOAT_DIGITS, MARK};
 use self::held::{Held, Shape, WIDTH};
 use super::functions::Kind;
 use super::operators::WRITTEN;
 use crate::pg::{SqlError, SqlResult, Type};
 
-/// A float holds any decimal of this many digits.
-pub(super) const FLOAT_DIGITS: usize = 15;
 /// The places of a `numeric` that is read from text or from a parameter.
 const DEFAULT_PLACES: i8 = 10;
 
@@ -192,6 +190,13 @@ fn cast(cast: &Cast, scope: &Scope) -> SqlResult<Option<Expr>> {
     let (value, to) = (&*cast.expr, cast.field.data_type());
     if to.is_string() && Type::of(to) == Type::Text {
         return spell(value, scope);
+    }
+    if to.is_floating()
+        && cast.field.name() == WRITTEN
+        && let Some((shape, [exact])) = Held::of(value)
+    {
+        let rounded = Shape { places: None, ..shape }.hold(exact.clone());
+        return Ok(Some(Expr::Cast(Cast { expr: Box::new(rounded), field: cast.field.clone() })));
     }
     if to.is_integer() && !is_integer(value, scope) && are_numeric(&[value], scope)? {
         let whole = Exact::new(value, scope).apply(Operation::Round, []);
