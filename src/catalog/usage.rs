@@ -13,8 +13,8 @@ use crate::history::DiagnosisColumn;
 use crate::insight::evidence::ByWorker;
 use crate::insight::findings::{Finding, all_findings};
 use crate::insight::history::Selection;
-use crate::insight::usage::{channels, samples};
-use crate::ledger::{Channel, OperatorActivity, Sample, Timestamp};
+use crate::insight::usage::{Edge, channels, samples};
+use crate::ledger::{OperatorActivity, Sample, Timestamp};
 
 struct ActivityRow {
     worker: Option<u32>,
@@ -97,15 +97,39 @@ static SAMPLES: [Column<(Timestamp, Sample)>; 7] = [
     ),
 ];
 
-static CHANNELS: [Column<(Channel, Option<u64>)>; 5] = [
-    Column::new("from_address", Text(|r| Some(&r.0.from_address)), "The operator that writes it."),
-    Column::new("from_operator", Text(|r| Some(&r.0.from_operator)), "That one's name."),
-    Column::new("to_address", Text(|r| Some(&r.0.to_address)), "The operator that reads it."),
-    Column::new("to_operator", Text(|r| Some(&r.0.to_operator)), "That one's name."),
+static CHANNELS: [Column<Edge>; 9] = [
+    Column::new(
+        "from_address",
+        Text(|r| Some(&r.channel.from_address)),
+        "The operator that writes it.",
+    ),
+    Column::new("from_operator", Text(|r| Some(&r.channel.from_operator)), "That one's name."),
+    Column::new("to_address", Text(|r| Some(&r.channel.to_address)), "The operator that reads it."),
+    Column::new("to_operator", Text(|r| Some(&r.channel.to_operator)), "That one's name."),
     Column::new(
         "records",
-        MaybeInt(|r| r.1),
+        MaybeInt(|r| r.records),
         "The records that all workers have sent on it so far.",
+    ),
+    Column::new(
+        "from_port",
+        MaybeInt(|r| r.channel.from_port.map(u64::from)),
+        "If a scope writes it, the number of that scope's entrance or exit.",
+    ),
+    Column::new(
+        "to_port",
+        MaybeInt(|r| r.channel.to_port.map(u64::from)),
+        "The same, if a scope reads it.",
+    ),
+    Column::new(
+        "from_location",
+        Text(|r| r.from_location.as_deref()),
+        "Where the operator that writes it was built; NULL without `Tracking`.",
+    ),
+    Column::new(
+        "to_location",
+        Text(|r| r.to_location.as_deref()),
+        "The same, for the operator that reads it.",
     ),
 ];
 
@@ -166,13 +190,13 @@ pub(super) fn define(relations: &mut Relations) {
             "samples",
             "Each episode over its life, in at most 240 rows. Older rows stand for more readings, and \
              have the peak of each figure. An idle episode adds none.",
-            DiagnosisScan::new(column, &SAMPLES, samples),
+            DiagnosisScan::new(column, &SAMPLES, |all| samples(&all)),
         ),
         (
             "channels",
             "The edges of each episode's dataflow, up to 4,096. Where one enters or leaves a scope, that \
              end is the scope itself.",
-            DiagnosisScan::new(column, &CHANNELS, channels),
+            DiagnosisScan::new(column, &CHANNELS, |all| channels(&all)),
         ),
     ] {
         add(name, description, scan.headings.clone(), Scan::Diagnosis(scan));

@@ -214,11 +214,14 @@ fn every_time_in_an_observation_is_read_as_occurred_at_is() {
 
 #[test]
 fn an_observation_that_is_too_long_for_a_line_is_written_whole_on_several() {
-    use crate::ledger::{Channel, EpisodeKey, Input, Observation, Observed, Origin, Sample};
+    use crate::ledger::{Channel, EpisodeKey, Input, Observation, Observed, Origin, Sample, Site};
 
     let channel = |number| Channel { number, to_operator: "x".repeat(90), ..Default::default() };
     let channels = Vec::from_iter((0..3000).map(channel)).into();
-    let mut observation = Observation { channels, peak_memory: Some(7), ..Default::default() };
+    let site = |n| Site { address: format!("[0, {n}]"), stack: format!("{n:0100}\nsrc/main.rs:7") };
+    let sites = Vec::from_iter((0..3000).map(site)).into();
+    let mut observation =
+        Observation { channels, sites, peak_memory: Some(7), ..Default::default() };
     let (large, longest) = (Some(u64::MAX), Some(u32::MAX));
     let sample = Sample {
         busy_millicores: longest,

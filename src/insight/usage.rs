@@ -203,19 +203,35 @@ pub(crate) fn processes_by_run(snapshot: &Snapshot) -> BTreeMap<&RunId, Vec<&Pro
     by_run
 }
 
-/// The graph, each channel with the records that all workers have sent on it, if any has said.
-pub(crate) fn channels(observations: ByWorker) -> Vec<(Channel, Option<u64>)> {
-    let counts = || observations.iter().filter_map(|(_, facts)| facts.channel_records.as_ref());
-    let with_records = |channel: Channel| {
-        let records = counts().map(|counts| counts.get(channel.number).copied());
-        let records = records.fold(None, add_known);
-        (channel, records)
+/// A row of `hydralog.channels`.
+pub(crate) struct Edge {
+    pub channel: Channel,
+    /// Those that all workers have sent on it, if any has said.
+    pub records: Option<u64>,
+    /// Where the operators at its ends were built.
+    pub from_location: Option<String>,
+    pub to_location: Option<String>,
+}
+
+pub(crate) fn channels(observations: &ByWorker) -> Vec<Edge> {
+    let facts = || observations.iter().map(|(_, facts)| facts);
+    let sites = facts().flat_map(|facts| facts.sites.iter());
+    let stacks = BTreeMap::from_iter(sites.map(|site| (site.address, site.stack)));
+    let location = |address: &str| stacks.get(address)?.lines().next().map(String::from);
+    let edge = |channel: Channel| {
+        let counts = facts().filter_map(|facts| facts.channel_records.as_ref());
+        Edge {
+            records: counts.map(|counts| counts.get(channel.number).copied()).fold(None, add_known),
+            from_location: location(&channel.from_address),
+            to_location: location(&channel.to_address),
+            channel,
+        }
     };
-    observations.iter().flat_map(|(_, facts)| facts.channels.iter()).map(with_records).collect()
+    facts().flat_map(|facts| facts.channels.iter()).map(edge).collect()
 }
 
 /// Each process's samples, as one series. At each time of any, the others count as they last were.
-pub(crate) fn samples(observations: ByWorker) -> Vec<(Timestamp, Sample)> {
+pub(crate) fn samples(observations: &ByWorker) -> Vec<(Timestamp, Sample)> {
     let mut points = Vec::new();
     for (process, (_, facts)) in observations.iter().enumerate() {
         points

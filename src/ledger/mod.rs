@@ -74,13 +74,13 @@ pub(crate) use observations::places::STACK_FRAMES;
 pub(crate) use observations::places::has_line;
 pub use observations::sample::Sample;
 pub use observations::series::{Peak, Point, Series};
+pub use observations::sites::{Site, Sites};
 pub(crate) use observations::whereabouts::Whereabouts;
 pub use retention::pending::Retention;
 #[cfg(feature = "server")]
 pub(crate) use retention::summary::Histogram;
 #[cfg(feature = "sql")]
 pub(crate) use retention::summary::Period;
-#[cfg(any(test, feature = "replay"))]
 pub(crate) use runs::clocks::EVENT_TOLERANCE;
 pub use runs::run::Run;
 pub use settings::{Assignment, Setting, SettingError, Settings};

@@ -30,6 +30,8 @@ pub(super) struct OpenExport {
     pub rest: Option<(Instant, u32)>,
     /// This worker is to send its dataflow's graph, and has not.
     pub owes_graph: bool,
+    /// It has sent the channels, and not yet where their operators were built.
+    owes_sites: bool,
     /// It is transient, and nothing has been sent of its counters.
     pub may_be_routine: bool,
     unplaced: Option<Box<Unplaced>>,
@@ -56,6 +58,7 @@ impl OpenExport {
             counted_from: None,
             rest: None,
             owes_graph: false,
+            owes_sites: false,
             may_be_routine: false,
             unplaced: None,
         }
@@ -104,11 +107,25 @@ impl OpenExport {
         observation.merge(window.observation(tick));
         if std::mem::take(&mut self.owes_graph) {
             observation.channels = window.counters.channels();
+            self.owes_sites = true;
         }
-        annotator.annotate(observation);
+        self.annotate(observation, &*annotator, is_ready);
         observation.bound();
         self.may_be_routine = false;
         (!is_ready).then_some(annotator)
+    }
+
+    /// `is_ready` is what the annotator said beforehand.
+    fn annotate(
+        &mut self,
+        observation: &mut Observation,
+        annotator: &dyn Annotator,
+        is_ready: bool,
+    ) {
+        annotator.annotate(observation);
+        if is_ready && std::mem::take(&mut self.owes_sites) {
+            observation.sites = annotator.sites();
+        }
     }
 
     /// Hands its last activity to the pacer, and lets go of its counters.
@@ -152,7 +169,7 @@ impl OpenExport {
         let is_ready = annotator.as_ref().is_none_or(|annotator| annotator.is_ready());
         self.catch_up_on_places();
         if let Some(annotator) = annotator {
-            annotator.annotate(&mut observation);
+            self.annotate(&mut observation, &*annotator, is_ready);
             if !is_ready {
                 let new = || Box::new(Unplaced { observation: Observation::default(), annotator });
                 let said = observation.copy(Facts::PLACED);
@@ -169,7 +186,7 @@ impl OpenExport {
     /// What lacked its places, once they are known.
     pub fn take_placed(&mut self) -> Option<Observation> {
         let mut unplaced = self.unplaced.take_if(|unplaced| unplaced.annotator.is_ready())?;
-        unplaced.annotator.annotate(&mut unplaced.observation);
+        self.annotate(&mut unplaced.observation, &*unplaced.annotator, true);
         Some(unplaced.observation)
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use crate::ledger::{Observation, Whereabouts};
+use crate::ledger::{Observation, Sites, Whereabouts};
 
 /// Knows where a dataflow's operators were built.
 pub(crate) trait Annotator: Debug + Send + Sync {
@@ -12,6 +12,9 @@ pub(crate) trait Annotator: Debug + Send + Sync {
 
     /// Adds what it knows so far to each operator that is named.
     fn annotate(&self, observation: &mut Observation);
+
+    /// What it knows so far of all of them.
+    fn sites(&self) -> Sites;
 }
 
 /// Looks at a worker's thread.

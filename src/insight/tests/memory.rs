@@ -112,7 +112,7 @@ fn the_samples_of_two_processes_are_summed_and_the_fuller_one_counts() {
         }
         (None, facts)
     };
-    let all = samples(vec![process(0, 3, 900), process(1, 4, 60)]);
+    let all = samples(&vec![process(0, 3, 900), process(1, 4, 60)]);
     let (until, last) = all[all.len() - 1];
     assert_eq!(
         (all.len(), until, last.records, last.memory_limit),

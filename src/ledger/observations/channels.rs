@@ -25,6 +25,12 @@ pub struct Channel {
     pub to_address: String,
     /// That operator's name.
     pub to_operator: String,
+    /// If a scope writes it, which of that scope's entrances or exits it comes from. Each kind counts from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_port: Option<u32>,
+    /// If a scope reads it, which of that scope's entrances or exits it goes to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_port: Option<u32>,
 }
 
 /// Some [`Channel`]s, packed. Each number is there once.
@@ -41,7 +47,7 @@ pub struct Channel {
 #[serde(from = "Vec<Channel>", into = "Vec<Channel>")]
 pub struct Channels(
     /// A line for each, with tabs between its fields. No field has a control character. One that
-    /// starts where the one before it ends leaves its start out.
+    /// starts where the one before it ends leaves its start out. Any ports follow its number, after commas.
     Option<Arc<str>>,
 );
 
@@ -49,17 +55,20 @@ impl From<Vec<Channel>> for Channels {
     fn from(channels: Vec<Channel>) -> Self {
         let mut by_number = BTreeMap::new();
         for channel in channels.into_iter().filter(|channel| channel.number < CHANNELS) {
-            let Channel { number, from_address, from_operator, to_address, to_operator } = channel;
+            let (number, ports) = (channel.number, [channel.from_port, channel.to_port]);
+            let Channel { from_address, from_operator, to_address, to_operator, .. } = channel;
             let mut texts = [from_address, from_operator, to_address, to_operator];
             for text in &mut texts {
                 cut(text, TEXT_BYTES);
             }
-            by_number.insert(number, texts);
+            by_number.insert(number, (texts, ports));
         }
         let (mut lines, mut last_end) = (String::new(), &[][..]);
-        for (number, texts) in &by_number {
+        for (number, (texts, ports)) in &by_number {
             let fields = texts.strip_prefix(last_end).unwrap_or(texts);
-            lines += &format!("{number}\t{}\n", fields.join("\t"));
+            let [from, to] = ports.map(|port| port.map(|n| n.to_string()).unwrap_or_default());
+            let numbers = format!("{number},{from},{to}");
+            lines += &format!("{}\t{}\n", numbers.trim_end_matches(','), fields.join("\t"));
             last_end = &texts[2..];
         }
         Self((!lines.is_empty()).then(|| lines.into()))
@@ -77,7 +86,7 @@ impl Channels {
     pub fn iter(&self) -> impl Iterator<Item = Channel> {
         let mut last_end = ["", ""];
         self.0.iter().flat_map(|lines| lines.lines()).filter_map(move |line| {
-            let (number, [from_address, from_operator], end) =
+            let (numbers, [from_address, from_operator], end) =
                 match Vec::from_iter(line.split('\t'))[..] {
                     [number, to_address, to_operator] => {
                         (number, last_end, [to_address, to_operator])
@@ -86,8 +95,11 @@ impl Channels {
                     _ => return None,
                 };
             last_end = end;
+            let mut numbers = numbers.split(',').map(|number| number.parse::<u32>().ok());
             Some(Channel {
-                number: number.parse().ok()?,
+                number: numbers.next()?? as usize,
+                from_port: numbers.next().flatten(),
+                to_port: numbers.next().flatten(),
                 from_address: from_address.into(),
                 from_operator: from_operator.into(),
                 to_address: end[0].into(),

@@ -149,7 +149,7 @@ impl Diagnosis {
     pub fn observations(&self, mut facts: Facts) -> impl Iterator<Item = (u32, Observation)> {
         self.workers.iter().map(move |worker| {
             let observation = self.observation(worker, facts);
-            facts = facts & !Facts::CHANNELS;
+            facts = facts & !Facts::GRAPH;
             (worker.id, observation)
         })
     }
@@ -181,7 +181,7 @@ impl Diagnosis {
                 let wanted = (worker.changed | Facts::READINESS) & facts;
                 let mut change = self.observation(worker, wanted);
                 change.samples.keep_from(worker.samples_changed_from);
-                facts = facts & !(wanted & Facts::CHANNELS);
+                facts = facts & !(wanted & Facts::GRAPH);
                 changes.extend((!change.is_empty()).then_some((worker.id, change)));
             }
         }

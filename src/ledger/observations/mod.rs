@@ -23,4 +23,5 @@ mod packed;
 pub(super) mod places;
 pub(super) mod sample;
 pub(super) mod series;
+pub(super) mod sites;
 pub(super) mod whereabouts;

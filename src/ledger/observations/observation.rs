@@ -19,6 +19,7 @@ use super::loops::LoopProgress;
 use super::memory::ProcessMemory;
 use super::sample::Sample;
 use super::series::Series;
+use super::sites::Sites;
 use crate::ledger::Timestamp;
 
 /// Declares [`Observation`]. After each field's type come its [`Kind`], its [`Scope`], and the
@@ -141,6 +142,8 @@ observation! {
         pub channels: Channels = (Stored, Episode, Channels::merge),
         /// The records that this worker has sent on each of those, by its number.
         pub channel_records: Option<Box<[u64]>> = (Latest, Worker, replace),
+        /// Where its operators were built. They are added to those that are known, up to 4,096.
+        pub sites: Sites = (Stored, Episode, Sites::merge),
     }
 }
 
@@ -157,10 +160,11 @@ impl Observation {
         if !rest.is_empty() {
             return Some([first, rest]);
         }
-        let mut channels = Vec::from(first.channels);
-        if channels.len() > 1 {
-            let halves = [channels.split_off(channels.len() / 2), channels];
+        if let Some(halves) = halves(first.channels.into()) {
             return Some(halves.map(|half| Self { channels: half.into(), ..Self::default() }));
+        }
+        if let Some(halves) = halves(first.sites.into()) {
+            return Some(halves.map(|half| Self { sites: half.into(), ..Self::default() }));
         }
         Some(first.samples.halves()?.map(|samples| Self { samples, ..Self::default() }))
     }
@@ -190,6 +194,10 @@ impl Observation {
     }
 }
 
+fn halves<T>(mut items: Vec<T>) -> Option<[Vec<T>; 2]> {
+    (items.len() > 1).then(|| [items.split_off(items.len() / 2), items])
+}
+
 /// A set of the fields of an [`Observation`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Facts(u32);
@@ -203,7 +211,8 @@ impl Facts {
     pub const PROCESSES: Self = Self::only(Field::processes);
     pub const CHANNEL_RECORDS: Self = Self::only(Field::channel_records);
     pub const SAMPLES: Self = Self::only(Field::samples);
-    pub const CHANNELS: Self = Self::only(Field::channels);
+    /// Its dataflow's channels and sites, which are large.
+    pub const GRAPH: Self = Self::only(Field::channels).and(Self::only(Field::sites));
     /// Those that name operators, and give their places.
     pub const PLACED: Self =
         Self::BLOCKERS.and(Self::OPERATORS).and(Self::ACTIVITY).and(Self::only(Field::loops));
@@ -214,7 +223,7 @@ impl Facts {
         .and(Self::only(Field::loops))
         .and(Self::PROCESSES)
         .and(Self::SAMPLES)
-        .and(Self::CHANNELS)
+        .and(Self::GRAPH)
         .and(Self::CHANNEL_RECORDS);
     /// All but those, and the blockers.
     pub const PROFILE: Self = Self(!Self::USAGE.and(Self::BLOCKERS).0);

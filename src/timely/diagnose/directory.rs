@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use super::plan::Plan;
-use crate::ledger::{Observation, OperatorName, Whereabouts, has_line};
+use crate::ledger::{self, Observation, OperatorName, Sites, Whereabouts, has_line};
 use crate::recorder::Annotator;
 use crate::sync::lock;
 use crate::timely::process::Site;
@@ -119,6 +119,14 @@ impl Annotator for Directory {
                 (name.location, name.context) = place(operator);
             }
         }
+    }
+
+    fn sites(&self) -> Sites {
+        let site = |operator: usize| ledger::Site {
+            address: self.address(&self.plan.operators[operator].addr),
+            stack: self.places(operator).join("\n"),
+        };
+        Vec::from_iter((0..self.sites.len()).map(site)).into()
     }
 }
 

@@ -7,7 +7,7 @@ use super::td::dataflow::operators::Probe;
 use super::*;
 use crate::insight::evidence::observations_of;
 use crate::insight::findings::findings_of;
-use crate::insight::usage::{Usage, channels, samples};
+use crate::insight::usage::{Edge, Usage, channels, samples};
 use crate::ledger::Facts;
 
 type Pairs = InputSession<u64, (u64, u64), isize>;
@@ -62,9 +62,16 @@ fn held_records_and_each_channels_are_exact_long_after_hydration() {
     ];
     program.comes_to(&expected, |_, episode| {
         let facts = || observations_of(episode, Facts::USAGE);
-        let mut lines = Vec::from_iter(channels(facts()).into_iter().map(|(edge, records)| {
-            format!("{} > {} {}", edge.from_operator, edge.to_operator, records.unwrap_or(0))
-        }));
+        let mut lines = Vec::from_iter(channels(&facts()).into_iter().map(
+            |Edge { channel, records, .. }| {
+                format!(
+                    "{} > {} {}",
+                    channel.from_operator,
+                    channel.to_operator,
+                    records.unwrap_or(0)
+                )
+            },
+        ));
         // The releases of timely differ in what follows a scope's edge.
         lines.retain(|line| {
             ["Arrange", "Filter", "Input"].iter().any(|from| line.starts_with(from))
@@ -76,9 +83,49 @@ fn held_records_and_each_channels_are_exact_long_after_hydration() {
                 .map(|n| format!("holds {n}")),
         );
         lines.extend(
-            samples(facts()).pop().and_then(|(_, it)| it.records).map(|n| format!("sampled {n}")),
+            samples(&facts()).pop().and_then(|(_, it)| it.records).map(|n| format!("sampled {n}")),
         );
         lines
+    });
+}
+
+#[test]
+fn the_channels_on_both_sides_of_a_scopes_edge_have_the_same_port() {
+    let program = watched(|worker, _| {
+        let mut inputs = worker.dataflow_named("crossed", |scope| {
+            let ((a, few), (b, many)) = (scope.new_collection(), scope.new_collection());
+            scope.region(|inner| {
+                let (few, many) = (few.enter(inner), many.enter(inner));
+                many.filter(|_| true).leave(scope).probe();
+                few.filter(|_| true).leave(scope).probe();
+            });
+            [a, b]
+        });
+        for (input, count) in inputs.iter_mut().zip([3, 50]) {
+            give(worker, input, (0..count).map(|n| (n, n)));
+        }
+        inputs
+    });
+    let expected = [
+        "inside from 0: 3",
+        "inside from 1: 50",
+        "inside to 0: 50",
+        "inside to 1: 3",
+        "outside from 0: 50",
+        "outside from 1: 3",
+        "outside to 0: 3",
+        "outside to 1: 50",
+    ];
+    program.comes_to(&expected, |_, episode| {
+        let line = |Edge { channel, records, .. }| {
+            let (way, port, other_end) = match channel.from_port {
+                Some(port) => ("from", port, channel.to_address),
+                None => ("to", channel.to_port?, channel.from_address),
+            };
+            let side = if other_end.split(',').count() > 2 { "inside" } else { "outside" };
+            Some(format!("{side} {way} {port}: {}", records?))
+        };
+        channels(&observations_of(episode, Facts::USAGE)).into_iter().filter_map(line).collect()
     });
 }
 
@@ -166,13 +213,11 @@ fn a_join_whose_other_input_has_closed_still_counts_what_it_reads() {
         facts
     });
     program.comes_to(&["12000", "12000"], |_, episode| {
-        let all = channels(observations_of(episode, Facts::USAGE)).into_iter();
-        let of_join =
-            all.filter(|(edge, _)| edge.from_operator == "Join" || edge.to_operator == "Join");
-        of_join
-            .filter_map(|(_, records)| records.filter(|n| *n > 1))
-            .map(|n| n.to_string())
-            .collect()
+        let all = channels(&observations_of(episode, Facts::USAGE)).into_iter();
+        let of_join = all.filter(|edge| {
+            edge.channel.from_operator == "Join" || edge.channel.to_operator == "Join"
+        });
+        of_join.filter_map(|edge| edge.records.filter(|n| *n > 1)).map(|n| n.to_string()).collect()
     });
     program.comes_to(&[], finding_lines);
 }

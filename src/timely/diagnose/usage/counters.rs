@@ -175,8 +175,12 @@ impl Counters for DataflowCounters {
     fn channels(&self) -> Channels {
         let channels = self.wiring.wires.iter().enumerate().filter_map(|(number, wire)| {
             let [from, to] = [wire.source?, wire.target?].map(|end| self.directory.name(end));
+            let event = &self.directory.plan.channels[number];
+            let port = |end: usize, port: usize| self.wiring.is_scope[end].then_some(port as u32);
             Some(Channel {
                 number,
+                from_port: port(wire.source?, event.source.1),
+                to_port: port(wire.target?, event.target.1),
                 from_address: from.address?,
                 from_operator: from.operator,
                 to_address: to.address?,
