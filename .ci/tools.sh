@@ -43,7 +43,7 @@ install_tools() {
     "$TARGET/venv/bin/pip" install --quiet --disable-pip-version-check 'psycopg[binary,pool]' \
         adbc-driver-postgresql asyncpg duckdb pandas pgcli playwright polars psycopg2-binary pyarrow pytz \
         sqlalchemy
-    npm install --silent --no-audit --no-fund --prefix "$TARGET/node" pg typescript
+    npm install --silent --no-audit --no-fund --prefix "$TARGET/node" pg typescript @dagrejs/dagre@3.1.5
     export NODE_PATH="$TARGET/node/node_modules" CLASSPATH="$JDBC"
     export PATH="$TARGET/venv/bin:$NODE_PATH/.bin:$TARGET/usr/bin:$PATH"
 }

@@ -122,10 +122,11 @@ fn answer(question: &Question, snapshot: &StatementSnapshot) -> SqlResult<String
             Question::Readiness(criteria) => {
                 return Ok(serde_json::to_string(&look(criteria, records, snapshot))?);
             }
-            Question::Timeline(filter) => Timeline::read(&records, filter)?,
-            Question::ExplainedTimeline(filter) => {
-                Timeline::read(&records, filter)?.explain(&records)?
+            Question::Timeline(filter, None) => Timeline::read(&records, filter)?,
+            Question::Timeline(filter, Some(opened)) => {
+                Timeline::read(&records, filter)?.with_opened(&records, opened)?
             }
+            Question::ExplainedTimeline(filter) => Timeline::explained(&records, filter)?,
             Question::Episode(key) => Timeline::of_episode(&records, key)?,
         };
         Ok(serde_json::to_string(&timeline)?)

@@ -228,10 +228,13 @@ pub struct Timeline {
     /// The file to write: FILE.html for a page, FILE.json for Perfetto
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
-    /// Only this replica
+    /// Only this replica; the file then says nothing of any other
     #[arg(long, value_name = "NAME")]
     pub replica: Option<String>,
-    /// The most episodes to draw; those in trouble come first, then the slowest user episodes
+    /// Only the exports that have this text in their id or name
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// The most episodes to draw; first those in trouble or with a finding, then the slowest
     #[arg(long, value_name = "N", default_value_t = 2000)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub limit: u32,

@@ -15,6 +15,7 @@ use crate::columns::episodes::*;
 use crate::columns::events::Cell as EventColumn;
 use crate::insight::cohort::Cohort;
 use crate::insight::evidence::{ByWorker, Evidence};
+use crate::insight::findings::{Kind, kinds};
 use crate::insight::history::{Answer, History, Request, Selection, StoredEvent};
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::usage::{Ending, Phase, Usage};
@@ -107,6 +108,30 @@ fn lifecycle(key: EpisodeKey, cells: [Cell; LIFECYCLE.len()]) -> SqlResult<Store
         key,
     };
     Ok((lifecycle, ended_at))
+}
+
+/// The columns that a [`Usage`] is made from.
+const USAGE: [&str; 7] = [
+    INSTALLED_AT.name,
+    STARTED_AT.name,
+    HYDRATED_AT.name,
+    DROPPED_AT.name,
+    CAUSE.name,
+    DiagnosisColumn::Profile.column(),
+    DiagnosisColumn::Usage.column(),
+];
+
+fn usage(key: &EpisodeKey, cells: [Cell; USAGE.len()]) -> SqlResult<(Phase, ByWorker)> {
+    let [installed_at, started_at, hydrated_at, dropped_at, cause, profile, usage] = cells;
+    let fate = dropped_at.time().map_or(Fate::Lost, |at| Fate::Dropped { at });
+    let phase = Phase {
+        began_at: required(started_at.time().or(installed_at.time()), key)?,
+        hydrated_at: hydrated_at.time(),
+        ending: Ending::of(fate, cause.text()),
+    };
+    let mut observations = profile.diagnosis()?;
+    observations.extend(usage.diagnosis()?);
+    Ok((phase, observations))
 }
 
 /// Visits the rows that `request` selects, of batches that begin with the columns of a key.
@@ -318,32 +343,33 @@ impl History for HistoryView {
     fn usage(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(EpisodeKey, Usage) -> Answer<()>,
+        visit: &mut dyn FnMut(EpisodeKey, Phase, ByWorker) -> Answer<()>,
     ) -> Answer<()> {
-        let [profile, usage] =
-            [DiagnosisColumn::Profile, DiagnosisColumn::Usage].map(|c| c.column());
-        let names = [
-            INSTALLED_AT.name,
-            STARTED_AT.name,
-            HYDRATED_AT.name,
-            DROPPED_AT.name,
-            CAUSE.name,
-            profile,
-            usage,
-        ];
-        self.each_row(Dataset::Episodes, names, request, |key, cells| {
-            let [installed_at, started_at, hydrated_at, dropped_at, cause, profile, usage] = cells;
-            if !profile.is_present() && !usage.is_present() {
-                return Ok(());
-            }
-            let fate = dropped_at.time().map_or(Fate::Lost, |at| Fate::Dropped { at });
-            let phase = Phase {
-                began_at: required(started_at.time().or(installed_at.time()), &key)?,
-                hydrated_at: hydrated_at.time(),
-                ending: Ending::of(fate, cause.text()),
-            };
-            visit(key, Usage::new(phase, [profile.diagnosis()?, usage.diagnosis()?].concat()))
+        self.each_row(Dataset::Episodes, USAGE, request, |key, cells| {
+            let (phase, observations) = usage(&key, cells)?;
+            if observations.is_empty() { Ok(()) } else { visit(key, phase, observations) }
         })
+    }
+
+    fn finding_kinds(
+        &self,
+        request: &Request,
+        visit: &mut dyn FnMut(&EpisodeKey, &[Kind]),
+    ) -> Answer<()> {
+        let read = |key, cells: [Cell; USAGE.len()]| {
+            let (phase, observations) = usage(&key, cells)?;
+            Ok(((key, kinds(&Usage::new(phase, observations))), Kind::ALL.len()))
+        };
+        self.each_row_remembering(
+            (Dataset::Episodes, USAGE),
+            |file| &file.finding_kinds,
+            request,
+            read,
+            |(key, kinds)| {
+                visit(key, kinds);
+                Ok(())
+            },
+        )
     }
 
     fn events(&self, request: &Request, visit: &mut dyn FnMut(&StoredEvent)) -> Answer<()> {

@@ -10,6 +10,7 @@ use super::directory::WAY_BACK;
 use super::remembered::{LastRead, Lifecycles};
 use super::run_index::RunIndex;
 use crate::Error;
+use crate::insight::findings::Kind;
 use crate::insight::history::StoredEvent;
 use crate::ledger::{Dependency, EpisodeKey, Timestamp};
 use crate::pg::DAY;
@@ -83,6 +84,7 @@ pub(super) struct Learned {
     pub lifecycles: OnceLock<Option<Lifecycles>>,
     pub dependencies: LastRead<(EpisodeKey, Vec<Dependency>)>,
     pub events: LastRead<StoredEvent>,
+    pub finding_kinds: LastRead<(EpisodeKey, Vec<Kind>)>,
 }
 
 impl Part {

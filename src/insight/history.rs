@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::cohort::Cohort;
-use super::evidence::Evidence;
-use super::usage::Usage;
+use super::evidence::{ByWorker, Evidence};
+use super::findings::finding::Kind;
+use super::usage::Phase;
 use crate::ledger::{Dependency, Episode, EpisodeKey, RunId, Stage, Timestamp};
 
 /// Why there is no answer: history cannot be read, or the [`Budget`] has run out.
@@ -41,6 +42,15 @@ impl Selection {
     /// All of one replica, or of every one.
     pub fn replica(name: Option<&str>) -> Self {
         Self { replicas: name.map(|name| [name.into()].into()), ..Self::ALL }
+    }
+
+    /// Those of them that are of this replica.
+    pub fn on_replica(&self, name: &str) -> Self {
+        let is_admitted = self.replicas.as_ref().is_none_or(|replicas| replicas.contains(name));
+        Self {
+            replicas: Some(is_admitted.then(|| name.into()).into_iter().collect()),
+            ..self.clone()
+        }
     }
 
     /// All of the replicas that it lets through.
@@ -132,11 +142,19 @@ pub(crate) trait History: Send + Sync {
         visit: &mut dyn FnMut(&EpisodeKey, &[Dependency]) -> Answer<()>,
     ) -> Answer<()>;
 
-    /// It may leave out those of which nothing was observed.
+    /// The observations that a [`Usage`](super::usage::Usage) is made from. It may leave out the
+    /// episodes that have none.
     fn usage(
         &self,
         request: &Request,
-        visit: &mut dyn FnMut(EpisodeKey, Usage) -> Answer<()>,
+        visit: &mut dyn FnMut(EpisodeKey, Phase, ByWorker) -> Answer<()>,
+    ) -> Answer<()>;
+
+    /// The kinds of finding that those show, which are remembered for the next such request.
+    fn finding_kinds(
+        &self,
+        request: &Request,
+        visit: &mut dyn FnMut(&EpisodeKey, &[Kind]),
     ) -> Answer<()>;
 
     fn events(&self, request: &Request, visit: &mut dyn FnMut(&StoredEvent)) -> Answer<()>;

@@ -10,9 +10,9 @@ use crate::ledger::EpisodeKey;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Question {
-    /// A [`Timeline`](super::page::Timeline).
-    Timeline(Filter),
-    /// The same, with each episode explained.
+    /// A [`Timeline`](super::page::Timeline), with one episode opened if a key is given.
+    Timeline(Filter, Option<EpisodeKey>),
+    /// One with each episode explained.
     ExplainedTimeline(Filter),
     /// A timeline of this episode alone, explained.
     Episode(EpisodeKey),

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::cohort::Cohort;
-use super::evidence::Evidence;
+use super::evidence::{ByWorker, Evidence, observations_of};
+use super::findings::finding::Kind;
 use super::history::{Answer, Budget, History, Request, Selection};
 use super::lifecycle::{Lifecycle, WorkerTimes};
 use super::usage::Usage;
-use crate::ledger::{Dependency, Episode, EpisodeKey, Snapshot};
+use crate::ledger::{Dependency, Episode, EpisodeKey, Facts, Snapshot};
 
 /// The budget hears from a scan after this many episodes.
 const EPISODES_BETWEEN_CHECKS: usize = 4096;
@@ -20,16 +21,23 @@ pub(crate) struct Records<'a> {
     pub snapshot: &'a Snapshot,
     history: Option<&'a dyn History>,
     budget: Budget<'a>,
+    /// If it is set, no other replica's episodes are read.
+    replica: Option<&'a str>,
 }
 
 impl<'a> Records<'a> {
     /// `history` is of the same moment as `snapshot`.
     pub fn new(snapshot: &'a Snapshot, history: Option<&'a dyn History>) -> Self {
-        Self { snapshot, history, budget: &|_| Ok(()) }
+        Self { snapshot, history, budget: &|_| Ok(()), replica: None }
     }
 
     pub fn within(self, budget: Budget<'a>) -> Self {
         Self { budget, ..self }
+    }
+
+    /// The episodes of this replica alone, as if there were no other.
+    pub(super) fn confined_to(self, replica: &'a str) -> Self {
+        Self { replica: Some(replica), ..self }
     }
 
     /// Says that the answer holds `bytes` more.
@@ -111,7 +119,43 @@ impl<'a> Records<'a> {
             Some(_) => self.charge(0).and_then(|()| visit(episode.key(), Usage::of(episode))),
             None => Ok(()),
         })?;
-        self.in_files(selection, |history, request| history.usage(request, &mut visit))
+        self.in_files(selection, |history, request| {
+            history.usage(request, &mut |key, phase, facts| visit(key, Usage::new(phase, facts)))
+        })
+    }
+
+    /// The same as the workers gave it, with the samples and the whole graph.
+    pub(super) fn each_usage_as_observed(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(EpisodeKey, ByWorker) -> Answer<()>,
+    ) -> Answer<()> {
+        self.in_memory(selection, |episode| {
+            visit(episode.key(), observations_of(episode, Facts::USAGE | Facts::OPERATORS))
+        })?;
+        self.in_files(selection, |history, request| {
+            history.usage(request, &mut |key, _, facts| visit(key, facts))
+        })
+    }
+
+    /// For a selection of keys. History's files know their own.
+    pub(super) fn finding_kinds(
+        &self,
+        of: &Selection,
+        kinds_in_memory: impl Fn(&Episode) -> Vec<Kind>,
+    ) -> Answer<BTreeMap<EpisodeKey, Vec<Kind>>> {
+        let mut all = BTreeMap::new();
+        self.in_memory(of, |episode| {
+            all.insert(episode.key(), kinds_in_memory(episode));
+            self.charge(128)
+        })?;
+        let stored = Selection::keys(of.keys.iter().flatten().filter(|key| !all.contains_key(key)));
+        self.in_files(&stored, |history, request| {
+            history.finding_kinds(request, &mut |key, kinds| {
+                all.insert(key.clone(), kinds.to_vec());
+            })
+        })?;
+        Ok(all)
     }
 
     pub(super) fn lifecycles(&self, of: &Selection) -> Answer<BTreeMap<EpisodeKey, Lifecycle>> {
@@ -170,7 +214,8 @@ impl<'a> Records<'a> {
             if count.is_multiple_of(EPISODES_BETWEEN_CHECKS) {
                 self.charge(0)?;
             }
-            if selection.admits_episode(episode) {
+            let is_in_sight = self.replica.is_none_or(|name| *name == *episode.run().replica);
+            if is_in_sight && selection.admits_episode(episode) {
                 visit(episode)?;
             }
         }
@@ -184,6 +229,8 @@ impl<'a> Records<'a> {
     ) -> Answer<()> {
         let Some(history) = self.history.filter(|_| !selection.is_empty()) else { return Ok(()) };
         let horizon = self.snapshot.history_horizon();
+        let confined = self.replica.map(|name| selection.on_replica(name));
+        let selection = confined.as_ref().unwrap_or(selection);
         read(history, &Request { selection, horizon, budget: self.budget })
     }
 }

@@ -61,10 +61,12 @@ impl Concern {
     pub fn trouble_of(episode: &Lifecycle, snapshot: &Snapshot) -> Option<Self> {
         let concern = Some(Self::of(episode, snapshot)).filter(|concern| *concern <= Self::Died)?;
         let run = snapshot.run(&episode.key.run).filter(|run| snapshot.is_current(run))?;
-        let is_rebuilt = concern == Self::Panicked
-            && episode.is_user()
+        let is_rebuilt = episode.is_user()
             && run.is_running()
-            && !run.awaits(episode.lasting_id());
+            && match concern {
+                Self::Panicked => !run.awaits(episode.lasting_id()),
+                _ => !episode.is_live() && snapshot.has_rebuilt(&episode.key, episode.lasting_id()),
+            };
         (!episode.is_superseded && !is_rebuilt).then_some(concern)
     }
 }

@@ -214,6 +214,7 @@ impl Ledger {
             state: self.state.clone(),
             pages: self.store.pages.clone(),
             held_readers: Default::default(),
+            latest_builds: Default::default(),
         }
     }
 

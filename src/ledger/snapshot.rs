@@ -20,6 +20,8 @@ pub struct Snapshot {
     pub(super) pages: Pages,
     /// Worked out when a [stall](Self::stall) is first asked for.
     pub(super) held_readers: OnceLock<BTreeSet<EpisodeKey>>,
+    /// The latest dataflow of each run's lasting ids. Worked out when [`Self::has_rebuilt`] is first asked.
+    pub(super) latest_builds: OnceLock<foldhash::HashMap<EpisodeKey, u64>>,
 }
 
 impl Snapshot {
@@ -113,6 +115,20 @@ impl Snapshot {
     pub(crate) fn find(&self, key: &EpisodeKey) -> Option<&Episode> {
         let mut of_id = self.slots_of(&key.export_id).into_iter().map(|slot| self.episode(slot));
         of_id.find(|episode| episode.run == key.run && episode.dataflow_id() == key.dataflow_id)
+    }
+
+    /// Whether the episode's run has since built a dataflow for the same `lasting_id`, under any number.
+    pub(crate) fn has_rebuilt(&self, key: &EpisodeKey, lasting_id: &str) -> bool {
+        let latest = self.latest_builds.get_or_init(|| {
+            let mut latest = foldhash::HashMap::default();
+            for episode in self.episodes().filter(|it| it.population() == Population::User) {
+                let id = super::lasting_id(episode.export_id(), episode.name());
+                let number = latest.entry(EpisodeKey::new(&episode.run, id, 0)).or_default();
+                *number = episode.dataflow_id().max(*number);
+            }
+            latest
+        });
+        latest.get(&EpisodeKey::new(&key.run, lasting_id, 0)) > Some(&key.dataflow_id)
     }
 
     /// History has let go of the episodes that ended by then.

@@ -113,7 +113,7 @@ impl Hydralog {
     }
 
     /// Waits until what has been recorded has its operators' places, which takes time only at first.
-    pub(super) fn wait_for_places(&self) {
+    pub(crate) fn wait_for_places(&self) {
         let began = Instant::now();
         while matches!(self.ask(|thread| thread.awaits_places()), Ok(true))
             && began.elapsed() < PLACES.min(self.0.flush_timeout)

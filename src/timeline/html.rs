@@ -2,19 +2,45 @@
 
 use super::Timeline;
 
-/// In this order, each script uses only those before it.
-const SCRIPTS: [&str; 10] = [
+/// They share one scope. While they load, each uses only those before it.
+const SCRIPTS: [&str; 23] = [
     include_str!("page/model.js"),
     include_str!("page/dom.js"),
+    include_str!("page/text.js"),
+    include_str!("page/gestures.js"),
     include_str!("page/query.js"),
     include_str!("page/view.js"),
     include_str!("page/source.js"),
     include_str!("page/poller.js"),
+    include_str!("page/notices.js"),
     include_str!("page/rows.js"),
+    include_str!("page/course.js"),
     include_str!("page/panel.js"),
+    include_str!("page/graph/structure.js"),
+    include_str!("page/graph/layout.js"),
+    include_str!("page/graph/measure.js"),
+    include_str!("page/graph/picture.js"),
+    include_str!("page/graph/card.js"),
+    include_str!("page/graph/search.js"),
+    include_str!("page/graph/viewport.js"),
+    include_str!("page/graph/view.js"),
     include_str!("page/app.js"),
+    include_str!("page/graph/controls.js"),
     include_str!("page/controls.js"),
 ];
+const STYLES: [&str; 4] = [
+    include_str!("page/frame.css"),
+    include_str!("page/chart.css"),
+    include_str!("page/panel.css"),
+    include_str!("page/graph/graph.css"),
+];
+/// The layout library as it is published, after its licence. `.ci/run` compares it with that release.
+const DAGRE: &str = concat!(
+    "/* dagre and graphlib\n",
+    include_str!("page/dagre/LICENSE"),
+    "*/\n",
+    include_str!("page/dagre/dagre.min.js")
+);
 
 impl Timeline {
     /// One HTML file that needs no network.
@@ -31,10 +57,10 @@ pub(crate) fn live_page() -> String {
 }
 
 fn page(data: &str) -> String {
-    let style = [include_str!("page/frame.css"), include_str!("page/chart.css")].concat();
     // The data goes in last, so that nothing in it is taken for a marker.
     include_str!("page/page.html")
-        .replace("/* style */", &style)
+        .replace("/* style */", &STYLES.concat())
+        .replace("/* dagre */", DAGRE)
         .replace("/* script */", &SCRIPTS.concat())
         .replace("/* data */", data)
 }

@@ -21,6 +21,7 @@ use crate::{Error, Hydralog};
 impl Hydralog {
     /// The episodes that `filter` chooses, each explained.
     pub fn timeline(&self, filter: &Filter) -> Result<Timeline, Error> {
-        self.answer(|records| Timeline::read(records, filter)?.explain(records))
+        self.wait_for_places();
+        self.answer(|records| Timeline::explained(records, filter))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Timeline;
 use crate::insight::page::bar::{Bar, Phase};
-use crate::ledger::Timestamp;
+use crate::ledger::{Sample, Timestamp};
 
 /// An episode, with the numbers of its process and its thread.
 struct Track<'a> {
@@ -15,11 +15,23 @@ struct Track<'a> {
     tid: usize,
 }
 
+/// The resident size and the limit of each run's process, by its number and the time.
+type ProcessSizes = BTreeMap<(usize, i64), (u64, Option<u64>)>;
+
+/// The event that sets those of a counter's figures that are known, if any is.
+fn counter(pid: usize, name: &str, at: i64, figures: [(&str, Option<u64>); 2]) -> Option<Value> {
+    let known = figures.into_iter().filter_map(|(name, figure)| Some((name, figure?)));
+    let args = BTreeMap::from_iter(known);
+    (!args.is_empty())
+        .then(|| json!({ "ph": "C", "name": name, "pid": pid, "ts": at, "args": args }))
+}
+
 impl Timeline {
     /// The trace as JSON: a process for each run, a track for each episode, a slice for each stage,
-    /// and an arrow for each dependency. The slice `hydrating` has the explanation.
+    /// an arrow for each dependency, and counters of memory. The slice `hydrating` has the explanation.
     pub fn to_trace(&self) -> String {
         let (mut runs, mut tracks, mut events) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let mut processes = ProcessSizes::new();
         for (tid, bar) in (1..).zip(&self.episodes) {
             let next = runs.len() + 1;
             let pid = *runs.entry(&bar.key.run).or_insert_with(|| {
@@ -32,7 +44,16 @@ impl Timeline {
             });
             let track = Track { bar, pid, tid };
             track.write(&mut events);
+            track.write_counters(&mut events, &mut processes);
             tracks.insert(&bar.key, track);
+        }
+        for ((pid, at), (resident, limit)) in processes {
+            events.extend(counter(
+                pid,
+                "process memory",
+                at,
+                [("bytes", Some(resident)), ("limit", limit)],
+            ));
         }
         for reader in tracks.values() {
             let dependencies =
@@ -90,6 +111,26 @@ impl Track<'_> {
         }));
     }
 
+    /// Writes what the episode held, and adds the sizes of its process to `processes`.
+    fn write_counters(&self, events: &mut Vec<Value>, processes: &mut ProcessSizes) {
+        let Bar { key, explanation, .. } = self.bar;
+        let Some(interior) = explanation.as_ref().and_then(|it| it.interior.as_ref()) else {
+            return;
+        };
+        let name = format!("{} #{} holds", key.export_id, key.dataflow_id);
+        for reading in &interior.samples {
+            let Sample { bytes, records, process_memory, memory_limit, .. } = reading.sample;
+            events.extend(counter(
+                self.pid,
+                &name,
+                reading.at,
+                [("bytes", bytes), ("records", records)],
+            ));
+            processes
+                .extend(process_memory.map(|size| ((self.pid, reading.at), (size, memory_limit))));
+        }
+    }
+
     fn explain(&self, args: &mut Value) {
         args["critical_step"] = json!(self.bar.critical_step);
         args["silent_workers"] = json!(self.bar.silent_workers);
@@ -98,6 +139,7 @@ impl Track<'_> {
             args["depends_on"] = explanation.dependencies.iter().map(|on| &*on.export_id).collect();
             args["operators"] = json!(explanation.operators);
             args["earlier"] = json!(explanation.earlier);
+            args["findings"] = json!(explanation.findings);
         }
     }
 

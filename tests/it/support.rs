@@ -309,3 +309,12 @@ pub fn sql_socket(server: &Served) -> TcpStream {
 
 /// The packet that logs in as `hydralog`.
 pub const STARTUP: &[u8] = b"\0\0\0\x17\0\x03\0\0user\0hydralog\0\0";
+
+/// Runs `hydralog timeline`, and gives its exit code, its stderr, and the file if it wrote one.
+pub fn saved_page(source: &[&str], args: &[&str]) -> (i32, String, Option<String>) {
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("run.html");
+    let (code, _, err) =
+        hydralog(&[&["timeline", "-o", output.to_str().unwrap()], source, args].concat());
+    (code, err, std::fs::read_to_string(output).ok())
+}

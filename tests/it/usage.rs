@@ -16,6 +16,15 @@ fn is_all_there(source: &[&str]) {
                 ORDER BY sampled_at DESC LIMIT 1";
     eventually("500,t", || csv(source, last));
     assert!(why(source, &[]).contains("Finding, amplifying: Join A read 500 records"));
+    let page = saved_page(source, &[]).2.unwrap();
+    for part in [
+        r#""findings":["amplifying""#,
+        r#""focus":"["#,
+        r#""records":62500"#,
+        r#""process_memory":"#,
+    ] {
+        assert!(page.contains(part), "{part}");
+    }
 }
 
 /// Each process is listed, and its rows add up.

@@ -1,7 +1,7 @@
 //! The line of source is named, live and after a kill, in a program with `Tracking`.
 //!
-//! `cargo test` builds this without debug information, and then functions are named. `.ci/run` also builds
-//! it with that, and optimised with line tables, and sets `HYDRALOG_EXPECT_LINES`.
+//! `cargo test` builds this with line tables. `.ci/run` also builds it with full debug information and
+//! optimised, and sets `HYDRALOG_EXPECT_LINES`; and with no line tables, when functions are named.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
@@ -82,6 +82,13 @@ fn blockers(hydralog: &Hydralog, export: &str) -> Vec<(Option<u32>, Blocker)> {
     let snapshot = hydralog.snapshot().unwrap();
     let episodes = snapshot.episodes().filter(|episode| episode.export_id() == export);
     episodes.flat_map(|episode| snapshot.blockers(episode)).collect()
+}
+
+/// The operators that the page draws for the first episode.
+fn graph_operators(hydralog: &Hydralog) -> Vec<serde_json::Value> {
+    let timeline = serde_json::json!(hydralog.timeline(&Default::default()).unwrap());
+    let graph = &timeline["episodes"][0]["explanation"]["interior"]["graph"];
+    graph["operators"].as_array().unwrap().clone()
 }
 
 struct Host(Child);
@@ -200,9 +207,12 @@ fn the_input_that_has_stopped_is_told_from_the_other() {
 
 #[test]
 fn an_operator_that_is_built_in_a_helper_has_its_callers() {
-    for (_, blocker, _) in held("helper", "helped", is_placed(Cause::Capability)) {
+    for (_, blocker, hydralog) in held("helper", "helped", is_placed(Cause::Capability)) {
         assert_at(blocker.location.as_deref(), "helper", "keep_capability");
         assert_at(frame(&blocker, 1), "caller", "built_in_a_helper");
+        let all = graph_operators(&hydralog);
+        let drawn = all.iter().find(|it| it["address"].as_str() == blocker.address.as_deref());
+        assert_at(drawn.unwrap()["callers"][0].as_str(), "caller", "built_in_a_helper");
     }
 }
 
@@ -263,6 +273,10 @@ fn one_dear_map_among_hundreds_has_its_line_and_another_its_bytes_though_the_pro
     assert_eq!((largest.records_in, largest.records_out), (64, Some(128)));
     assert!((62_000_000..72_000_000).contains(&largest.peak_bytes.unwrap()), "{largest:?}");
     assert!(!text.contains(env!("CARGO_MANIFEST_DIR")));
+    // The graph has the line of every operator, and not only of the costliest.
+    let all = graph_operators(&read(file.path()).unwrap());
+    let maps = Vec::from_iter(all.iter().filter(|operator| operator["operator"] == "FlatMap"));
+    assert!(maps.len() > 200 && maps.iter().all(|map| map["location"].is_string()), "{maps:?}");
 }
 
 #[test]

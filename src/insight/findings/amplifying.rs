@@ -78,6 +78,7 @@ pub(super) fn find(span: &Span, channels: &Channels) -> Vec<Finding> {
         };
         Some(Finding {
             kind: Kind::Amplifying,
+            is_of_hydration: span.is_hydration,
             operator: Some(operator.total.name.clone()),
             worker: operator.sole_worker(span, |part| part.records_out.unwrap_or(0)),
             since,

@@ -38,6 +38,8 @@ pub(crate) struct Finding {
     pub operator: Option<OperatorName>,
     pub worker: Option<u32>,
     pub since: Timestamp,
+    /// Its figures are hydration's totals.
+    pub is_of_hydration: bool,
     /// Both are whole sentences.
     pub explanation: String,
     pub advice: String,

@@ -12,7 +12,7 @@ const LEAST_BYTES: u64 = 32_000_000;
 
 const COMPACT: &str = "Its merges have removed nothing, and a handle to its trace is kept. Call \
                        set_logical_compaction and set_physical_compaction on that as the input \
-                       advances, or drop it. If you do, its input only adds records.";
+                       advances, or drop it. If that is done already, its input only adds records.";
 const RETRACT: &str = "Its input adds more records than it retracts, or its frontier has stopped. \
                        Retract what is no longer needed, as with a window.";
 const RELEASE: &str = "It keeps what it allocates, or its output piles up unread. Look for state \
@@ -56,6 +56,7 @@ fn finding(operator: &OperatorUse, span: &Span) -> Option<Finding> {
     };
     Some(Finding {
         kind: Kind::Growing,
+        is_of_hydration: false,
         operator: Some(total.name.clone()),
         worker: operator.sole_worker(span, |part| part.records.unwrap_or(size(part).0)),
         since,

@@ -38,6 +38,29 @@ pub(crate) fn findings_of(episode: &Episode) -> Vec<Finding> {
     episode.diagnosis().map(|_| findings(&Usage::of(episode))).unwrap_or_default()
 }
 
+/// The kinds of its findings, each once and the gravest first.
+pub(crate) fn kinds(usage: &Usage) -> Vec<Kind> {
+    let mut kinds = Vec::from_iter(findings(usage).iter().map(|finding| finding.kind));
+    kinds.dedup();
+    kinds
+}
+
+/// The gravest finding of each episode that `is_asked` about, and that no newer episode or run has followed.
+pub(super) fn current_findings(
+    records: &Records,
+    is_asked: impl Fn(&Episode) -> bool,
+) -> Answer<BTreeMap<EpisodeKey, Kind>> {
+    let (snapshot, mut all) = (records.snapshot, BTreeMap::new());
+    for episode in snapshot.episodes().filter(|episode| episode.diagnosis().is_some()) {
+        let is_current = snapshot.run(episode.run()).is_some_and(|run| snapshot.is_current(run));
+        if is_current && !episode.is_superseded() && is_asked(episode) {
+            records.charge(0)?;
+            all.extend(findings_of(episode).first().map(|first| (episode.key(), first.kind)));
+        }
+    }
+    Ok(all)
+}
+
 /// What an alert needs to know of a replica that is running.
 #[derive(Debug)]
 pub(crate) struct ReplicaUsage<'a> {

@@ -109,6 +109,7 @@ fn finding(process: &ProcessMemory, usage: &Usage) -> Option<Finding> {
     let worker = largest.as_ref().zip(span).filter(|_| greedy.is_none());
     Some(Finding {
         kind: Kind::OutOfMemory,
+        is_of_hydration: false,
         worker: worker
             .and_then(|(it, span)| it.sole_worker(span, |part| size(part).0.max(size(part).1))),
         operator: greedy.or(largest.map(|largest| largest.total.name)),

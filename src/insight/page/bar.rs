@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::explanation::Explanation;
 use super::filter::Candidate;
+use crate::insight::findings::Kind;
 use crate::insight::lifecycle::{Lifecycle, WorkerTimes};
-use crate::ledger::{EpisodeKey, Snapshot, Stage, Timestamp};
+use crate::ledger::{EVENT_TOLERANCE, EpisodeKey, Run, Snapshot, Stage, Timestamp};
 
 /// What an episode is doing from each stage on.
 const PHASES: [&str; 6] =
@@ -35,6 +36,12 @@ pub(crate) struct Bar {
     /// See [`Candidate::rank`].
     trouble: u8,
     pub is_in_trouble: bool,
+    /// The kinds of its findings, the gravest first.
+    pub findings: Vec<Cow<'static, str>>,
+    /// It has some, and no newer episode or run has followed it.
+    pub has_current_finding: bool,
+    /// How far its sender's clock is ahead of the ledger's, if the two differ by much.
+    pub clock_offset: Option<i64>,
     /// How long it took to hydrate, or has tried.
     took: Option<i64>,
     pub installed_at: i64,
@@ -59,6 +66,7 @@ impl Bar {
         candidate: Candidate,
         place: usize,
         times: WorkerTimes,
+        findings: &[Kind],
         run_began_at: Timestamp,
         snapshot: &Snapshot,
     ) -> Self {
@@ -76,6 +84,9 @@ impl Bar {
         Self {
             phases: phases(&episode, &times, end),
             silent_workers,
+            clock_offset: clock_offset(&episode, last_event_at, snapshot),
+            findings: findings.iter().map(|kind| kind.name().into()).collect(),
+            has_current_finding: candidate.has_finding,
             workers: times.times.iter().map(|(id, times)| (*id, times.map(in_micros))).collect(),
             key: episode.key,
             name: episode.name,
@@ -100,6 +111,13 @@ impl Bar {
             explanation: None,
         }
     }
+}
+
+/// Heartbeats give it. Without them only a clock that is ahead shows, since an event may have waited.
+fn clock_offset(episode: &Lifecycle, last_event_at: Timestamp, snapshot: &Snapshot) -> Option<i64> {
+    let measured = snapshot.run(&episode.key.run).and_then(Run::wrong_clock_offset);
+    let is_future = last_event_at > snapshot.now().plus(EVENT_TOLERANCE);
+    measured.or(is_future.then(|| last_event_at.micros_since(snapshot.now())))
 }
 
 /// Each phase lasts from its stage's earliest time to the next phase, or to `end`.

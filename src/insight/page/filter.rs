@@ -29,7 +29,8 @@ pub struct Filter {
     /// At most this many, the first by [`Self::sort`]. Default: 500.
     pub limit: Option<usize>,
     /// Only those with this `health` in `hydralog.status`, or that are `dropped`, `lost` or
-    /// `superseded`. Or `trouble`; or `critical`, for those on a run's critical path.
+    /// `superseded`. Or `trouble`; `finding`, for those that have one and no successor; or `critical`, for
+    /// those on a run's critical path.
     pub health: String,
     /// The order in which they are counted off, and listed.
     pub sort: Sort,
@@ -46,7 +47,8 @@ pub struct Filter {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Sort {
-    /// Those in trouble, then user episodes, then notable ones; of each, the slowest first.
+    /// Those in trouble, then those with a finding, then user episodes, then notable ones; of each, the
+    /// slowest first.
     #[default]
     Health,
     /// By export id.
@@ -65,6 +67,8 @@ pub(super) struct Candidate<Episode = Lifecycle> {
     /// Its health or, if it has none, what became of it.
     pub health: &'static str,
     pub is_in_trouble: bool,
+    /// It has a finding, and no successor.
+    pub has_finding: bool,
     /// Its place in [`Sort::Health`]: the lower, the sooner.
     pub rank: u8,
     /// How long it took to hydrate, or has tried.
@@ -73,7 +77,12 @@ pub(super) struct Candidate<Episode = Lifecycle> {
 }
 
 impl<'a> Candidate<&'a Lifecycle> {
-    pub fn new(episode: &'a Lifecycle, critical_step: Option<u64>, snapshot: &Snapshot) -> Self {
+    pub fn new(
+        episode: &'a Lifecycle,
+        critical_step: Option<u64>,
+        has_finding: bool,
+        snapshot: &Snapshot,
+    ) -> Self {
         let slow_micros = snapshot.settings().slow_threshold().as_micros() as i64;
         let is_notable =
             episode.is_live() || episode.hydration_micros().is_none_or(|took| took > slow_micros);
@@ -81,14 +90,16 @@ impl<'a> Candidate<&'a Lifecycle> {
             (Concern::trouble_of(episode, snapshot), Concern::Nothing as u8);
         let rank = match trouble {
             Some(concern) => concern as u8,
-            None if episode.is_user() => untroubled,
-            None if is_notable => untroubled + 1,
-            None => untroubled + 2,
+            None if has_finding => untroubled,
+            None if episode.is_user() => untroubled + 1,
+            None if is_notable => untroubled + 2,
+            None => untroubled + 3,
         };
         let fate = if episode.is_live() { "superseded" } else { episode.fate.name() };
         Self {
             health: episode.health().map_or(fate, Health::name),
             is_in_trouble: trouble.is_some(),
+            has_finding,
             rank,
             took_micros: episode.took_micros(snapshot.now()),
             critical_step,
@@ -97,11 +108,13 @@ impl<'a> Candidate<&'a Lifecycle> {
     }
 
     pub fn to_owned(&self) -> Candidate {
-        let &Self { episode, health, is_in_trouble, rank, took_micros, critical_step } = self;
+        let &Self { episode, health, is_in_trouble, has_finding, rank, took_micros, critical_step } =
+            self;
         Candidate {
             episode: episode.clone(),
             health,
             is_in_trouble,
+            has_finding,
             rank,
             took_micros,
             critical_step,
@@ -110,7 +123,9 @@ impl<'a> Candidate<&'a Lifecycle> {
 
     /// The values of [`Filter::health`] under which it is counted.
     pub fn healths(&self) -> impl Iterator<Item = &'static str> {
-        [self.health].into_iter().chain(self.is_in_trouble.then_some("trouble"))
+        let (trouble, finding) =
+            (self.is_in_trouble.then_some("trouble"), self.has_finding.then_some("finding"));
+        [self.health].into_iter().chain(trouble).chain(finding)
     }
 }
 

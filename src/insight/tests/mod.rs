@@ -3,6 +3,7 @@
 mod findings;
 mod gate;
 mod memory;
+mod page;
 mod ready;
 mod trouble;
 mod usual;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{runs, words};
-use crate::insight::findings::{Kind, findings_of};
+use crate::insight::findings::{Kind, current_findings};
 use crate::insight::history::{Answer, Selection};
 use crate::insight::lifecycle::Lifecycle;
 use crate::insight::records::Records;
@@ -43,18 +43,8 @@ impl Choice {
         let is_called = |episode: &Episode| {
             export.is_none_or(|name| episode.export_id() == name || episode.name() == Some(name))
         };
-        let mut findings = BTreeMap::new();
-        for episode in
-            snapshot.episodes().filter(|episode| is_asked(episode.run()) && is_called(episode))
-        {
-            let is_current =
-                snapshot.run(episode.run()).is_some_and(|run| snapshot.is_current(run));
-            if is_current && !episode.is_superseded() && episode.diagnosis().is_some() {
-                records.charge(0)?;
-                findings
-                    .extend(findings_of(episode).first().map(|first| (episode.key(), first.kind)));
-            }
-        }
+        let findings =
+            current_findings(records, |episode| is_asked(episode.run()) && is_called(episode))?;
         records.each_lifecycle(&Selection::replica(replica), |episode| {
             if export.is_some_and(|name| !episode.is_called(name))
                 || candidates.has_newer_than(&episode.key.run)

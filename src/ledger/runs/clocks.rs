@@ -128,6 +128,13 @@ impl Ledger {
     }
 }
 
+impl Run {
+    /// [`Self::clock_offset_micros`], if that is enough to count as odd.
+    pub(crate) fn wrong_clock_offset(&self) -> Option<i64> {
+        self.clock_offset_micros().filter(|offset| offset.abs() > HEARTBEAT_TOLERANCE)
+    }
+}
+
 fn forget_offsets(run: &mut Run) {
     run.event_offset = None;
     for process in run.processes.values_mut() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
+use serde::Deserialize;
 
 use super::app::{App, json_text, refuse};
 use crate::insight::page::Filter;
@@ -13,11 +14,21 @@ use crate::ledger::EpisodeKey;
 use crate::pg::SqlResult;
 use crate::pg::template::answer_sql;
 
+/// The episode that the page has open: its key, as JSON.
+#[derive(Deserialize)]
+pub(super) struct Opened {
+    open: Option<String>,
+}
+
 pub(super) async fn episodes(
     State(app): State<Arc<App>>,
     Query(filter): Query<Filter>,
+    Query(Opened { open }): Query<Opened>,
 ) -> Response {
-    answer(&app, &Question::Timeline(filter)).await
+    match open.as_deref().map(serde_json::from_str).transpose() {
+        Ok(opened) => answer(&app, &Question::Timeline(filter, opened)).await,
+        Err(error) => refuse(StatusCode::BAD_REQUEST, format!("`open` names no episode: {error}")),
+    }
 }
 
 /// A timeline of one episode, explained; or of none, if it is not recorded.

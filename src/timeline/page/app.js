@@ -7,18 +7,25 @@ const HEALTHS = [
 
 /** The data of a saved file; null on the live page. @type {?Timeline} */
 const saved = JSON.parse(byId("data").textContent ?? "null");
-const source = saved ? savedSource(saved) : SERVER;
+const source = saved ? savedSource(saved) : askServer;
+/** A file of events is replayed up to its last event, and its host may have lived on after that. */
+const savedAt = saved?.episodes.reduce(
+  (at, e) => Math.max(at, e.clock_offset ? 0 : endOf(e)),
+  saved.now,
+);
 
 const state = {
   query: parseQuery(location.hash),
   /** The last answer, and the query that it answers. @type {(Timeline & {query: Query}) | null} */
   page: null,
-  /** The opened episode; null if it is not recorded. @type {Episode | null | undefined} */
-  opened: undefined,
+  /** The opened episode's graph, if it has one. @type {?GraphView} */
+  graph: null,
   /** Null while the chart fits its rows. @type {?View} */
   view: null,
   /** The key of the row that Tab reaches. */
   cursor: "",
+  /** Whether the opened episode's row is yet to be scrolled into sight. */
+  owesRow: true,
 };
 
 /** @type {(matching: number) => number} */
@@ -30,48 +37,64 @@ const isLive = () => !saved && field("live").checked && !document.hidden;
 /** @type {(signal: AbortSignal) => Promise<void>} */
 async function loadPage(signal) {
   const query = state.query;
-  const page = await source.page(query, signal);
+  const page = await source(query, signal);
   signal.throwIfAborted();
   if (query.page > pageCount(page.matching)) choose({ page: pageCount(page.matching) });
   else state.page = { ...page, query };
 }
 
-/** @type {(signal: AbortSignal) => Promise<void>} */
-async function loadOpened(signal) {
-  const opened = state.query.open ? await source.episode(state.query.open, signal) : undefined;
-  signal.throwIfAborted();
-  state.opened = opened;
-}
+const poller = new Poller(loadPage, isLive, draw);
 
-const pagePoller = new Poller(loadPage, isLive, draw);
-const openedPoller = new Poller(loadOpened, () => isLive() && state.query.open !== "", draw);
+/** @type {(changes: Partial<Query>) => void} */
+function setQuery(changes) {
+  state.query = { ...state.query, ...changes };
+  history.replaceState(null, "", fragmentOf(state.query));
+}
 
 /** Changes the query and the URL, and fetches what that needs. @type {(changes: Partial<Query>) => void} */
 function choose(changes) {
-  const [before, after] = [state.query, { ...state.query, ...changes }];
-  state.query = after;
-  history.replaceState(null, "", fragmentOf(after));
-  if (fragmentOf({ ...before, open: after.open }) !== fragmentOf(after)) {
-    if (before.path === after.path) state.view = null;
-    pagePoller.restart();
+  const before = state.query;
+  const opens = changes.open !== undefined && changes.open !== before.open;
+  setQuery(opens ? { ...NO_VIEW, ...changes } : changes);
+  const after = state.query;
+  if (rowsOf({ ...before, path: after.path }) !== rowsOf(after)) {
+    state.view = null;
+    byId("chart").scrollTo(0, 0);
   }
-  if (before.open !== after.open) {
-    [state.opened, state.cursor] = [undefined, after.open || state.cursor];
-    openedPoller.restart();
+  if (opens) {
+    [state.cursor, state.owesRow] = [after.open || state.cursor, true];
+    closeGraph();
+    byId("detail").scrollTo(0, 0);
   }
+  if (rowsOf(before) !== rowsOf(after) || (opens && after.open)) poller.restart();
   draw();
 }
 
+/** Explained; null if it is not recorded, and undefined until that is known. @type {() => Episode | null | undefined} */
+const opened = () =>
+  state.query.open && state.page?.query.open === state.query.open
+    ? (state.page.opened ?? null)
+    : undefined;
+
 /** The page's episodes, after the opened one if that is not among them. @type {() => Episode[]} */
 function shown() {
-  const episodes = state.page?.episodes ?? [];
+  const [episodes, guest] = [state.page?.episodes ?? [], opened()];
   const isListed = episodes.some((episode) => keyOf(episode) === state.query.open);
-  return state.opened && !isListed ? [state.opened, ...episodes] : episodes;
+  return guest && !isListed ? [guest, ...episodes] : episodes;
 }
 
 /** @type {() => ?Episode} */
-const openedEpisode = () =>
-  state.opened ?? shown().find((e) => keyOf(e) === state.query.open) ?? null;
+const openedEpisode = () => opened() ?? shown().find((e) => keyOf(e) === state.query.open) ?? null;
+
+/** @type {(key: string) => Element | undefined} */
+const rowOf = (key) =>
+  [...byId("rows").children].find((row) => row.getAttribute("data-key") === key);
+
+/** Scrolls it clear of the heading. @type {(row: Element | undefined) => void} */
+function reveal(row) {
+  byId("chart").style.scrollPaddingTop = `${byId("axis").offsetHeight}px`;
+  row?.scrollIntoView({ block: "nearest" });
+}
 
 /** @type {() => DOMRect} */
 const axisBox = () =>
@@ -79,30 +102,46 @@ const axisBox = () =>
 
 /** @returns {void} */
 function draw() {
-  drawNotice();
+  const { page, query } = state;
+  const isOpen = query.open !== "" && (page !== null || !needsToken(poller.failure));
+  byId("detail").hidden = !isOpen;
+  document.body.classList.toggle("expanded", isOpen && query.expanded);
+  drawNotice(poller.failure, page);
+  drawClocks(shown());
   drawChoices();
   drawChart();
-  drawEmpty();
-  const gone = saved ? "This episode is not in this file." : "This episode is no longer recorded.";
-  const instead =
-    state.opened === null ? gone : saved ? "This file has no explanations." : "Asking…";
-  byId("detail").hidden = !state.query.open;
-  patch(byId("detail"), state.query.open ? [panel(state.query, openedEpisode(), instead)] : []);
+  byId("empty").hidden = page?.matching !== 0;
+  patch(byId("empty"), page?.matching === 0 ? emptyPage(page, Boolean(saved)) : []);
+  if (isOpen) drawOpened();
+  if (state.owesRow && page && rowOf(query.open)) reveal(rowOf(query.open));
+  state.owesRow &&= !rowOf(query.open) || opened() === undefined;
 }
 
 /** @returns {void} */
-function drawNotice() {
-  const failure = pagePoller.failure ?? openedPoller.failure;
-  const needsToken = failure instanceof Refusal && failure.status === 401;
-  let notice = "The server does not answer.";
-  if (needsToken)
-    notice = storage[TOKEN] ? "The server refused that token." : "Enter the server's HTTP token.";
-  else if (failure instanceof Refusal) notice = `The server failed to answer: ${failure.message}.`;
-  const age = state.page ? ` What you see is from ${dateTime(state.page.now)} UTC.` : "";
-  patch(byId("notice"), [failure && notice + age]);
-  byId("notice").hidden = !failure;
-  byId("login").hidden = !needsToken;
-  document.body.classList.toggle("stale", Boolean(failure));
+function drawOpened() {
+  const episode = openedEpisode();
+  const graph = episode?.explanation?.interior?.graph;
+  const gone = saved ? "This episode is not in this file." : "This episode is no longer recorded.";
+  byId("graph").hidden = !graph;
+  drawPanel(state.query, episode, opened() === null ? gone : "Asking…", Boolean(saved));
+  if (!graph) return closeGraph();
+  state.graph ??= new GraphView(episode, graph);
+  // From then on they are the reader's, so that news does not move them.
+  const { operator, colour } = state.query;
+  if (!operator || !COLOURS.includes(colour)) {
+    const telling = state.graph.defaults();
+    setQuery({
+      operator: operator || telling.operator,
+      colour: COLOURS.includes(colour) ? colour : telling.colour,
+    });
+  }
+  state.graph.show(episode, graph, state.query);
+}
+
+/** @returns {void} */
+function closeGraph() {
+  layouter.cancel();
+  state.graph = null;
 }
 
 /** @type {(id: "health" | "replica", options: string[][]) => void} */
@@ -124,12 +163,13 @@ function drawChoices() {
   drawOptions("health", [
     ["", "any health"],
     ["trouble", `in trouble (${grouped(count("trouble"))})`],
+    ["finding", `with a finding (${grouped(count("finding"))})`],
     ...HEALTHS.filter(count).map((health) => [health, `${health} (${grouped(count(health))})`]),
     ["critical", "on a critical path"],
   ]);
   drawOptions("replica", [
     ["", "all replicas"],
-    ...(page?.replicas ?? []).map((own) => [own, own]),
+    ...(page?.replicas ?? []).map((name) => [name, visible(name)]),
   ]);
   field("population").value = query.population;
   field("path").checked = query.path;
@@ -139,12 +179,19 @@ function drawChoices() {
   if (document.activeElement !== byId("page")) field("page").value = `${query.page}`;
   if (!page) return;
   const leftOut = saved ? saved.matching - saved.episodes.length : 0;
+  /** Of a file's episodes, `--limit` may have left some out. @type {(health: string, words: string) => Child} */
+  const counted = (health, words) => {
+    const all = saved && !isFiltered(page.query) ? (saved.healths[health] ?? 0) : count(health);
+    const ofAll = all > count(health) ? ` of the ${grouped(all)}` : "";
+    return !page.query.health && all > 0 && `, ${grouped(count(health))}${ofAll} ${words}`;
+  };
   patch(byId("status"), [
     `${grouped(page.matching)} episode${page.matching === 1 ? "" : "s"}`,
-    !page.query.health && count("trouble") > 0 && `, ${grouped(count("trouble"))} in trouble`,
+    counted("trouble", "in trouble"),
+    counted("finding", "with a finding"),
     leftOut > 0 && `; ${grouped(leftOut)} more were left out of this file by --limit`,
   ]);
-  patch(byId("as-of"), [page.now > 0 && `as of ${dateTime(page.now)} UTC`]);
+  patch(byId("as-of"), [page.now > 0 && `as of ${dateTime(savedAt ?? page.now)} UTC`]);
 }
 
 /** @returns {void} */
@@ -164,26 +211,4 @@ function drawChart() {
     rows[0].title = "Opened, but not among the rows of this page";
   }
   patch(byId("rows"), rows);
-}
-
-/** @returns {void} */
-function drawEmpty() {
-  byId("empty").hidden = state.page?.matching !== 0;
-  if (state.page?.replicas.length && isFiltered(state.page.query))
-    return patch(byId("empty"), [
-      make("p", {}, "No episode matches these filters."),
-      make("button", { "data-action": "clear" }, "Clear the filters"),
-    ]);
-  if (saved) return patch(byId("empty"), [make("p", {}, "This file holds no episodes.")]);
-  const collector = new URL(".", location.href).href.slice(0, -1);
-  patch(byId("empty"), [
-    make("p", {}, "Nothing has been recorded yet. Have a timely program report here:"),
-    make(
-      "pre",
-      {},
-      `let hydralog = hydralog::Hydralog::to_collector("${collector}")?;\n` +
-        "hydralog.watch_all::<u64>(worker); // on each worker",
-    ),
-    make("p", {}, "Or see an example, with ", make("code", {}, "hydralog demo --serve"), "."),
-  ]);
 }

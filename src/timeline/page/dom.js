@@ -2,34 +2,33 @@
 
 /** @typedef {Node | string | null | false} Child */
 
-/** How many characters at the end of a name stay in sight. */
-const TAIL = 10;
-
 /** @type {(id: string) => HTMLElement} */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @type {(id: string) => HTMLInputElement} */
 const field = (id) => /** @type {HTMLInputElement} */ (byId(id));
 
-/** @type {(tag: string, attributes: Record<string, string>, ...children: Child[]) => HTMLElement} */
-function make(tag, attributes, ...children) {
-  const element = document.createElement(tag);
+/** @type {<E extends Element>(element: E, attributes: Record<string, string>, children: Child[]) => E} */
+function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   for (const child of children) if (child) element.append(child);
   return element;
 }
 
-/** Text that loses its middle when there is no room. @type {(text: string) => HTMLElement} */
-function clipped(text) {
-  const characters = [...text];
-  const [head, tail] = [characters.slice(0, -TAIL).join(""), characters.slice(-TAIL).join("")];
-  return make(
-    "span",
-    { class: "clipped", title: text },
-    make("span", { class: "head" }, head),
-    make("span", {}, tail),
-  );
-}
+/** @type {(tag: string, attributes: Record<string, string>, ...children: Child[]) => HTMLElement} */
+const make = (tag, attributes, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+/** @type {(tag: string, attributes: Record<string, string>, ...children: Child[]) => SVGElement} */
+const makeSvg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** A row of a table. @type {(tag: string, texts: string[]) => HTMLElement} */
+const cells = (tag, texts) => make("tr", {}, ...texts.map((text) => make(tag, {}, text)));
+
+/** @type {(id: string, title: string, ...children: Child[]) => HTMLElement} */
+const section = (id, title, ...children) =>
+  make("section", { id, "data-key": id }, make("h3", {}, title), ...children);
 
 /**
  * Makes the children of `parent` look like `children`, keeping each node that it can: by
@@ -48,7 +47,7 @@ function patch(parent, children) {
 function patchChildren(parent, wanted) {
   /** @type {(node: Node, at: number) => string} */
   const identity = (node, at) =>
-    node instanceof HTMLElement && node.dataset.key ? node.dataset.key : `${at} ${node.nodeName}`;
+    (node instanceof Element && node.getAttribute("data-key")) || `${at} ${node.nodeName}`;
   const old = new Map([...parent.childNodes].map((node, at) => [identity(node, at), node]));
   const nodes = wanted.map((node, at) => patchNode(old.get(identity(node, at)), node));
   const kept = new Set(nodes);

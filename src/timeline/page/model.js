@@ -1,5 +1,5 @@
 "use strict";
-// The data, as `insight/page` writes it, and its times in words.
+// The data, as `insight/page` writes it, and its figures in words.
 // Times are microseconds since 1970.
 
 /**
@@ -8,16 +8,31 @@
  * @typedef {{operator: string, address: ?string, location: ?string, busy_micros: number,
  *   workers: [number, number][]}} Operator
  * @typedef {{episode: Key, hydrated_at: number, took_micros: number}} Hydration
+ * @typedef {{kind: string, address: ?string, explanation: string, advice: string,
+ *   is_of_hydration: boolean}} Finding
  * @typedef {{why: string[], dependencies: {export_id: string, episode: ?Key}[],
- *   operators: Operator[], earlier: Hydration[]}} Explanation
+ *   operators: Operator[], earlier: Hydration[], findings: Finding[], interior: ?Interior}} Explanation
  * @typedef {Key & {name: ?string, population: string, stage: string, fate: string,
  *   superseded: boolean, hydrated_at: ?number, details: ?string, cause: ?string,
  *   workers: [number, (?number)[]][], place: number, health: string, trouble: number,
- *   is_in_trouble: boolean, took: ?number, installed_at: number, run_began_at: number,
+ *   is_in_trouble: boolean, findings: string[], has_current_finding: boolean, clock_offset: ?number,
+ *   took: ?number, installed_at: number, run_began_at: number,
  *   critical_step: ?number, silent_workers: number[], phases: Phase[], last_event_at: number,
  *   explanation: ?Explanation}} Episode
  * @typedef {{now: number, replicas: string[], matching: number, healths: Record<string, number>,
- *   episodes: Episode[]}} Timeline
+ *   has_expired: boolean, episodes: Episode[], opened?: Episode}} Timeline
+ *
+ * @typedef {{graph: ?Graph, focus: ?string, samples: Sample[]}} Interior
+ * @typedef {{at: number, busy_millicores?: number, records?: number, bytes?: number,
+ *   lag_millis?: number, process_memory?: number, memory_limit?: number}} Sample
+ * @typedef {{operators: GraphOperator[], channels: Channel[],
+ *   period: ?{until: number, micros: number}}} Graph
+ * @typedef {{operator: string, address: string, location?: string, context?: string,
+ *   callers?: string[], now?: Share[], hydration?: Share[], holds?: Hold[]}} GraphOperator
+ * @typedef {{worker: number, busy_micros: number, records_in: number, records_out: ?number,
+ *   records: ?number, bytes: ?number}} Share
+ * @typedef {{cause: string, worker: ?number, explanation: ?string, worker_at: string[]}} Hold
+ * @typedef {{from: number, to: number, from_port?: number, to_port?: number, records: ?number}} Channel
  */
 
 const STAGES = ["installed", "started", "hydrated", "blocked", "unblocked", "written", "dropped"];
@@ -36,6 +51,21 @@ const endOf = (episode) => episode.phases.at(-1)?.to ?? episode.installed_at;
 
 /** @type {(count: number) => string} */
 const grouped = (count) => count.toLocaleString("en");
+
+const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** As `912M`. @type {(count: number) => string} */
+const inShort = (count) => SHORT.format(count);
+
+/** In powers of a thousand, as `why` has them. @type {(bytes: number) => string} */
+function inBytes(bytes) {
+  const units = ["B", "kB", "MB", "GB", "TB"];
+  for (; bytes >= 999.5 && units.length > 1; units.shift()) bytes /= 1000;
+  return `${bytes.toFixed(bytes < 9.95 && units[0] !== "B" ? 1 : 0)} ${units[0]}`;
+}
+
+/** @type {(kind: string) => string} */
+const kindInWords = (kind) => kind.replaceAll("_", " ");
 
 /** To the second, in UTC. @type {(micros: number) => string} */
 const dateTime = (micros) => new Date(micros / 1000).toISOString().replace("T", " ").slice(0, -5);
@@ -58,6 +88,9 @@ function duration(micros) {
   const unit = micros < 36e8 ? 1e6 : micros < 864e8 ? 6e7 : 36e8;
   return exactDuration(micros - (micros % unit));
 }
+
+/** To three digits, or to two units. @type {(micros: number) => string} */
+const roughly = (micros) => duration(Number(micros.toPrecision(3)));
 
 /**
  * Nobody saw the end of a lost episode's last phase.

@@ -1,13 +1,16 @@
 // What the reader has chosen. It lives in the URL's fragment, so that a link can be shared.
 
 /**
- * `open` is an episode's `keyOf`, or empty.
+ * `open` is an episode's `keyOf`, or empty. The rest are about its panel: `operator` is an address.
  * @typedef {{text: string, health: string, replica: string, population: string, sort: string,
- *   reverse: boolean, page: number, path: boolean, open: string}} Query
+ *   reverse: boolean, page: number, path: boolean, open: string, operator: string, colour: string,
+ *   span: string, expanded: boolean}} Query
  */
 
 const PAGE_ROWS = 100;
 const NO_FILTER = { text: "", health: "", replica: "", population: "" };
+/** With these, an episode opens on what matters in it. */
+const NO_VIEW = { operator: "", colour: "", span: "" };
 /** @type {Query} */
 const DEFAULT_QUERY = {
   ...NO_FILTER,
@@ -16,6 +19,8 @@ const DEFAULT_QUERY = {
   page: 1,
   path: false,
   open: "",
+  ...NO_VIEW,
+  expanded: false,
 };
 
 /**
@@ -35,7 +40,7 @@ function parseKey(text) {
   try {
     const [replica, run, export_id, dataflow_id] = JSON.parse(text).map(String);
     const key = { replica, run, export_id, dataflow_id };
-    return keyOf(key) === text && /^\d+ \d+$/.test(`${run} ${dataflow_id}`) ? key : null;
+    return keyOf(key) === text && /^\d{1,19} \d{1,19}$/.test(`${run} ${dataflow_id}`) ? key : null;
   } catch {
     return null;
   }
@@ -56,6 +61,10 @@ function parseQuery(fragment) {
     page: /^[1-9]\d{0,6}$/.test(get("page")) ? Number(get("page")) : 1,
     path: get("path") === "true",
     open: parseKey(get("open")) ? get("open") : "",
+    operator: get("operator"),
+    colour: get("colour"),
+    span: get("span"),
+    expanded: get("expanded") === "true",
   };
 }
 
@@ -68,3 +77,6 @@ function fragmentOf(query) {
 
 /** @type {(query: Query) => boolean} */
 const isFiltered = (query) => fragmentOf(query) !== fragmentOf({ ...query, ...NO_FILTER });
+
+/** The part of a query that chooses the rows. @type {(query: Query) => string} */
+const rowsOf = (query) => fragmentOf({ ...query, ...NO_VIEW, open: "", expanded: false });

@@ -6,6 +6,17 @@ const MARKS = { dropped: "■", lost: "✕", superseded: "↻" };
 /** @type {(name: string) => string} */
 const phaseClass = (name) => `phase ${name.replace("write ", "")}`;
 
+/** @type {(kind: string) => HTMLElement} */
+const findingMark = (kind) => make("b", { class: "finding" }, kindInWords(kind));
+
+/** The gravest, and how many more. @type {(kinds: string[]) => Child} */
+function rowMark([first, ...more]) {
+  if (!first) return false;
+  const mark = findingMark(more.length ? `${first} +${more.length}` : first);
+  mark.title = `Findings: ${[first, ...more].map(kindInWords).join(", ")}`;
+  return mark;
+}
+
 /** @returns {HTMLElement[]} */
 function legend() {
   const phases = ["queued", "hydrating", "hydrated", "write blocked", "written"];
@@ -27,13 +38,6 @@ function heading(query, view, origin, pixels) {
       { "data-sort": sort, "aria-pressed": String(sort === query.sort) },
       label + (sort !== query.sort ? "" : query.reverse ? " ▴" : " ▾"),
     );
-  const ticks = ticksOf(view, origin, pixels).map((at) =>
-    make(
-      "span",
-      { class: "tick", style: `left:${percentOf(view, origin + at)}%` },
-      exactDuration(at),
-    ),
-  );
   return [
     make("div", { class: "label" }, sorter("export", "export")),
     make("div", { class: "run" }, sorter("replica", "replica, and its start")),
@@ -42,7 +46,7 @@ function heading(query, view, origin, pixels) {
       "div",
       { class: "times" },
       sorter("installed", `installed; 0 is ${dateTime(origin)} UTC`),
-      make("div", { class: "track" }, ...ticks),
+      make("div", { class: "track" }, ...tickLabels(view, origin, pixels)),
     ),
     make("div", { class: "took" }, sorter("took", "hydrated in")),
   ];
@@ -73,6 +77,7 @@ function track(episode, view) {
  */
 function row(episode, query, view, isCursor) {
   const names = [episode.export_id, episode.name].filter((name) => name !== null);
+  const condition = [episode.health, ...episode.findings.map(kindInWords), tookInWords(episode)];
   const step = query.path ? episode.critical_step : null;
   return make(
     "div",
@@ -81,9 +86,7 @@ function row(episode, query, view, isCursor) {
       role: "option",
       tabindex: isCursor ? "0" : "-1",
       "data-key": keyOf(episode),
-      "aria-label": [...names, `on ${episode.replica}`, episode.health, tookInWords(episode)].join(
-        ", ",
-      ),
+      "aria-label": [...names, `on ${episode.replica}`, ...condition].join(", "),
       "aria-selected": String(keyOf(episode) === query.open),
     },
     make(
@@ -93,6 +96,7 @@ function row(episode, query, view, isCursor) {
         make("b", { class: "step", title: "its step on the critical path" }, `${step}`),
       ...names.map(clipped),
       make("small", {}, `#${episode.dataflow_id}`),
+      rowMark(episode.findings),
     ),
     make(
       "div",

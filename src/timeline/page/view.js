@@ -7,13 +7,20 @@ const SPAN = [10, 1e17];
 /** Round steps from a second up to a day. Others are decimal. */
 const CLOCK_STEPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 86400];
 
+/** In pixels. */
+const LABEL_GAP = 6;
+
+/** The most that a label of so many characters takes. @type {(characters: number) => number} */
+const labelPixels = (characters) => 10 + 8 * characters;
+
 /**
  * An export that has been hydrated for days should not squeeze everything else into a corner.
  * @type {(episodes: Episode[]) => View}
  */
 function fitting(episodes) {
   /** @type {(episode: Episode) => number} */
-  const lastNews = (e) => (["hydrated", "written"].includes(e.stage) ? e.last_event_at : endOf(e));
+  const lastNews = (e) =>
+    e.fate === "live" && ["hydrated", "written"].includes(e.stage) ? e.last_event_at : endOf(e);
   const from = Math.min(...episodes.map((episode) => episode.installed_at));
   const span = Math.max(Math.max(...episodes.map(lastNews)) - from, SPAN[0]);
   return [from - span * 0.01, from + span * 1.04];
@@ -48,13 +55,25 @@ function roundStep(least) {
  * @type {(view: View, origin: number, pixels: number) => number[]}
  */
 function ticksOf([from, to], origin, pixels) {
-  /** @type {(labelPixels: number) => number[]} */
-  const spaced = (labelPixels) => {
-    const step = roundStep(((to - from) * labelPixels) / Math.max(pixels, labelPixels));
+  /** @type {(apart: number) => number[]} */
+  const spaced = (apart) => {
+    const step = roundStep(((to - from) * apart) / Math.max(pixels, apart));
     const first = Math.max(0, Math.ceil((from - origin) / step));
     const length = Math.ceil((to - origin) / step) - first;
     return Array.from({ length }, (_, at) => (first + at) * step);
   };
   const longest = Math.max(6, ...spaced(64).map((at) => exactDuration(at).length));
-  return spaced(16 + 8 * longest);
+  return spaced(labelPixels(longest) + LABEL_GAP);
+}
+
+/**
+ * A label that the axis's end would cut, and so turn into another value, is left out.
+ * @type {(view: View, origin: number, pixels: number) => HTMLElement[]}
+ */
+function tickLabels(view, origin, pixels) {
+  return ticksOf(view, origin, pixels).flatMap((at) => {
+    const [left, label] = [percentOf(view, origin + at), exactDuration(at)];
+    const fits = (left / 100) * pixels + labelPixels(label.length) <= pixels;
+    return fits ? make("span", { class: "tick", style: `left:${left}%` }, label) : [];
+  });
 }

@@ -7,10 +7,12 @@ import atexit
 import json
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 import sys
 import time
+import urllib.parse
 import urllib.request
 from datetime import datetime, timezone
 
@@ -87,3 +89,43 @@ def refreshes(count):
     """Waits until the live page has been drawn anew so many times."""
     for _ in range(count):
         expect(page.locator("#as-of")).not_to_have_text(page.locator("#as-of").inner_text())
+
+
+def wired(*ends):
+    """The facts for channels, each given as (from, to, records). An end is (address, name) or (address, name, port)."""
+    fields = lambda side, end: dict(zip([f"{side}_address", f"{side}_operator", f"{side}_port"], end))
+    channels = [dict(number=n, **fields("from", a), **fields("to", b)) for n, (a, b, _) in enumerate(ends)]
+    return dict(channels=channels, channel_records=[records for _, _, records in ends])
+
+
+def named(end, **figures):
+    return dict(address=end[0], operator=end[1], **figures)
+
+
+def part(address):
+    return page.locator(f'[data-part="at {address}"]')
+
+
+def laid_out():
+    expect(page.locator("#graph")).to_have_attribute("aria-busy", "false")
+
+
+def visit(address):
+    """Loads it afresh, also if only its fragment differs."""
+    page.goto("about:blank")
+    page.goto(address)
+
+
+def chosen_in_address(name):
+    return dict(urllib.parse.parse_qsl(page.url.partition("#")[2])).get(name)
+
+
+def is_within(inner, outer):
+    a, b = inner.bounding_box(), outer.bounding_box()
+    return all(b[at] - 1 <= a[at] and a[at] + a[size] <= b[at] + b[size] + 1 for at, size in [("x", "width"), ("y", "height")])
+
+
+def positions():
+    """Where each drawn part is on the screen."""
+    script = "all => all.map(it => [it.dataset.part, it.getBoundingClientRect().toJSON()])"
+    return dict(page.locator("[data-part]").evaluate_all(script))

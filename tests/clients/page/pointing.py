@@ -51,7 +51,7 @@ assert detail.is_hidden()
 
 page.mouse.click(x, y)
 expect(detail.locator("h2")).to_have_text("u3 #3")
-page.evaluate("scrollTo(0, 1e6)")
+page.locator("#chart").evaluate("chart => chart.scrollTo(0, 1e6)")
 expect(row("u3")).not_to_be_in_viewport()
 detail.get_by_text("Zoom to it").click()
 box = row("u3").locator(".hydrating").bounding_box()

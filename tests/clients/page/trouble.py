@@ -57,4 +57,7 @@ page.goto("about:blank")
 page.goto(save("--limit", "2"))
 starts_with("u11", "u7")
 expect(status).to_contain_text("1,998 more were left out")
+post([event for number in range(5) for event in episode(f"held{number}", 3000 + number, [0])])
+visit(save("--limit", "3"))
+expect(status).to_have_text("3 episodes, 3 of the 6 in trouble; 2,002 more were left out of this file by --limit")
 assert not errors, errors

@@ -1,0 +1,59 @@
+// What the colours stand for: time or memory, now or during hydration.
+
+/**
+ * @typedef {{period: "now" | "hydration", field: "busy_micros" | "bytes" | "records",
+ *   inWords: (amount: number) => string, meaning: string}} Measure
+ */
+
+/** The values of `Query.colour`. */
+const COLOURS = ["time now", "memory now", "time in hydration", "memory in hydration"];
+
+/** Null if no amount is known. @type {(amounts: (?number)[]) => ?number} */
+const sumOfKnown = (amounts) =>
+  amounts.reduce((sum, amount) => (amount === null ? sum : (sum ?? 0) + amount), null);
+
+/** Where no bytes are known, memory is in records. @type {(graph: Graph, colour: string) => Measure} */
+function measureOf(graph, colour) {
+  const period = colour.endsWith("now") ? "now" : "hydration";
+  const { until, micros } = graph.period ?? { until: 0, micros: 0 };
+  const moment = `${dateTime(until).slice(-8)} UTC`;
+  if (colour.startsWith("time")) {
+    const when =
+      period === "now" ? `in the ${roughly(micros)} up to ${moment}` : "during hydration";
+    return { period, field: "busy_micros", inWords: roughly, meaning: `Time ${when}` };
+  }
+  const shares = graph.operators.flatMap((operator) => operator[period] ?? []);
+  const when = period === "now" ? `held at ${moment}` : "held at most, during hydration";
+  return shares.some((share) => share.bytes !== null)
+    ? { period, field: "bytes", inWords: inBytes, meaning: `Bytes ${when}` }
+    : { period, field: "records", inWords: inShort, meaning: `Records ${when}` };
+}
+
+/** On all workers; null if it is not listed. @type {(operator: ?GraphOperator, measure: Measure) => ?number} */
+const amountOf = (operator, { period, field }) =>
+  sumOfKnown((operator?.[period] ?? []).map((share) => share[field]));
+
+/** With all that is inside it. @type {(part: Part, measure: Measure) => ?number} */
+const amountIn = (part, measure) =>
+  sumOfKnown([
+    amountOf(part.operator, measure),
+    ...part.children.map((child) => amountIn(child, measure)),
+  ]);
+
+/** The colour that shows the gravest finding, or else where the time goes. @type {(graph: Graph, episode: Episode) => string} */
+function tellingColour(graph, episode) {
+  const first = episode.explanation?.findings[0];
+  if (first && ["out_of_memory", "growing"].includes(first.kind)) return "memory now";
+  /** @type {(period: "now" | "hydration") => boolean} */
+  const hasWork = (period) =>
+    graph.operators.some((operator) => operator[period]?.some((share) => share.busy_micros > 0));
+  const isHydration = first?.is_of_hydration || (!hasWork("now") && hasWork("hydration"));
+  return isHydration ? "time in hydration" : "time now";
+}
+
+/** The largest first. @type {(operators: GraphOperator[], measure: Measure) => GraphOperator[]} */
+const byAmount = (operators, measure) =>
+  operators
+    .map((operator) => ({ operator, amount: amountOf(operator, measure) ?? -1 }))
+    .sort((a, b) => b.amount - a.amount)
+    .map(({ operator }) => operator);
