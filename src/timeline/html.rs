@@ -3,7 +3,7 @@
 use super::Timeline;
 
 /// They share one scope. While they load, each uses only those before it.
-const SCRIPTS: [&str; 23] = [
+const SCRIPTS: &[&str] = &[
     include_str!("page/model.js"),
     include_str!("page/dom.js"),
     include_str!("page/text.js"),
@@ -19,6 +19,7 @@ const SCRIPTS: [&str; 23] = [
     include_str!("page/graph/structure.js"),
     include_str!("page/graph/layout.js"),
     include_str!("page/graph/measure.js"),
+    include_str!("page/graph/stubs.js"),
     include_str!("page/graph/picture.js"),
     include_str!("page/graph/card.js"),
     include_str!("page/graph/search.js"),
@@ -28,7 +29,7 @@ const SCRIPTS: [&str; 23] = [
     include_str!("page/graph/controls.js"),
     include_str!("page/controls.js"),
 ];
-const STYLES: [&str; 4] = [
+const STYLES: &[&str] = &[
     include_str!("page/frame.css"),
     include_str!("page/chart.css"),
     include_str!("page/panel.css"),

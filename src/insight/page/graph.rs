@@ -11,9 +11,11 @@ use crate::ledger::{Blocker, Cause, OperatorActivity, OperatorName, Site};
 /// The page's `model.js` has the same fields.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Graph {
-    /// Scopes are among them, and nest by address.
+    /// Each has an address. Scopes are among them, and nest by that.
     pub operators: Vec<Operator>,
     pub channels: Vec<Channel>,
+    /// The figures that have no address, such as those of the row `(other)`.
+    pub unlisted: Operator,
     /// What the figures for now cover, if there are any.
     pub period: Option<Period>,
 }
@@ -28,7 +30,6 @@ pub(crate) struct Period {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Operator {
-    /// It has an address.
     #[serde(flatten)]
     pub name: OperatorName,
     /// The calls that led to its `location`, innermost first.
@@ -138,7 +139,7 @@ impl Builder {
         })
     }
 
-    /// `None` if it has no address, as the row `(other)` has not.
+    /// `None` if it has no address.
     fn operator(&mut self, name: OperatorName) -> Option<&mut Operator> {
         let place = self.place(name.address.as_ref()?, &name.operator);
         let operator = &mut self.graph.operators[place];
@@ -155,15 +156,10 @@ impl Builder {
     ) {
         let OperatorActivity { name, busy_micros, records_in, records_out, records, bytes, .. } =
             row;
-        if let Some(operator) = self.operator(name) {
-            period(operator).push(Share {
-                worker,
-                busy_micros,
-                records_in,
-                records_out,
-                records,
-                bytes,
-            });
+        let share = Share { worker, busy_micros, records_in, records_out, records, bytes };
+        match self.operator(name) {
+            Some(operator) => period(operator).push(share),
+            None => period(&mut self.graph.unlisted).push(share),
         }
     }
 

@@ -26,7 +26,7 @@
  * @typedef {{at: number, busy_millicores?: number, records?: number, bytes?: number,
  *   lag_millis?: number, process_memory?: number, memory_limit?: number}} Sample
  * @typedef {{operators: GraphOperator[], channels: Channel[],
- *   period: ?{until: number, micros: number}}} Graph
+ *   unlisted: Pick<GraphOperator, "now" | "hydration">, period: ?{until: number, micros: number}}} Graph
  * @typedef {{operator: string, address: string, location?: string, context?: string,
  *   callers?: string[], now?: Share[], hydration?: Share[], holds?: Hold[]}} GraphOperator
  * @typedef {{worker: number, busy_micros: number, records_in: number, records_out: ?number,

@@ -23,6 +23,8 @@ def work(export_id, seconds, join_micros):
             named(JOIN, busy_micros=join_micros * (1 + worker), records_in=160, records_out=228_000, bytes=10**6),
             named(AUDIT, busy_micros=1000, records_in=10, bytes=450 * 10**6),
         ]
+        # One worker lists the filter, and the other has it among the rest.
+        now.append([named(FILTER, busy_micros=4000), dict(operator="(other)", busy_micros=94_000)][worker])
         activity = dict(period_micros=10**7, by_operator=now)
         costs = [named(FILTER, busy_micros=70_000, peak_bytes=2000), named(JOIN, busy_micros=10, peak_bytes=9 * 10**6)]
         lines += observation(export_id, 1, worker, seconds, activity=activity, operators=costs, sites=SITES, **GRAPH)
@@ -77,6 +79,8 @@ for address in [save(), home]:
     ]
     assert is_within(part(JOIN[0]), page.locator(".frame")) and not is_within(part(OUTPUT[0]), page.locator(".frame"))
     expect(part(JOIN[0])).to_have_text("Join300mssrc/plan.rs:88amplifying")
+    expect(part(FILTER[0]).locator(".amount")).to_have_text("≥4ms")
+    expect(page.locator("#meaning")).to_contain_text(": 400ms, 94ms of it in operators with no figure")
     expect(card.locator(".location, li")).to_have_text(["src/plan.rs:88", "src/main.rs:12"])
     expect(card).to_contain_text("read 320 records and wrote 456,000")
     expect(card.locator("td")).to_have_text("0|100ms|160|228K|1.0 MB|1|200ms|160|228K|1.0 MB".split("|"))
@@ -98,9 +102,12 @@ for address in [save(), home]:
     corner = page.locator(".frame").bounding_box()
     part(LOOP[0]).dispatch_event("click")
     expect(part(JOIN[0])).to_have_count(0)
-    expect(part(LOOP[0])).to_have_text("▸ Iterate302ms3 operators, [1, 3]amplifying")
+    expect(part(LOOP[0])).to_have_text("▸ Iterate≥306ms3 operators, [1, 3]amplifying")
     assert all(abs(part(LOOP[0]).bounding_box()[at] - corner[at]) < 2 for at in "xy")
     assert path() == ["at [1, 3] > at [1, 4]"]
+    for is_unfolded in ["true", "false"]:
+        card.get_by_role("button", name="Iterate").click()
+        expect(part(LOOP[0])).to_have_attribute("aria-expanded", is_unfolded)
 
     for text, found in [
         ("plan.rs:8", ["Filter"]),

@@ -75,6 +75,30 @@ for export_id, depth in [("flat", 0), ("nested", 3)]:
         random.choice(page.locator("[aria-expanded]").all()).dispatch_event("click")
         laid_out()
 
+# An arrangement that 250 joins share has no edges down the whole picture, and unfolding has a bound.
+SHARED, chain = ("[2, 1]", "Shared"), [(f"[2, {n}]", "Map" if n % 8 else "Join") for n in range(8, 2008)]
+facts = wired(*[(a, b, 5) for a, b in zip(chain, chain[1:])], *[(SHARED, join, 77) for join in chain[::8]])
+post(episode("shared", 2, [0, 0, 1]))
+for first in range(0, len(facts["channels"]), 300):
+    post(observation("shared", 2, 0, 1, channels=facts["channels"][first : first + 300]))
+post(observation("shared", 2, 0, 2, channel_records=facts["channel_records"]))
+shown = page.url
+visit(home + '#open=["default","1","shared","2"]&operator=[2, 1000]')
+laid_out()
+page.locator("[aria-expanded=false]").evaluate_all("all => all.forEach(part => part.click())")
+expect(part("[2, 2007]")).to_have_count(1)
+assert 400 < page.locator(".node").count() <= 500
+expect(part("[2, 1000]")).to_have_attribute("aria-current", "true")
+expect(page.locator('#picture text[data-edge*="[2, 1000]"]')).to_have_text(["5", "5", "77"])
+longest = page.locator(".edge").evaluate_all("all => Math.max(...all.map(edge => edge.getBBox().height))")
+assert longest < page.locator("#picture svg").evaluate("svg => svg.getBBox().height") / 10
+page.locator('.stub[data-key*="[2, 1000]"]').click()
+writer = page.locator('[data-part="group 0 top"].node')
+expect(writer).to_be_focused()
+assert is_within(writer, page.locator("#canvas"))
+visit(shown)
+laid_out()
+
 # The page goes on working while a layout is in progress, and drops one that is no longer wanted.
 page.evaluate("""() => {
     for (const part of document.querySelectorAll("[aria-expanded=false]")) part.click();

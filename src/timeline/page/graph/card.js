@@ -62,3 +62,20 @@ function cardOf(operator, graph, findings, measure) {
     shares.length ? shareTable(shares, measure) : make("p", { class: "faint" }, unlisted),
   ];
 }
+
+/** A scope's heading may be far out of sight, so it can be folded from here too. @type {(scopes: Part[], unfolded: Set<string>) => Child[]} */
+function scopeList(scopes, unfolded) {
+  const buttons = scopes
+    .toReversed()
+    .map((scope) =>
+      make(
+        "button",
+        { "data-fold": scope.id, title: "Fold or unfold it" },
+        unfolded.has(scope.id) ? "▾ " : "▸ ",
+        sentence(captionOf(scope)[0]),
+      ),
+    );
+  return buttons.length
+    ? [make("h3", {}, "Inside"), make("p", { class: "scopes" }, ...buttons)]
+    : [];
+}

@@ -16,6 +16,12 @@ function listenToGraphChoices() {
     const first = byId("operator").querySelector("[data-operator]");
     if (key === "Enter" && first instanceof HTMLElement) first.click();
   };
+  byId("operator").onclick = (event) => {
+    const scope = targetOf(event, "[data-fold]")?.dataset.fold;
+    if (scope === undefined) return;
+    state.graph?.press(scope);
+    state.graph?.showChosen();
+  };
   byId("detail").addEventListener("click", (event) => {
     const address = targetOf(event, "[data-operator]")?.dataset.operator;
     if (address === undefined) return;
@@ -34,8 +40,10 @@ function listenToCanvas() {
   const canvas = byId("canvas");
   const wasDragged = listenToDrags(canvas, "#sheet", (x, y) => canvas.scrollBy(-x, -y));
   canvas.onclick = (event) => {
-    const id = targetOf(event, "[data-part]")?.dataset.part;
-    const operator = id && !wasDragged(event) ? state.graph?.press(id) : undefined;
+    if (wasDragged(event)) return;
+    const { part, end } = targetOf(event, "button")?.dataset ?? {};
+    if (end) state.graph?.goTo(end);
+    const operator = part ? state.graph?.press(part) : undefined;
     if (operator === undefined) return;
     field("find").value = "";
     choose({ operator });
@@ -47,7 +55,7 @@ function listenToCanvas() {
   });
   canvas.onkeydown = (event) => {
     const step = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1 }[event.key];
-    const focused = targetOf(event, "[data-part]");
+    const focused = targetOf(event, "button");
     if (!step || !focused || event.altKey) return;
     event.preventDefault();
     const parts = [...canvas.querySelectorAll("button")]

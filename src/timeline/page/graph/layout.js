@@ -1,4 +1,4 @@
-// Has dagre place what is drawn, on another thread: a thousand unfolded operators take it seconds.
+// Has dagre place what is drawn, on another thread: some hundreds of operators take it a second.
 
 /**
  * A box is given by its centre.
@@ -14,6 +14,7 @@
 const SIZES = {
   box: { width: 184, height: 40 },
   port: { width: 8, height: 8 },
+  stub: { width: 150, height: 20 },
   label: { width: 44, height: 12 },
 };
 
@@ -21,11 +22,10 @@ const SIZES = {
 function planOf({ leaves, frames, edges }) {
   /** @type {(part: Part) => {id: string, parent?: string}} */
   const node = (part) => ({ id: part.id, parent: around(part)[0]?.id });
+  /** @type {(part: Part) => {width: number, height: number}} */
+  const size = ({ kind }) => SIZES[kind === "port" || kind === "stub" ? kind : "box"];
   return {
-    nodes: [
-      ...frames.map(node),
-      ...leaves.map((part) => ({ ...node(part), ...SIZES[part.kind === "port" ? "port" : "box"] })),
-    ],
+    nodes: [...frames.map(node), ...leaves.map((part) => ({ ...node(part), ...size(part) }))],
     edges: edges.map(({ id, from, to }) => ({ id, from: from.id, to: to.id, ...SIZES.label })),
   };
 }

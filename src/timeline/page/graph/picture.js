@@ -59,6 +59,7 @@ function frameOf(part, box, emphasis) {
 
 /** @type {(part: Part, box: Box, emphasis: Emphasis) => HTMLElement} */
 function nodeOf(part, box, emphasis) {
+  if (part.kind === "stub") return stubOf(part, box, emphasis.path);
   if (part.kind === "port")
     return make("div", { class: "port", "data-key": part.id, style: boxStyle(box) });
   const [[name, place], amount] = [captionOf(part), amountIn(part, emphasis.measure)];
@@ -73,7 +74,12 @@ function nodeOf(part, box, emphasis) {
       style: `${boxStyle(box)};--heat:${heat.toFixed(2)}`,
     },
     make("b", { dir: "auto" }, part.children.length ? `▸ ${name}` : name),
-    make("span", { class: "amount" }, amount !== null && emphasis.measure.inWords(amount)),
+    make(
+      "span",
+      { class: "amount" },
+      amount !== null &&
+        amountInWords(amount, part.children.length ? null : part.operator, emphasis.measure),
+    ),
     make("small", { class: "label" }, clipped(place)),
     tagOf(part, emphasis),
   );
@@ -90,7 +96,10 @@ function curveThrough(points) {
 
 /** The lines, and then their labels. @type {(edges: Edge[], layout: Layout, path: Set<Link>) => SVGElement[]} */
 function edgesOf(edges, { routes }, path) {
-  const counts = edges.map((edge) => sumOfKnown(edge.links.map((link) => link.records)));
+  // Several far readers each get the same records, and each has its own count.
+  const counts = edges.map(({ to, links }) =>
+    to.ends?.[1] ? null : sumOfKnown(links.map((link) => link.records)),
+  );
   const most = counts.reduce((/** @type {number} */ most, count) => Math.max(most, count ?? 0), 1);
   const [lines, labels] = [makeSvg("g", {}), makeSvg("g", {})];
   edges.forEach(({ id, from, links }, at) => {
@@ -104,7 +113,7 @@ function edgesOf(edges, { routes }, path) {
       "stroke-width": width.toFixed(1),
       "data-edge": id,
     };
-    const title = count === null ? "records unknown" : `${grouped(count)} records so far`;
+    const title = count === null ? "" : `${grouped(count)} records so far`;
     lines.append(makeSvg("path", attributes, makeSvg("title", {}, title)));
     // What leaves a port has just been given, where it came in.
     if (count === null || (from.kind === "port" && links[0].isCopy)) return;
@@ -122,8 +131,8 @@ function pictureOf({ leaves, frames, edges }, layout, emphasis) {
   const box = (part) => /** @type {Box} */ (layout.boxes.get(part.id));
   const size = { width: `${layout.width}`, height: `${layout.height}`, "data-key": "edges" };
   return [
-    makeSvg("svg", size, ...edgesOf(edges, layout, emphasis.path)),
     ...frames.map((part) => frameOf(part, box(part), emphasis)),
+    makeSvg("svg", size, ...edgesOf(edges, layout, emphasis.path)),
     ...leaves
       .toSorted((a, b) => box(a).y - box(b).y || box(a).x - box(b).x)
       .map((part) => nodeOf(part, box(part), emphasis)),

@@ -33,7 +33,7 @@ function matchList(matches, measure) {
       "button",
       { class: "match", "data-operator": match.address, "data-key": match.address },
       make("b", {}, sentence(match.operator)),
-      amount !== null && ` ${measure.inWords(amount)}`,
+      amount !== null && ` ${amountInWords(amount, match, measure)}`,
       make("small", {}, sentence(`${match.address} ${match.location ?? ""}`)),
     );
   });

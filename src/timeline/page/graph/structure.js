@@ -2,9 +2,10 @@
 
 /**
  * A `group` is a run of operators in a scope that has too many to draw. A `port` is where channels
- * cross a scope's edge. `size` counts the operators in it.
- * @typedef {{id: string, kind: "operator" | "scope" | "group" | "port", operator: ?GraphOperator,
- *   parent: ?Part, children: Part[], size: number}} Part
+ * cross a scope's edge. A `stub` stands for the far `ends` of the edges that are `cut` there. `size`
+ * counts the operators in a part.
+ * @typedef {{id: string, kind: "operator" | "scope" | "group" | "port" | "stub", operator: ?GraphOperator,
+ *   parent: ?Part, children: Part[], size: number, cut?: Edge[], ends?: Part[]}} Part
  * @typedef {{from: Part, to: Part, records: ?number, isCopy: boolean}} Link
  * @typedef {{top: Part, parts: Map<string, Part>, links: Link[]}} Structure
  * @typedef {{id: string, from: Part, to: Part, links: Link[]}} Edge The links between two drawn parts.

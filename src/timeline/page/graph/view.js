@@ -1,10 +1,13 @@
 // The graph of the opened episode: what is unfolded and chosen, and when to lay it out again.
 
+/** More parts than this would make each update slow. */
+const MOST_DRAWN = 500;
+
 const [layouter, viewport] = [new Layouter(), new Viewport()];
 
 /** There is a new one for each episode that is opened. */
 class GraphView {
-  /** @type {Set<string>} */
+  /** The ids of the unfolded parts, the earliest first. @type {Set<string>} */
   #unfolded;
   /** Those of them that were unfolded only to show a chosen operator. @type {Set<string>} */
   #unfoldedForChoice = new Set();
@@ -55,9 +58,14 @@ class GraphView {
     this.draw();
   }
 
-  /** Brings the chosen operator into sight, at a size that can be read. @returns {void} */
+  /** Unfolds what hides the chosen operator, and shows it. @returns {void} */
   seekChosen() {
     this.#unfoldToChosen();
+    this.showChosen();
+  }
+
+  /** Brings it, or what hides it, into sight at a size that can be read. @returns {void} */
+  showChosen() {
     this.#owesSight = true;
     this.draw();
   }
@@ -68,25 +76,32 @@ class GraphView {
     if (!part?.children.length) return part?.operator?.address;
     if (!this.#unfolded.delete(id)) this.#unfolded.add(id);
     for (const touched of [part, ...around(part)]) this.#unfoldedForChoice.delete(touched.id);
+    this.#makeRoomFor(part);
     this.#anchor = id;
     this.draw();
+  }
+
+  /** Brings a part that is drawn to the middle. @param {string} id @returns {void} */
+  goTo(id) {
+    const box = this.#shown?.boxes.get(id);
+    if (box) viewport.centre(box);
+    focusPart(id);
   }
 
   /** @returns {void} */
   draw() {
     const measure = measureOf(this.#graph, this.#colour);
-    const drawn = drawnOf(this.#structure, this.#unfolded);
-    const total = sumOfKnown(this.#graph.operators.map((operator) => amountOf(operator, measure)));
+    const drawn = withStubs(drawnOf(this.#structure, this.#unfolded));
+    const { total, key } = totalOf(this.#graph, measure);
     field("colour").value = this.#colour;
-    const key = total === null ? "No figures are known for that." : measure.meaning;
-    patch(byId("meaning"), [key, total !== null && `: ${measure.inWords(total)} in all`]);
+    patch(byId("meaning"), [key]);
     this.#drawCard(measure);
     this.#layOut(planOf(drawn));
     if (!this.#layout) return;
     const chosen = this.#chosen();
     const emphasis = {
       measure,
-      total: total ?? 0,
+      total,
       chosen: chosen && standIn(chosen, this.#unfolded),
       path: chosen ? pathToOutputs(this.#structure, chosen) : new Set(),
       tags: this.#tags(),
@@ -109,6 +124,18 @@ class GraphView {
     const ids = needed.map((part) => part.id).filter((id) => !this.#unfolded.has(id));
     this.#unfoldedForChoice = new Set(ids);
     for (const id of ids) this.#unfolded.add(id);
+    this.#makeRoomFor(needed[0]);
+  }
+
+  /** While too much is drawn, folds what was unfolded earliest, and hides neither this part nor the chosen one. @param {Part} part @returns {void} */
+  #makeRoomFor(part) {
+    const kept = [part, this.#chosen() ?? part]
+      .flatMap((it) => [it, ...around(it)])
+      .map((it) => it.id);
+    for (const id of this.#unfolded) {
+      if (drawnOf(this.#structure, this.#unfolded).leaves.length <= MOST_DRAWN) return;
+      if (!kept.includes(id)) this.#unfolded.delete(id);
+    }
   }
 
   /** @param {Measure} measure @returns {void} */
@@ -117,8 +144,14 @@ class GraphView {
     const chosen = this.#chosen()?.operator ?? operators.find((it) => it.address === this.#address);
     let card = /** @type {Child[]} */ ([make("p", {}, "This dataflow has no such operator.")]);
     if (text) card = matchList(search(byAmount(operators, measure), text), measure);
-    else if (chosen)
-      card = cardOf(chosen, this.#graph, this.#episode.explanation?.findings ?? [], measure);
+    else if (chosen) {
+      const [part, findings] = [this.#chosen(), this.#episode.explanation?.findings ?? []];
+      const scopes = part ? around(part).filter((outer) => outer.kind === "scope") : [];
+      card = [
+        ...cardOf(chosen, this.#graph, findings, measure),
+        ...scopeList(scopes, this.#unfolded),
+      ];
+    }
     patch(byId("operator"), [make("div", { "data-key": text || this.#address }, ...card)]);
   }
 
