@@ -39,7 +39,8 @@ fn finding(parts: &[&LoopProgress]) -> Option<Finding> {
         false => ROUNDS,
     };
     (latest.round > least_rounds && later >= earlier * (1.0 - error)).then(|| Finding {
-        kind: Kind::Diverging, is_of_hydration: false,
+        kind: Kind::Diverging,
+        is_of_hydration: false,
         operator: Some(latest.name.clone()),
         worker: None,
         since: parts.iter().filter_map(|part| part.since).min().unwrap_or_default(),

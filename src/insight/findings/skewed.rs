@@ -43,7 +43,8 @@ pub(super) fn find(span: &Span) -> Vec<Finding> {
             return None;
         }
         holds_others_up(span, *worker, most.busy_micros).then(|| Finding {
-            kind: Kind::Skewed, is_of_hydration: span.is_hydration,
+            kind: Kind::Skewed,
+            is_of_hydration: span.is_hydration,
             operator: Some(total.name.clone()),
             worker: Some(*worker),
             since: span.since,
