@@ -45,6 +45,12 @@ GROUP BY dataflow_id, event ORDER BY min(occurred_at)",
     ),
 ];
 
+/// Each question, and the export that it is about.
+const EXPLAINED: [(&str, &str); 2] = [
+    ("One export is ready, but has a finding. What is it?", "siblings"),
+    ("One export has not hydrated. Why?", "totals"),
+];
+
 /// The last dataflow has come to its stall.
 const STALLED: &str = "SELECT 1 FROM blockers WHERE export_id = 'u5' AND cause = 'capability'";
 
@@ -62,6 +68,7 @@ pub async fn run(args: Demo) -> Outcome {
         let recorder = hydralog.attach(worker);
         recorder.diagnose::<u64>(worker);
         let mut live = compute(worker, &recorder);
+        live.push(blow_up(worker, &recorder));
         live.push(stall(worker, &recorder));
         // A worker says what holds it back between steps, so it steps until the demo is over.
         while !is_over.load(Ordering::Relaxed) {
@@ -87,12 +94,14 @@ async fn ask(database: Database, args: &Demo) -> Outcome {
         output::print(&table, Format::Table)?;
         writeln!(std::io::stdout())?;
     }
-    let why = Why::default().answer(query).await?.unwrap_or_default();
-    writeln!(
-        std::io::stdout(),
-        "-- One export has not hydrated. Why?\nhydralog why\n\n{}",
-        why.join("\n")
-    )?;
+    for (question, export) in EXPLAINED {
+        let why = Why::default().export(export).answer(query).await?.unwrap_or_default();
+        writeln!(
+            std::io::stdout(),
+            "-- {question}\nhydralog why {export}\n\n{}\n",
+            why.join("\n")
+        )?;
+    }
     match args.serve {
         true => {
             serve::until_stopped(
@@ -177,6 +186,16 @@ fn compute(worker: &mut Worker, recorder: &Recorder) -> Vec<Watched<u64>> {
 
     first_two_hops.drop_because("reconciliation");
     vec![degrees, two_hops(worker, EDGES), reachable]
+}
+
+/// A dataflow that is ready, but costs too much: it pairs all edges, and only then compares their ends.
+fn blow_up(worker: &mut Worker, recorder: &Recorder) -> Watched<u64> {
+    let export = recorder.watch(worker, ExportSpec::new("u6").name("siblings"), 0, |scope| {
+        let all = edges(scope, 400).map(|edge| ((), edge));
+        all.clone().join(all).filter(|(_, (left, right))| left.0 == right.0).inner
+    });
+    worker.step_or_park_while(None, || !export.is_hydrated());
+    export
 }
 
 /// A dataflow with a common mistake: on the last worker, an operator keeps its first capability.

@@ -20,13 +20,15 @@ fn report(name: &str) -> String {
 }
 
 #[test]
-fn the_demo_shows_a_runaway_and_a_reused_id() {
+fn the_demo_shows_a_runaway_a_reused_id_a_finding_and_a_stall() {
     let (code, out, _) = hydralog(&["demo", "--workers", "2"]);
     assert_eq!(code, 0);
     for expected in [
         " u3        | 00:00:",
         "never_converges | started  | dropped",
         "two_hops        | hydrated | dropped | t",
+        "Finding, amplifying: Join [8, 6] read 800 records and wrote 160,000",
+        "by the operator Enrich [9, 3] on worker 1",
     ] {
         assert!(out.contains(expected), "{out}");
     }
@@ -129,7 +131,7 @@ fn users_text_stays_text_and_a_dump_reads_back() {
     for output in ["t.html", "t.json"] {
         assert_eq!(hydralog(&["timeline", "--events", &path("in"), "-o", &path(output)]).0, 0);
     }
-    assert_eq!(std::fs::read_to_string(path("t.html")).unwrap().matches("</script>").count(), 2);
+    assert_eq!(std::fs::read_to_string(path("t.html")).unwrap().matches("</script>").count(), 3);
     let trace: serde_json::Value =
         serde_json::from_slice(&std::fs::read(path("t.json")).unwrap()).unwrap();
     assert_eq!(trace["traceEvents"][2]["name"], "queued");
