@@ -122,8 +122,8 @@ fn answer(question: &Question, snapshot: &StatementSnapshot) -> SqlResult<String
             Question::Readiness(criteria) => {
                 return Ok(serde_json::to_string(&look(criteria, records, snapshot))?);
             }
-            Question::Timeline(filter, None) => Timeline::read(&records, filter)?,
-            Question::Timeline(filter, Some(opened)) => {
+            Question::Timeline(filter) => Timeline::read(&records, filter)?,
+            Question::OpenedTimeline(filter, opened) => {
                 Timeline::read(&records, filter)?.with_opened(&records, opened)?
             }
             Question::ExplainedTimeline(filter) => Timeline::explained(&records, filter)?,

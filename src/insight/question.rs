@@ -10,8 +10,10 @@ use crate::ledger::EpisodeKey;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Question {
-    /// A [`Timeline`](super::page::Timeline), with one episode opened if a key is given.
-    Timeline(Filter, Option<EpisodeKey>),
+    /// A [`Timeline`](super::page::Timeline).
+    Timeline(Filter),
+    /// One with this episode opened.
+    OpenedTimeline(Filter, EpisodeKey),
     /// One with each episode explained.
     ExplainedTimeline(Filter),
     /// A timeline of this episode alone, explained.

@@ -26,7 +26,8 @@ pub(super) async fn episodes(
     Query(Opened { open }): Query<Opened>,
 ) -> Response {
     match open.as_deref().map(serde_json::from_str).transpose() {
-        Ok(opened) => answer(&app, &Question::Timeline(filter, opened)).await,
+        Ok(None) => answer(&app, &Question::Timeline(filter)).await,
+        Ok(Some(opened)) => answer(&app, &Question::OpenedTimeline(filter, opened)).await,
         Err(error) => refuse(StatusCode::BAD_REQUEST, format!("`open` names no episode: {error}")),
     }
 }
