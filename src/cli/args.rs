@@ -10,13 +10,14 @@ use hydralog::events::parse_time;
 use hydralog::ledger::{Assignment, Timestamp, parse_duration};
 use hydralog::reports::Report;
 
-/// SQL introspection of dataflow lifecycles: what hydrated, what is stuck, and what is gone.
+/// Says what holds a dataflow back, what takes its memory and its time, and at which line of its source.
 #[derive(Debug, Parser)]
 #[command(
     version,
     after_help = "Examples:
   hydralog demo
   hydralog why --events run.jsonl
+  hydralog timeline --events run.jsonl -o run.html
   hydralog serve --data-dir history
   hydralog report --events run.jsonl stuck
 
@@ -29,7 +30,7 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Run real dataflows, ask about them in SQL, and explain a stall
+    /// Run real dataflows, ask about them in SQL, and explain a blow-up and a stall
     #[command(after_help = "Examples:\n  hydralog demo\n  hydralog demo --workers 4 --serve")]
     Demo(Demo),
     /// Serve SQL over the Postgres wire, and the collector and timeline over HTTP
@@ -51,14 +52,15 @@ pub enum Command {
   hydralog report --data-dir history --replica green --against blue regressions
   hydralog report stuck --sql")]
     Report(ReportArgs),
-    /// Say what holds an export back, or where its time went
+    /// Say what holds an export back, or what takes its memory and its time
     #[command(after_help = "Examples:
   hydralog why --url postgres://127.0.0.1:6875
   hydralog why --events run.jsonl totals")]
     Why(WhyArgs),
-    /// Save episodes and their explanations as a page, or as a trace for Perfetto
+    /// Save episodes with their findings, graphs and memory as a page, or as a trace for Perfetto
     #[command(after_help = "Examples:
   hydralog timeline --events run.jsonl -o run.html
+  hydralog timeline --url postgres://127.0.0.1:6875 --filter orders -o report.html
   hydralog timeline --data-dir history --replica blue -o trace.json")]
     Timeline(Timeline),
     /// Wait until exports have hydrated on all workers, and are not lagging
