@@ -107,18 +107,6 @@ impl Channels {
             })
         })
     }
-
-    /// Adds those of `later`, and returns whether anything changed.
-    pub(super) fn merge(&mut self, later: Self) -> bool {
-        if later.0.is_none() || later == *self {
-            return false;
-        }
-        let merged = match self.0 {
-            None => later,
-            Some(_) => Vec::from_iter(self.iter().chain(later.iter())).into(),
-        };
-        std::mem::replace(self, merged) != *self
-    }
 }
 
 impl Fact for Channels {

@@ -80,6 +80,21 @@ pub(super) fn largest(held: &mut Option<u64>, later: Option<u64>) -> bool {
     later > *held && replace(held, later)
 }
 
+/// Adds the items of `later` to a packed set, and returns whether that changed it.
+pub(super) fn extend<Set, Item>(held: &mut Set, later: Set) -> bool
+where
+    Set: Fact + From<Vec<Item>> + Into<Vec<Item>>,
+{
+    if is_absent(&later) || later == *held {
+        return false;
+    }
+    let merged = match is_absent(held) {
+        true => later,
+        false => Vec::from_iter(held.clone().into().into_iter().chain(later.into())).into(),
+    };
+    std::mem::replace(held, merged) != *held
+}
+
 /// The sum of those that are known.
 pub(crate) fn add_known(a: Option<u64>, b: Option<u64>) -> Option<u64> {
     a.into_iter().chain(b).reduce(u64::saturating_add)

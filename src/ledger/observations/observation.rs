@@ -13,7 +13,7 @@ use super::blocker::Blocker;
 use super::channels::Channels;
 use super::costs::OperatorCost;
 use super::dependency::{Dependency, add_by_id};
-use super::facts::{Fact, Kind, Scope, is_absent, largest, replace};
+use super::facts::{Fact, Kind, Scope, extend, is_absent, largest, replace};
 use super::frontier::Frontier;
 use super::loops::LoopProgress;
 use super::memory::ProcessMemory;
@@ -139,11 +139,11 @@ observation! {
         /// Added to those that are known. One worker of each process gives them for all.
         pub samples: Series<Sample> = (Series, Worker, Series::merge),
         /// Its dataflow's graph. They are added to those that are known, by their numbers.
-        pub channels: Channels = (Stored, Episode, Channels::merge),
+        pub channels: Channels = (Stored, Episode, extend),
         /// The records that this worker has sent on each of those, by its number.
         pub channel_records: Option<Box<[u64]>> = (Latest, Worker, replace),
         /// Where its operators were built. They are added to those that are known, up to 4,096.
-        pub sites: Sites = (Stored, Episode, Sites::merge),
+        pub sites: Sites = (Stored, Episode, extend),
     }
 }
 

@@ -83,18 +83,6 @@ impl Sites {
             Some(Site { address, stack: Vec::from_iter(places.iter().rev().copied()).join("\n") })
         })
     }
-
-    /// Adds those of `later`, and returns whether anything changed.
-    pub(super) fn merge(&mut self, later: Self) -> bool {
-        if later.0.is_none() || later == *self {
-            return false;
-        }
-        let merged = match self.0 {
-            None => later,
-            Some(_) => Vec::from_iter(self.iter().chain(later.iter())).into(),
-        };
-        std::mem::replace(self, merged) != *self
-    }
 }
 
 impl Fact for Sites {
@@ -106,6 +94,7 @@ impl Fact for Sites {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ledger::observations::facts::extend;
 
     #[test]
     fn packing_keeps_every_stack_whatever_it_shares_with_its_neighbour() {
@@ -117,8 +106,8 @@ mod tests {
         };
         let all = Vec::from_iter((0..2000).map(&mut site));
         let mut sites = Sites::from(all[700..].to_vec());
-        assert!(sites.merge(all[..900].to_vec().into()));
-        assert!(!sites.merge(all[..10].to_vec().into()));
+        assert!(extend(&mut sites, all[..900].to_vec().into()));
+        assert!(!extend(&mut sites, all[..10].to_vec().into()));
         assert_eq!(Vec::from(sites), all);
     }
 
