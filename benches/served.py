@@ -1,6 +1,6 @@
 """Measures a running hydralog beside DuckDB and PostgreSQL, and prints rows of a Markdown table.
 
-Usage: served.py HYDRALOG POSTGRES_URL [queries] [idle] [ingest] [resync] [expiry] [engine] [page]
+Usage: served.py HYDRALOG POSTGRES_URL [queries] [idle] [ingest] [resync] [expiry] [engine] [page] [graph]
 """
 
 import http.client
@@ -355,7 +355,47 @@ def page(folder: str) -> None:
         )
 
 
+def graph(_: str) -> None:
+    def channel(number: int, writer: int, reader: int) -> dict[str, object]:
+        ends = {"from_address": f"[0, {writer}]", "to_address": f"[0, {reader}]"}
+        return dict(ends, number=number, from_operator="Join", to_operator="Join")
+
+    # A chain, and every eighth operator also reads the first.
+    edges = [(n, n + 1) for n in range(1, 2000)] + [(1, n) for n in range(8, 2000, 8)]
+    facts = {
+        "channels": [channel(number, *ends) for number, ends in enumerate(edges)],
+        "sites": [{"address": f"[0, {n}]", "stack": f"src/plan.rs:{n}"} for n in range(1, 2001)],
+    }
+    [observed] = export(0, ["observation"])
+    with serve() as (_process, _url, address), sync_playwright() as playwright:
+        submit(address, export(0, ["installed", "started", "hydrated"]))
+        for name, items in facts.items():
+            submit(address, [observed | {name: items[n : n + 250]} for n in range(0, len(items), 250)])
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+        def load() -> None:
+            tab.goto("about:blank")
+            tab.goto(f'http://{address}/#open=["default","0","u0","0"]&operator=[0, 1000]')
+            tab.wait_for_selector("#graph[aria-busy=false] [aria-current=true]")
+
+        opening = statistics.median(timeit.repeat(load, number=1, repeat=11))
+        # The longest gap between frames, while every edge's count changes each second.
+        tab.evaluate("""() => {
+            let last = performance.now();
+            window.longest = 0;
+            requestAnimationFrame(function frame(now) {
+                [longest, last] = [Math.max(longest, now - last), now];
+                requestAnimationFrame(frame);
+            });
+        }""")
+        for second in range(1, 31):
+            submit(address, [dict(observed, channel_records=[1000 * second] * len(edges))])
+            tab.wait_for_timeout(1000)
+        row("a graph of 2,000 operators, until it is drawn", "", f"{opening:.2f} s")
+        row("its longest frame, while it changes", "", f"{tab.evaluate('longest'):.0f} ms")
+
+
 with tempfile.TemporaryDirectory() as scratch:
-    for part in [queries, idle, ingest, resync, expiry, engine, page]:
+    for part in [queries, idle, ingest, resync, expiry, engine, page, graph]:
         if part.__name__ in CHOSEN or not CHOSEN:
             part(scratch)
