@@ -9,6 +9,7 @@ mod growing;
 mod out_of_memory;
 mod skewed;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use self::finding::{Finding, Kind};
@@ -22,11 +23,14 @@ pub(crate) fn findings(usage: &Usage) -> Vec<Finding> {
     let mut all = out_of_memory::find(usage);
     all.extend(diverging::find(&usage.loops));
     all.extend(usage.recent.iter().flat_map(growing::find));
-    for span in usage.recent.iter().chain(&usage.hydration) {
+    // Of two findings alike, that of the later span stays. Just after hydration, the latest reading may
+    // still be from the middle of it.
+    let mut spans = Vec::from_iter(usage.recent.iter().chain(&usage.hydration));
+    spans.sort_by_key(|span| Reverse(span.until));
+    for span in spans {
         all.extend(amplifying::find(span, &usage.channels));
         all.extend(skewed::find(span));
     }
-    // What is so now takes the place of the same from hydration.
     let mut seen = BTreeSet::new();
     all.retain(|finding| finding.kind == Kind::OutOfMemory || seen.insert(finding.identity()));
     all.sort_by_key(|finding| finding.kind);

@@ -86,6 +86,19 @@ fn a_filter_that_discards_nearly_all_is_named_and_the_finding_of_hydration_stays
 }
 
 #[test]
+fn a_reading_from_the_middle_of_hydration_gives_way_to_its_totals() {
+    let join =
+        |written: u64| json!([{"operator": "Join", "records_in": 40, "records_out": written}]);
+    let mut facts = active(join(MB));
+    facts["operators"] = join(2 * MB);
+    for (hydrated_at, expected) in [(101, "2,000,000 during hydration"), (50, "1,000,000 in 10s")] {
+        let phase = Phase { hydrated_at: Some(at(hydrated_at)), ..hydrated() };
+        let (briefly, words) = found_in(phase, &[facts.clone()]);
+        assert!(briefly == "amplifying Join -" && words.contains(expected), "{words}");
+    }
+}
+
+#[test]
 fn skewed_takes_most_of_half_a_second_that_matters_to_its_worker() {
     let worker = |millis: u64, beside: u64| {
         active(json!([
